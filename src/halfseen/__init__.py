@@ -1,0 +1,6 @@
+"""Decide from data that is only half seen: missing links, bandits and load forecasts."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so start-up stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

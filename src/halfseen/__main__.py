@@ -1,0 +1,3 @@
+from halfseen.cli.main import main
+
+main()

@@ -1,0 +1,132 @@
+"""The options that every command takes, and the delivery of its results."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from cyclopts import Parameter
+
+from halfseen.core.errors import InputError
+from halfseen.core.files import replacing
+from halfseen.core.parallel import serial_blas, workers
+from halfseen.core.progress import LOGGER, note
+from halfseen.core.storage import to_json
+from halfseen.tables.write import check_suffix, csv_text, table_bytes
+
+_TERMINAL_ROWS = 25
+
+
+@Parameter(name="*", group="Common options")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """Declare it in a command as `common: Common = DEFAULTS`."""
+
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None
+    """Write the table to a .csv, .tsv, .parquet or .xlsx file instead of stdout."""
+    summary: Path | None = None
+    """Write the run's key facts to a JSON file."""
+    report: Path | None = None
+    """Write a report: one HTML page that works offline."""
+    seed: int = 0
+    """The same seed gives the same result."""
+    jobs: int | None = None
+    """Threads to use. Default: every core."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler to spread the work over."""
+
+
+DEFAULTS = Common()
+
+
+@contextmanager
+def running(
+    common: Common, inputs: Iterable[Path | None] = (), outputs: Iterable[Path | None] = ()
+) -> Iterator[None]:
+    """Check the output paths before any work, then run with notes shown and workers set.
+
+    `outputs` are files that the command writes besides the three common ones.
+    """
+    if not 0 <= common.seed < 2**32:
+        raise InputError(f"--seed must be between 0 and {2**32 - 1}, not {common.seed}.")
+    if common.output:
+        check_suffix(common.output)
+    taken = [path for path in inputs if path]
+    for path in filter(None, (common.output, common.summary, common.report, *outputs)):
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"Can't write {path}: it is a folder, or its folder doesn't exist.")
+        if any(_same_file(path, other) for other in taken):
+            raise InputError(f"{path} is an input or another output. Choose a different name.")
+        taken.append(path)
+    handler = logging.StreamHandler(sys.stderr)
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        with workers(common.jobs, common.scheduler), serial_blas():
+            yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(logging.NOTSET)
+
+
+def deliver(
+    common: Common,
+    table: pl.DataFrame,
+    summary: Mapping[str, Any],
+    report: Callable[[], str],
+) -> None:
+    """Write the table, and the summary and report if asked for: all of the files, or none."""
+    contents = {}
+    if common.output:
+        contents[common.output] = table_bytes(table, check_suffix(common.output))
+    if common.summary:
+        # JSON has no NaN or infinity.
+        strict = json.loads(to_json(dict(summary)), parse_constant=lambda _: None)
+        contents[common.summary] = f"{to_json(strict, indent=2)}\n".encode()
+    if common.report:
+        contents[common.report] = report().encode()
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            stack.enter_context(replacing(path)).write_bytes(content)
+    for path in contents:
+        note(f"Wrote {path}")
+    if common.output:
+        return
+    if sys.stdout.isatty():
+        _show(table)
+    else:
+        sys.stdout.buffer.write(csv_text(table).encode())
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+def _show(table: pl.DataFrame) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from halfseen.report.text import format_cell
+
+    def plain(value: object) -> Text:
+        return Text("".join(c if c.isprintable() else " " for c in format_cell(value)))
+
+    shown = Table(box=box.SIMPLE_HEAD)
+    for column in table:
+        shown.add_column(
+            plain(column.name), justify="right" if column.dtype.is_numeric() else "left"
+        )
+    for row in table.head(_TERMINAL_ROWS).iter_rows():
+        shown.add_row(*map(plain, row))
+    Console().print(shown)
+    if table.height > _TERMINAL_ROWS:
+        note(f"First {_TERMINAL_ROWS} of {table.height:,} rows. Use -o FILE or a pipe for all.")

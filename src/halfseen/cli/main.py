@@ -1,0 +1,74 @@
+"""The entry point: finds the command, and turns errors into one message and an exit code."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from halfseen.core.errors import InputError
+
+COMMANDS = {
+    "Networks": {
+        "links": "Rank the likeliest missing links.",
+        "blocks": "Find the groups of a network.",
+        "evaluate": "Hide known pairs and compare the models on them.",
+        "outliers": "Find hubs and nodes that straddle groups.",
+        "probe": "Choose the untested pairs to test next.",
+    },
+    "Bandits": {
+        "pick": "Choose the rows of a table to try next.",
+        "campaign": "Run a live experiment in one file.",
+        "simulate": "Compare bandit policies by simulation.",
+        "design": "Compute an optimal design over candidate actions.",
+    },
+    "Load forecasts": {
+        "forecast": "Forecast electricity load across zones.",
+        "aggregate": "Combine experts' forecasts online.",
+    },
+    "Try it": {"demo": "Run on data that ships with the package."},
+}
+
+app = App(
+    name="halfseen",
+    help="Decide from data that is only half seen.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for group, commands in COMMANDS.items():
+    for name, summary in commands.items():
+        # Loaded only when called, so that --help needs neither NumPy nor numba.
+        app.command(f"halfseen.cli.{name}:{name}", name=name, help=summary, group=group)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code."""
+    try:
+        app(list(arguments), exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        print(f"halfseen: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("halfseen: this input needs more memory than is free.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("halfseen: interrupted.", file=sys.stderr)
+        return 130
+    except OSError as error:
+        # Python flushes stdout again on exit, which would fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 141
+        print(f"halfseen: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def main() -> None:
+    code = run(sys.argv[1:])
+    if code == 130:
+        os._exit(code)  # a compiled loop on another thread can't be asked to stop
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""What every field needs: errors, compiling, threads, progress and storage."""

@@ -1,0 +1,40 @@
+"""The decorator behind every compiled loop."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from numba.core import event
+
+from halfseen.core.progress import note_once
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Compile with numba: cached on disk, and free of the GIL so that threads can share it."""
+
+    def compile_lazily(source: F) -> F:
+        compiled = numba.njit(nogil=True, **{"error_model": "numpy", **options})(source)
+        # With no folder to write to, numba refuses to cache; the kernel still works.
+        with suppress(RuntimeError, AttributeError):
+            compiled.enable_caching()
+        return cast(F, compiled)
+
+    return compile_lazily(function) if function else compile_lazily
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        note_once("Compiling for this machine. This happens once; later runs start at once.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,117 @@
+"""Work spread over threads or a Dask cluster. Results never depend on how it is spread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from halfseen.core.errors import InputError
+from halfseen.core.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 4
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_this_thread = threading.local()
+
+
+@contextmanager
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Within this block, use `jobs` threads (default: every core) or a Dask scheduler."""
+    if jobs is not None and jobs != -1 and not 1 <= jobs <= 1024:
+        raise InputError(f"--jobs must be between 1 and 1024, or -1 for every core, not {jobs}.")
+    with ExitStack() as stack:
+        stack.callback(_jobs.reset, _jobs.set(None if jobs == -1 else jobs))
+        if scheduler:
+            stack.callback(_cluster.reset, _cluster.set(stack.enter_context(_connect(scheduler))))
+        yield
+
+
+def thread_count() -> int:
+    """How many threads the caller may use: one inside a task, so that nesting can't deadlock."""
+    if getattr(_this_thread, "is_worker", False):
+        return 1
+    return _jobs.get() or _cores()
+
+
+def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Working") -> list[R]:
+    """`function` of each item, in order, on the cluster if there is one. Both must pickle."""
+    client = _cluster.get()
+    if client is None:
+        return run_threads(function, items, label)
+    shipped = client.map(_run_remotely, tasks := list(items), work=function, pure=False)
+    return [future.result() for future in track(shipped, label, len(tasks))]
+
+
+def run_threads(function: Callable[[T], R], items: Iterable[T], label: str = "Working") -> list[R]:
+    """`function` of each item, in order, on this machine's threads."""
+    tasks = list(items)
+    threads = thread_count() if len(tasks) > 1 else 1
+    results = _pool(threads).map(function, tasks) if threads > 1 else map(function, tasks)
+    return list(track(results, label, len(tasks)))
+
+
+def over_ranges(function: Callable[[int, int], R], n: int, size: int = 4096) -> list[R]:
+    """`function(start, stop)` for consecutive slices of range(n), each `size` long."""
+    return run_threads(lambda start: function(start, min(start + size, n)), range(0, n, size))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: its own threads fight ours, and change the order of its sums."""
+    if getattr(_this_thread, "is_worker", False) or getattr(_this_thread, "serial", False):
+        yield
+        return
+    _this_thread.serial = True
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        _this_thread.serial = False
+
+
+def _run_remotely(item: T, work: Callable[[T], R]) -> R:
+    with workers(jobs=1), serial_blas():
+        return work(item)
+
+
+@cache
+def _cores() -> int:
+    import joblib  # it knows of container quotas and affinity
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    # joblib polls every 10 ms, which is longer than most of our tasks.
+    return ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "is_worker", 1))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads don't survive a fork
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: install halfseen's `cluster` extra.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
+    try:
+        client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+    except TimeoutError as error:
+        client.close()
+        raise InputError(f"The scheduler at {scheduler} has no workers. Start one.") from error
+    return client

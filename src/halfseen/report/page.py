@@ -1,0 +1,52 @@
+"""The page that every report fills in: the answer first, then sections of tables and charts."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import polars as pl
+from jinja2 import Environment, PackageLoader
+
+from halfseen.report.text import format_cell
+
+
+@dataclass
+class Page:
+    """All text is escaped. Each method adds to the latest section and returns the page."""
+
+    title: str
+    lead: str = ""
+    _sections: list[dict[str, Any]] = field(default_factory=lambda: [{"blocks": []}])
+
+    def section(self, heading: str, text: str = "") -> Self:
+        self._sections.append({"heading": heading, "blocks": []})
+        return self.text(text) if text else self
+
+    def text(self, text: str) -> Self:
+        return self._add(kind="text", text=text)
+
+    def headline(self, *figures: tuple[str, str]) -> Self:
+        """Large figures in a row, each a (value, what it is) pair."""
+        return self._add(kind="headline", figures=figures)
+
+    def table(self, frame: pl.DataFrame, most: int = 25) -> Self:
+        return self._add(
+            kind="table",
+            names=[name.replace("_", " ") for name in frame.columns],
+            numeric=[dtype.is_numeric() for dtype in frame.dtypes],
+            rows=[[format_cell(value) for value in row] for row in frame.head(most).iter_rows()],
+            total=frame.height,
+        )
+
+    def chart(self, svg: str, caption: str, wide: bool = False) -> Self:
+        """A chart from `charts.chart`. Charts sit two abreast where there is room, unless wide."""
+        return self._add(kind="chart", svg=svg, caption=caption, wide=wide)
+
+    def html(self) -> str:
+        templates = Environment(loader=PackageLoader("halfseen.report", "."), autoescape=True)
+        return templates.get_template("page.html").render(
+            title=self.title, lead=self.lead, sections=self._sections
+        )
+
+    def _add(self, **block: Any) -> Self:
+        self._sections[-1]["blocks"].append(block)
+        return self

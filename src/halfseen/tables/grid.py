@@ -1,0 +1,189 @@
+"""A file to a grid of text cells, before anything is known of headers or types."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.core.errors import InputError
+
+MAX_BYTES = 4 * 2**30
+MAX_EXPANSION = 300  # real tables shrink 3 to 30 times; a matrix of zeros, about 200
+MAX_COLUMNS = 50_000
+_ALWAYS_UNPACKED = 2**28
+_SAMPLE_LINES = 60
+_COMMENT = r"^[#%](\s|[#%]|$)"
+_SEPARATORS = [",", ";", "\t", "|"]
+
+
+class Grid(NamedTuple):
+    cells: pl.DataFrame  # text, trimmed; null where blank; no empty row or column
+    rows: NDArray[np.int64]  # each row's number in the file, from 1
+    separator: str  # empty for a workbook
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """The file's content, unpacked if it is gzip."""
+    try:
+        with Path(path).open("rb") as file:
+            if Path(path).stat().st_size > MAX_BYTES:
+                raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB.")
+            data = file.read()
+        if data.startswith(b"\x1f\x8b"):
+            limit = _unpacked_limit(len(data))
+            with gzip.open(io.BytesIO(data)) as packed:
+                data = packed.read(limit + 1)
+            _check_unpacked(path, len(data), limit)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Can't read {path}: {getattr(error, 'strerror', 0) or error}.") from error
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty.")
+    return data
+
+
+def read_text(path: str | Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+def decode(data: bytes, path: str | Path) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return text
+
+
+def read_grid(path: str | Path, *, split_spaces: bool = True) -> Grid:
+    return parse_grid(read_bytes(path), path, split_spaces=split_spaces)
+
+
+def parse_grid(data: bytes, path: str | Path, *, split_spaces: bool = True) -> Grid:
+    """Cells of a text file or a workbook. `split_spaces` lets spaces separate the columns."""
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        cells, separator = _workbook_cells(data, path), ""
+    else:
+        cells, separator = _text_cells(decode(data, path), path, split_spaces)
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    is_comment = cells.to_series().str.contains(_COMMENT).fill_null(False)
+    # "% change" may head a column, so a marked row is a comment only if it leaves cells out.
+    usual = filled.filter(~is_comment & (filled > 0)).head(_SAMPLE_LINES).mode().max()
+    keep = (filled > 0) & ~(is_comment & ((filled < (usual or 0)) | (filled == 1)))
+    if not keep.any():
+        raise InputError(f"{path} is empty.")
+    if not keep.all():
+        cells = cells.filter(keep)
+    cells = cells.select(column for column in cells if column.null_count() < cells.height)
+    return Grid(cells, np.flatnonzero(keep.to_numpy()) + 1, separator)
+
+
+def _unpacked_limit(packed_size: int) -> int:
+    return min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed_size))
+
+
+def _check_unpacked(path: str | Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} unpacks to more than its limit of {limit >> 20:,} MiB.")
+
+
+def _workbook_cells(data: bytes, path: str | Path) -> pl.DataFrame:
+    import fastexcel
+
+    try:
+        if data.startswith(b"PK"):
+            size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+            _check_unpacked(path, size, _unpacked_limit(len(data)))
+        book = fastexcel.read_excel(data)
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height and sheet.width and sheet.visible == "visible":
+                return pl.DataFrame(sheet)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a readable workbook. Save it as xlsx or CSV.") from error
+    raise InputError(f"{path} is empty.")
+
+
+def _text_cells(text: str, path: str | Path, split_spaces: bool) -> tuple[pl.DataFrame, str]:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if declared := re.match(r"sep=(.)\n", text):  # Excel's own hint
+        text = text[declared.end() - 1 :]
+    lines = (match.group() for match in re.finditer(r"(?m)^(?![#%](\s|[#%]|$)).*\S.*$", text))
+    sample = [line for line, _ in zip(lines, range(_SAMPLE_LINES), strict=False)]
+    separator = declared.group(1) if declared else _separator(sample)
+    if not separator:
+        return _spaced_cells(text, path, split_spaces), " "
+    width = 1 + max(line.count(separator) for line in sample or [""])
+    _check_width(path, width)
+    # One spare column shows rows that are too long, which polars would cut silently.
+    head = separator.join(f"c{index}" for index in range(width + 1))
+
+    def parse(body: str) -> pl.DataFrame:
+        return pl.read_csv(
+            f"{head}\n{body}".encode(),
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+
+    try:
+        return parse(
+            _requoted(text, separator, path) if f'{separator} "' in text else text
+        ), separator
+    except pl.exceptions.ComputeError:
+        return parse(_requoted(text, separator, path)), separator
+
+
+def _separator(sample: list[str]) -> str:
+    import clevercsv
+
+    # The later lines only: a title above the table has punctuation of its own.
+    body = "\n".join(line[:2000] for line in sample[min(len(sample) // 3, 10) :]) + "\n"
+    dialect = clevercsv.Detector().detect(body, delimiters=_SEPARATORS)
+    found = str(dialect.delimiter or "") if dialect else max(_SEPARATORS, key=body.count)
+    return found if found and 2 * sum(found in line for line in sample) >= len(sample) else ""
+
+
+def _requoted(text: str, separator: str, path: str | Path) -> str:
+    """The text with quotes as polars demands them: it refuses 5" and a space before a quote."""
+    out = io.StringIO()
+    text = re.sub(r'(?m)^([#%] [^"\n]*)".*', r"\1", text)
+    text = re.sub(f'" +(?=[{re.escape(separator)}\n])', '"', text)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        csv.writer(out, delimiter=separator, lineterminator="\n").writerows(reader)
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {reader.line_num} or above: a quote is not closed where it should be "
+            f"({error}). Close it, or double it inside a quoted cell."
+        ) from error
+    return out.getvalue()
+
+
+def _spaced_cells(text: str, path: str | Path, split: bool) -> pl.DataFrame:
+    lines = pl.read_lines(text.encode()).to_series()
+    lines = lines.set(lines.str.contains(_COMMENT), "")
+    if not split:
+        return lines.str.strip_chars().str.replace(r'^"(.*)"$', "$1").to_frame("c0")
+    tokens = lines.str.extract_all(r'"[^"]*"|\S+')
+    width = max(1, int(tokens.list.len().to_numpy().max()))
+    _check_width(path, width, len(text) // len(lines))
+    cells = tokens.list.to_struct(fields=[f"c{index}" for index in range(width)]).struct.unnest()
+    return cells.select(pl.all().str.strip_chars('"')) if '"' in text else cells
+
+
+def _check_width(path: str | Path, width: int, mean_line_length: int = MAX_COLUMNS) -> None:
+    if width > min(MAX_COLUMNS, 100 + 20 * mean_line_length):
+        raise InputError(
+            f"{path} has a row of {width:,} cells: far more than its other rows, or than the "
+            f"limit of {MAX_COLUMNS:,}."
+        )
