@@ -1,0 +1,1 @@
+"""Policies for K separate arms, and for a continuum cut into bins."""

@@ -1,0 +1,121 @@
+"""The steps of every policy that pulls the arm with the highest KL confidence bound.
+
+A bound is concave in the exploration level, so its tangent at an earlier level is a ceiling on it
+for as long as the arm gets no reward. Bounds are solved only for arms whose ceilings could win,
+and the pulls are the same as if all were solved.
+"""
+
+import math
+
+import numpy as np
+
+from halfseen.bandits.arms.base import Tally, lacks_data, record, take_turns
+from halfseen.bandits.dispatch import Choice, Mask, is_open, register, routine
+from halfseen.bandits.divergence import (
+    BERNOULLI,
+    EXPONENTIAL,
+    divergence,
+    upper_bound,
+    variance_at,
+)
+from halfseen.bandits.streams import highest
+
+# The rules for the level, at time t: `limit` if that is set, else the number of rewards so far.
+LOG, LOG_LOGLOG, LOG_PLUS = range(3)  # log t; log t + 3 log log t; log⁺(t / (K n))
+BOUND, SLOPE, SOLVED_AT = range(3)  # rows of memory
+_ROUNDING = 1e-11
+_STEEPEST = 1e200
+
+
+class OptimismState(Tally):
+    __slots__ = ()
+
+
+def unsolved(state: OptimismState) -> OptimismState:
+    state.memory[BOUND], state.memory[SOLVED_AT] = np.inf, -1.0
+    return state
+
+
+@routine
+def _ceiling(state: Tally, arm: int, level: float) -> float:
+    memory = state.memory
+    return float(memory[BOUND, arm] + memory[SLOPE, arm] * (level - memory[SOLVED_AT, arm]))
+
+
+@routine
+def _own_level(state: Tally, arm: int, level: float) -> float:
+    if state.rule == LOG_PLUS:
+        return max(0.0, level - math.log(len(state.counts) * state.counts[arm]))
+    return level
+
+
+@routine
+def _solve(state: Tally, arm: int, level: float) -> None:
+    n = state.counts[arm]
+    mean = state.totals[arm] / n
+    bound = upper_bound(state.family, mean, _own_level(state, arm, level) / n, state.variance)
+    spread = variance_at(state.family, bound, state.variance)
+    slope = spread / (n * (bound - mean)) if bound > mean else _STEEPEST
+    if state.family == EXPONENTIAL:  # only the logarithm of its bound is concave
+        bound, slope = math.log(bound), min(slope / bound, _STEEPEST)
+    state.memory[BOUND, arm] = bound
+    state.memory[SLOPE, arm] = slope
+    state.memory[SOLVED_AT, arm] = level
+
+
+@routine
+def _clears(state: Tally, arm: int, level: float, rival: float) -> bool:
+    """Whether the arm's bound is above `rival`, found without solving for it."""
+    family, n = state.family, state.counts[arm]
+    mean = state.totals[arm] / n
+    rival = math.exp(rival) if family == EXPONENTIAL else rival
+    rival *= 1 + math.copysign(_ROUNDING, rival)
+    if mean > rival:
+        return True
+    if family == BERNOULLI and rival >= 1:
+        return False
+    allowed = _own_level(state, arm, level)
+    chi_square = n * (rival - mean) ** 2 / variance_at(family, rival, state.variance)
+    if family != EXPONENTIAL and chi_square < allowed:  # it is above KL, and needs no logarithm
+        return True
+    return bool(n * divergence(family, mean, rival, state.variance) < allowed)
+
+
+def _choose(state: OptimismState, available: Mask) -> Choice:
+    level = math.log(state.limit if state.limit > 0 else max(state.told[0], 1.0))
+    if state.rule == LOG_LOGLOG and level > 1:
+        level += 3 * math.log(level)
+    leader = 0
+    for _ in range(4):
+        first, second = -np.inf, -np.inf
+        for arm in range(len(state.counts)):
+            ceiling = _ceiling(state, arm, level) if is_open(available, arm) else -np.inf
+            leader = arm if ceiling > first else leader
+            second = max(second, min(first, ceiling))
+            first = max(first, ceiling)
+        if state.counts[leader] == 0:
+            break
+        if _clears(state, leader, level, second):
+            return leader, 1.0
+        if state.memory[SOLVED_AT, leader] == level:
+            break
+        _solve(state, leader, level)
+    if lacks_data(state, available, 1):
+        return take_turns(state, available, 1)
+    # A tie, or many arms in contention.
+    best = state.memory[BOUND, leader]
+    for arm in range(len(state.counts)):
+        contends = _ceiling(state, arm, level) >= best - _ROUNDING * abs(best)
+        if contends and is_open(available, arm) and state.memory[SOLVED_AT, arm] != level:
+            _solve(state, arm, level)
+            best = max(best, state.memory[BOUND, arm])
+    return highest(state.stream, state.memory[BOUND], available, 0.0)
+
+
+def _update(state: OptimismState, arm: int, reward: float) -> None:
+    record(state, arm, reward)
+    state.memory[BOUND, arm] = np.inf
+    state.memory[SOLVED_AT, arm] = -1.0
+
+
+register(OptimismState, _choose, _update)

@@ -1,0 +1,106 @@
+"""The policies by name, for each setting."""
+
+from dataclasses import MISSING, fields
+from typing import Any
+
+from halfseen.bandits import checks
+from halfseen.bandits.arms.base import Uniform
+from halfseen.bandits.arms.bayes_ucb import BayesUCB
+from halfseen.bandits.arms.continuum import UCBC, ContinuumKLUCB
+from halfseen.bandits.arms.elimination import SuccessiveElimination
+from halfseen.bandits.arms.empirical import IMED, MED
+from halfseen.bandits.arms.thompson import Thompson
+from halfseen.bandits.arms.ucb import KLUCB, MOSS, UCB
+from halfseen.bandits.linear.fair import FairPhasedElimination
+from halfseen.bandits.linear.ids import IDS, FairIDS
+from halfseen.bandits.linear.phased import PhasedElimination
+from halfseen.bandits.linear.ridge import OFUL, LinearThompson
+from halfseen.bandits.policy import Policy
+from halfseen.bandits.pool.ucbf import UCBF, PoolKLUCB
+from halfseen.core.errors import InputError
+
+Entry = tuple[type[Policy], dict[str, Any]]
+
+_LINEAR: dict[str, Entry] = {
+    "oful": (OFUL, {}),
+    "phased-elimination": (PhasedElimination, {}),
+    "thompson": (LinearThompson, {}),
+    "ids": (IDS, {}),
+    "random": (Uniform, {}),
+}
+POLICIES: dict[str, dict[str, Entry]] = {
+    "arms": {
+        "auto": (Thompson, {}),
+        "ucb": (UCB, {}),
+        "ucb1": (UCB, {"horizon": None}),
+        "ucb-hoeffding": (UCB, {"horizon": None, "exploration": 0.5}),
+        "klucb": (KLUCB, {}),
+        "klucb-loglog": (KLUCB, {"level": "log+3loglog"}),
+        "klucb-plus": (KLUCB, {"level": "log-plus"}),
+        "successive-elimination": (SuccessiveElimination, {}),
+        "moss": (MOSS, {}),
+        "thompson": (Thompson, {}),
+        "bayes-ucb": (BayesUCB, {}),
+        "med": (MED, {}),
+        "imed": (IMED, {}),
+        "random": (Uniform, {}),
+    },
+    "continuum": {
+        "auto": (ContinuumKLUCB, {}),
+        "ucbc": (UCBC, {}),
+        "random": (UCBC, {"n_bins": 1}),
+    },
+    "pool": {"auto": (PoolKLUCB, {}), "ucbf": (UCBF, {}), "random": (UCBF, {"n_bins": 1})},
+    "linear": {"auto": (IDS, {}), **_LINEAR},
+    "fair": {
+        "auto": (FairIDS, {}),
+        "fair-ids": (FairIDS, {}),
+        "fair-phased-elimination": (FairPhasedElimination, {}),
+        **_LINEAR,
+    },
+}
+_SHORT_NAMES = {
+    "se": "successive-elimination",
+    "pe": "phased-elimination",
+    "fpe": "fair-phased-elimination",
+    "linucb": "oful",
+    "lints": "thompson",
+    "ts": "thompson",
+    "uniform": "random",
+    "d-ucbf": "ucbf",
+}
+# Facts about the problem. A policy takes those that it has a use for.
+_FACTS = {"n_arms", "family", "sigma", "horizon", "actions", "groups", "noise", "covariates"}
+
+
+def policy_name(name: str, setting: str) -> str:
+    """The usual spelling of a policy's name: "kl-UCB" is "klucb"."""
+    spelled = _SHORT_NAMES.get(str(name).strip().casefold(), name)
+    return checks.one_of(f"A policy for the {setting} setting", spelled, POLICIES[setting])
+
+
+def make_policy(name: str = "auto", setting: str | None = None, **params: Any) -> Policy:
+    """A policy by name: `make_policy("klucb", n_arms=3)`, `make_policy(actions=x, groups=z)`.
+
+    `setting` is one of POLICIES, and by default follows from the parameters. Facts about the
+    problem that this policy has no use for, such as a horizon, are passed over.
+    """
+    setting = checks.one_of("The setting", setting or _setting_of(params), POLICIES)
+    name = policy_name(name, setting)
+    kind, preset = POLICIES[setting][name]
+    if params.get("actions") is not None:
+        params.setdefault("n_arms", len(params["actions"]))
+    known = {field.name: field for field in fields(kind)}
+    if unknown := sorted(params.keys() - known.keys() - _FACTS):
+        options = ", ".join(sorted(known.keys() - {"n_arms", "actions", "groups", "covariates"}))
+        raise InputError(f"{name} has no option {unknown[0]!r}. Its options are {options}.")
+    given = {key: value for key, value in params.items() if key in known} | preset
+    for key, field in known.items():
+        if field.default is MISSING and given.get(key) is None:
+            raise InputError(f"{name} needs to be given the {key}.")
+    return kind(**given)
+
+
+def _setting_of(params: dict[str, Any]) -> str:
+    clues = {"groups": "fair", "actions": "linear", "covariates": "pool", "n_arms": "arms"}
+    return next((clues[key] for key in clues if params.get(key) is not None), "continuum")

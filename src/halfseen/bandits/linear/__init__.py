@@ -1,0 +1,1 @@
+"""Policies for actions described by features, with or without biased feedback."""

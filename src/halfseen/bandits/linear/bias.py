@@ -1,0 +1,135 @@
+"""Biased feedback (thesis, chapter III): an action x of group z = ±1 is worth x·γ, but is
+observed as x·γ + z·ω plus noise. Here: whether ω can be learned, at what cost, and its estimate.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halfseen.bandits import checks
+from halfseen.bandits.dispatch import Floats
+from halfseen.bandits.linear.designs.elfving import cheapest_combination
+from halfseen.bandits.linear.designs.optimal import checked_gaps
+from halfseen.bandits.linear.designs.span import Span
+from halfseen.core.errors import InputError, listing
+
+
+class BiasEstimate(NamedTuple):
+    """ω and its standard error: group +1 is overrated by ω, and group -1 underrated by ω."""
+
+    value: float
+    stderr: float
+
+
+def group_signs(groups: Any, n: int) -> Floats:
+    """Two labels of any kind as ±1. The one that sorts last is +1, as with 0/1 or -1/+1."""
+    given = np.asarray(groups)
+    if given.shape != (n,):
+        raise InputError(f"groups must have one label for each of the {n:,} actions.")
+    if any(label is None or label != label for label in given.tolist()):
+        raise InputError("An action has no group. Give every action one of two labels.")
+    labels, index = np.unique(given.astype(str) if given.dtype == object else given, False, True)
+    if len(labels) == 1:
+        raise InputError(
+            "The bias can't be identified: every action is in the same group, so it shifts them "
+            "all alike. Add actions of the other group, or use a linear policy."
+        )
+    if len(labels) > 2:
+        raise InputError(f"There must be two groups, not {len(labels)}: {listing(labels)}.")
+    return 2.0 * index - 1
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The observed vectors (x, z), whitened, and the direction of ω among them."""
+
+    actions: Floats
+    signs: Floats
+    points: Floats
+    bias: Floats
+
+    @classmethod
+    def of(cls, actions: ArrayLike, groups: Any) -> "Geometry":
+        """With `groups=None` there is no bias, and the signs and its direction are zeros."""
+        matrix = checks.action_matrix(actions)
+        if groups is None:
+            points = Span.of(matrix).points if matrix.any() else np.ones((len(matrix), 1))
+            return cls(matrix, np.zeros(len(matrix)), points, np.zeros(points.shape[1]))
+        signs = group_signs(groups, len(matrix))
+        span = Span.of(np.column_stack([matrix, signs]))
+        last = np.eye(matrix.shape[1] + 1)[-1]
+        if not span.contains(last):
+            raise InputError(
+                "The bias can't be identified: the group is a linear function of the features, so "
+                "a bias looks exactly like a true difference in worth. Drop the features that "
+                "give the group away, or add actions that are alike but in different groups."
+            )
+        return cls(matrix, signs, span.points, span.coordinates(last))
+
+    @property
+    def largest_gap(self) -> float:
+        """Δmax: the largest gap over all γ that keep every reward within ±1."""
+        if self.points.shape[1] > 2:
+            # The hull of ±actions has an edge from some x to some -x', where γ gives 1 and -1.
+            return 2.0
+        line = self.actions[:, np.abs(self.actions).max(axis=0).argmax()]
+        return float(np.ptp(line) / (np.abs(line).max() or 1.0))
+
+    def cheapest_samples(self, gaps: Floats) -> tuple[Floats, float]:
+        """The Δ-optimal numbers of samples for an estimate of ω of variance 1, and κ(Δ)."""
+        costs = np.sqrt(gaps)
+        sizes = np.abs(cheapest_combination(self.points, self.bias, costs).coefficients)
+        total = float(sizes @ costs)
+        samples = np.divide(sizes * total, costs, out=np.zeros(len(sizes)), where=costs > 0)
+        return samples, total**2
+
+    def noise(self, counts: Floats, totals: Floats, within_squares: float) -> float:
+        """The residual standard deviation, given the squared deviations from each action's mean."""
+        seen = counts > 0
+        if not seen.any():
+            return np.inf
+        roots = np.sqrt(counts[seen])
+        basis, scaled = Span.of(self.points[seen] * roots[:, None]).points, totals[seen] / roots
+        misses = scaled - basis @ (scaled @ basis) / len(roots)
+        freedom = counts.sum() - basis.shape[1]
+        return float(np.sqrt((within_squares + misses @ misses) / freedom)) if freedom else np.inf
+
+    def estimate(self, counts: Floats, totals: Floats, noise: float) -> BiasEstimate:
+        """Least squares on the rewards' counts and sums; NaN while they don't identify ω."""
+        seen = counts > 0
+        if seen.any():
+            roots = np.sqrt(counts[seen])
+            span = Span.of(self.points[seen] * roots[:, None])
+            if span.contains(self.bias):
+                weights = span.points @ span.coordinates(self.bias) / len(roots)
+                value = weights @ (totals[seen] / roots)
+                return BiasEstimate(float(value), noise * float(np.linalg.norm(weights)))
+        return BiasEstimate(np.nan, np.inf)
+
+
+def estimate_bias(
+    actions: ArrayLike, groups: Any, counts: ArrayLike, totals: ArrayLike, noise: float = 1.0
+) -> BiasEstimate:
+    """The least-squares bias, from each action's number of rewards and their sum."""
+    geometry = Geometry.of(actions, groups)
+    n = len(geometry.points)
+    tallies = checks.array("counts", counts, 1, n), checks.array("totals", totals, 1, n)
+    return geometry.estimate(*tallies, checks.positive("noise", noise))
+
+
+def bias_variance(actions: ArrayLike, groups: Any) -> float:
+    """v: the least variance of an estimate of the bias, for one sample of unit noise."""
+    return kappa(actions, groups, np.ones(len(np.asarray(groups))))
+
+
+def kappa(actions: ArrayLike, groups: Any, gaps: ArrayLike) -> float:
+    """κ(Δ): the least regret that buys an estimate of the bias of variance 1. Gaps may be 0."""
+    geometry = Geometry.of(actions, groups)
+    return geometry.cheapest_samples(checked_gaps(gaps, len(geometry.points)))[1]
+
+
+def kappa_star(actions: ArrayLike, groups: Any) -> float:
+    """κ* = Δmax · v, which sets the worst-case regret κ*^(1/3) T^(2/3)."""
+    return Geometry.of(actions, groups).largest_gap * bias_variance(actions, groups)

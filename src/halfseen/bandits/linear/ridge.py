@@ -1,0 +1,189 @@
+"""OFUL and linear Thompson sampling, on ridge regression updated one reward at a time."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from halfseen.bandits import checks
+from halfseen.bandits.dispatch import Choice, Floats, Mask, register, routine
+from halfseen.bandits.linear.bias import Geometry
+from halfseen.bandits.policy import Policy, constant
+from halfseen.bandits.streams import Stream, highest, new_stream, normal
+
+_ROUNDING = 1e-12
+_THETA, _ROOTED, _DIRECTION = range(3)  # rows of `vectors`
+_SCORES, _MEANS, _VARIANCES = range(3)  # rows of `per_action`
+
+
+class Ridge(NamedTuple):
+    stream: Stream
+    observed: Floats  # one row an action
+    worth: Floats  # one column an action: the vectors by which actions are compared
+    root: Floats  # R with RᵀR = V⁻¹; updating V⁻¹ itself would let it go indefinite
+    vectors: Floats
+    per_action: Floats
+    level: Floats  # one number: 2 log(1/δ) + log(det V / det λI)
+    noise: float
+    prior_radius: float
+
+
+class OFULState(Ridge):
+    __slots__ = ()
+
+
+class LinearThompsonState(Ridge):
+    __slots__ = ()
+
+
+R = TypeVar("R", bound=Ridge)
+
+
+@routine
+def combine(rows: Floats, weights: Floats, out: Floats) -> None:
+    """out = weights @ rows, in an order that vectorises and is the same on every machine."""
+    for j in range(len(out)):
+        out[j] = 0.0
+    for k in range(len(weights)):
+        weight = weights[k]
+        for j in range(len(out)):
+            out[j] += weight * rows[k, j]
+
+
+@routine
+def _rows(state: Ridge) -> tuple[Floats, Floats, Floats]:
+    return state.per_action[_SCORES], state.per_action[_MEANS], state.per_action[_VARIANCES]
+
+
+@routine
+def _regress(state: Ridge, arm: int, reward: float) -> tuple[float, float]:
+    """Potter's update. Leaves V⁻¹a, for the old V, in the row _DIRECTION."""
+    action, root, vectors = state.observed[arm], state.root, state.vectors
+    variance, residual = 0.0, reward
+    for k in range(len(action)):
+        entry = 0.0
+        for j in range(len(action)):
+            entry += root[k, j] * action[j]
+        vectors[_ROOTED, k] = entry
+        variance += entry * entry
+        residual -= action[k] * vectors[_THETA, k]
+    combine(root, vectors[_ROOTED], vectors[_DIRECTION])
+    gain, shrink = residual / (1 + variance), 1 / (1 + variance + math.sqrt(1 + variance))
+    for k in range(len(action)):
+        vectors[_THETA, k] += gain * vectors[_DIRECTION, k]
+        entry = shrink * vectors[_ROOTED, k]
+        for j in range(len(action)):
+            root[k, j] -= entry * vectors[_DIRECTION, j]
+    return variance, gain
+
+
+def _choose_oful(state: OFULState, available: Mask) -> Choice:
+    radius = state.noise * math.sqrt(state.level[0]) + state.prior_radius
+    scores, means, variances = _rows(state)
+    for arm in range(len(scores)):
+        scores[arm] = means[arm] + radius * math.sqrt(abs(variances[arm]))
+    return highest(state.stream, scores, available, _ROUNDING * radius * math.sqrt(variances[0]))
+
+
+def _update_oful(state: OFULState, arm: int, reward: float) -> None:
+    variance, gain = _regress(state, arm, reward)
+    cross, means, variances = _rows(state)
+    combine(state.worth, state.vectors[_DIRECTION], cross)
+    variances[arm], shrink = variance, 1 / (1 + variance)
+    for other in range(len(cross)):
+        means[other] += gain * cross[other]
+        variances[other] = abs(variances[other] - shrink * cross[other] * cross[other])
+    state.level[0] += math.log1p(variance)
+
+
+def _choose_thompson(state: LinearThompsonState, available: Mask) -> Choice:
+    draws, sample = state.vectors[_ROOTED], state.vectors[_DIRECTION]
+    for k in range(len(draws)):
+        draws[k] = state.noise * normal(state.stream)
+    combine(state.root, draws, sample)
+    for k in range(len(draws)):
+        sample[k] += state.vectors[_THETA, k]
+    combine(state.worth, sample, state.per_action[_SCORES])
+    return highest(state.stream, state.per_action[_SCORES], available, 0.0)[0], np.nan
+
+
+def _update_thompson(state: LinearThompsonState, arm: int, reward: float) -> None:
+    _regress(state, arm, reward)
+
+
+register(OFULState, _choose_oful, _update_oful)
+register(LinearThompsonState, _choose_thompson, _update_thompson)
+
+
+@dataclass(eq=False)
+class RidgePolicy(Policy):
+    """The arms are the rows of `actions`. `noise` is the standard deviation of a reward."""
+
+    actions: Any = field(repr=False)
+    _: KW_ONLY
+    noise: float = 1.0
+    ridge: float = 1.0
+
+    def coefficients(self) -> Floats:
+        """The ridge estimate of θ."""
+        return np.array(self.state.vectors[_THETA])
+
+    def _ridge(self, kind: type[R], observed: Floats, worth: Floats) -> R:
+        self.arm_count, dimension = observed.shape
+        ridge = checks.positive("ridge", self.ridge)
+        per_action = np.zeros((3, self.arm_count))
+        per_action[_VARIANCES] = np.square(worth).sum(axis=1) / ridge
+        return kind(
+            stream=new_stream(),
+            observed=constant(observed),
+            worth=constant(worth.T),
+            root=np.eye(dimension) / math.sqrt(ridge),
+            vectors=np.zeros((3, dimension)),
+            per_action=per_action,
+            level=np.zeros(1),
+            noise=checks.positive("noise", self.noise),
+            prior_radius=0.0,
+        )
+
+
+@dataclass(eq=False, kw_only=True)
+class OFUL(RidgePolicy):
+    """Linear UCB, after Abbasi-Yadkori, Pál and Szepesvári. It assumes that ‖θ‖ <= `norm_bound`.
+
+    `delta` defaults to d/T as in Theorem I.7, or to 0.01 without a `horizon` T.
+    """
+
+    horizon: int | None = None
+    delta: float | None = None
+    norm_bound: float = 1.0
+
+    def _start(self) -> OFULState:
+        actions = checks.action_matrix(self.actions)
+        state = self._ridge(OFULState, actions, actions)
+        delta = 0.01
+        if self.horizon is not None:
+            delta = min(1.0, actions.shape[1] / checks.whole("horizon", self.horizon))
+        if self.delta is not None:
+            delta = checks.positive("delta", self.delta, 1)
+        state.level[0] = -2 * math.log(delta)
+        radius = math.sqrt(self.ridge) * checks.positive("norm_bound", self.norm_bound)
+        return state._replace(prior_radius=radius)
+
+
+@dataclass(eq=False, kw_only=True)
+class LinearThompson(RidgePolicy):
+    """The best action for a draw of θ from its posterior, under the prior N(0, noise² / ridge).
+
+    With `groups` it learns (γ, ω) and chooses by γ alone. It can then settle on the wrong group
+    for good, since it never pulls a poor action to learn the bias: use `FairIDS` instead.
+    """
+
+    groups: Any = field(default=None, repr=False)
+
+    def _start(self) -> LinearThompsonState:
+        observed = worth = checks.action_matrix(self.actions)
+        if self.groups is not None:
+            signs = Geometry.of(worth, self.groups).signs
+            observed, worth = np.column_stack([worth, signs]), np.column_stack([worth, 0 * signs])
+        return self._ridge(LinearThompsonState, observed, worth)

@@ -1,0 +1,90 @@
+"""Constants c such that, on one problem, every consistent policy has liminf regret / log T >= c."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halfseen.bandits import checks
+from halfseen.bandits.dispatch import Floats
+from halfseen.bandits.divergence import kl_divergence
+from halfseen.bandits.linear.bias import group_signs
+from halfseen.bandits.linear.designs.span import Span
+
+_TIE = 1e-12
+_MAX_ITERATIONS = 5_000
+
+
+def lai_robbins(means: ArrayLike, family: str = "bernoulli", sigma: float = 1.0) -> float:
+    """Σ gap / KL(mean, best mean) over the arms that are not the best (Theorem I.2)."""
+    values = checks.array("means", means, 1)
+    best = values.max()
+    gaps, divergences = best - values, kl_divergence(values, best, family, sigma)
+    return float(np.sum(gaps[divergences > 0] / divergences[divergences > 0]))
+
+
+def linear_lower_bound(
+    actions: ArrayLike,
+    theta: ArrayLike,
+    noise: float = 1.0,
+    groups: Any = None,
+    tolerance: float = 1e-3,
+) -> float:
+    """c(θ) of Theorem I.11, from below and to within `tolerance`.
+
+    It is the least regret Σ μ·gap of samples μ that give each gap an estimate of variance at most
+    gap² / 2. With `groups` the samples are biased; it is infinite if the gaps are not identified.
+    """
+    matrix = checks.action_matrix(actions)
+    means = matrix @ checks.array("theta", theta, 1, matrix.shape[1])
+    gaps = means.max() - means
+    best = gaps <= _TIE * np.abs(means).max()
+    if best.all():
+        return 0.0
+    observed, contrasts = matrix, matrix[means.argmax()] - matrix[~best]
+    if groups is not None:
+        observed = np.column_stack([matrix, group_signs(groups, len(matrix))])
+        contrasts = np.column_stack([contrasts, np.zeros(len(contrasts))])
+    span = Span.of(observed)
+    if not span.contains(contrasts):
+        return np.inf
+    # Samples of the best actions are free, so whatever they measure is known.
+    _, singular, directions = np.linalg.svd(np.linalg.qr(span.points[best], mode="r"))
+    unknown = directions[int((singular > 1e-9).sum()) :].T
+    if not unknown.size:
+        return 0.0
+    points = span.points[~best] @ unknown / np.sqrt(gaps[~best, None])
+    targets = span.coordinates(contrasts) @ unknown / gaps[~best, None]
+    accuracy = checks.number("tolerance", tolerance, 1e-9, 1)
+    return (
+        2 * checks.positive("noise", noise) ** 2 * _least_worst_variance(points, targets, accuracy)
+    )
+
+
+def _least_worst_variance(points: Floats, targets: Floats, tolerance: float) -> float:
+    """A certified lower bound on the least, over designs, of the largest variance of a target.
+
+    The design and a mix of the targets answer each other by multiplicative steps. For any mix with
+    mean variance φ, no design does better than φ² / (the largest rate at which a point lowers φ).
+    """
+    design, mix = np.full(len(points), 1 / len(points)), np.full(len(targets), 1 / len(targets))
+    lower, upper = 0.0, np.inf
+    for _ in range(_MAX_ITERATIONS):
+        root = np.linalg.inv(np.linalg.qr(points * np.sqrt(design[:, None]), mode="r"))
+        white_points, white_targets = points @ root, targets @ root
+        variances = np.einsum("ij,ij->i", white_targets, white_targets)
+        moments = (white_targets.T * mix) @ white_targets
+        rates = np.einsum("ij,ij->i", white_points @ moments, white_points).clip(0)
+        if not rates.any():
+            return 0.0
+        lower, upper = max(lower, (mix @ variances) ** 2 / rates.max()), min(upper, variances.max())
+        if upper <= lower * (1 + tolerance):
+            break
+        design = _normalised(design * np.sqrt(rates))
+        mix = _normalised(mix * np.sqrt(variances))
+    return float(lower)
+
+
+def _normalised(weights: Floats) -> Floats:
+    """No weight reaches 0, from which a multiplicative step could never bring it back."""
+    return np.asarray(np.maximum(weights / weights.sum(), 1e-13))

@@ -1,0 +1,1 @@
+"""Choose T of N items, each at most once."""

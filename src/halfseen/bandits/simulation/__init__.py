@@ -1,0 +1,1 @@
+"""Simulated environments, and the loop that plays policies against them."""

@@ -1,0 +1,117 @@
+"""The one loop that plays a policy: compiled for ours, and plain Python for a user's if need be."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from halfseen.bandits.dispatch import NO_HEAP, Floats, Ints, Mask, choose, update
+from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, POISSON
+from halfseen.bandits.policy import constant, isolated
+from halfseen.bandits.simulation.environments import Problem
+from halfseen.bandits.streams import Stream, below, new_stream, normal, poisson, uniform
+from halfseen.core.compiled import kernel
+
+STEP, MARK = range(2)  # entries of `clock`
+_ARM, _NEXT, _FIRST, _LAST = range(4)  # rows of `queue`
+
+
+class Feedback(NamedTuple):
+    """A reward is told `delay` steps late, plus up to `jitter` more, at the end of a `batch`."""
+
+    delay: int = 0
+    jitter: int = 0
+    batch: int = 1
+
+
+class World(NamedTuple):
+    stream: Stream
+    observed: Floats
+    gaps: Floats
+    family: int
+    sigma: float
+    feedback: Feedback
+    marks: Ints  # the steps at which regret is noted
+    regrets: Floats  # one for each mark, then the running total
+    clock: Ints
+    pulls: Ints
+    queue: Ints  # a ring of rewards in transit, chained by the step at which they are due
+    rewards: Floats
+    log: Floats  # arms and rewards, if it has room for them
+
+
+def new_world(problem: Problem, marks: Ints, feedback: Feedback, logged: int = 0) -> World:
+    ring = 1 << sum(feedback).bit_length()
+    world = World(
+        stream=new_stream(),
+        observed=constant(problem.observed),
+        gaps=constant(problem.gaps),
+        family=problem.family,
+        sigma=problem.sigma,
+        feedback=feedback,
+        marks=constant(marks),
+        regrets=np.zeros(len(marks) + 1),
+        clock=np.zeros(2, np.int64),
+        pulls=np.zeros(len(problem.gaps) if problem.facts else 0, np.int64),  # not on a continuum
+        queue=np.full((4, ring), -1),
+        rewards=np.zeros(ring),
+        log=np.zeros((2, logged)),
+    )
+    return World(*isolated(world))
+
+
+@kernel(**NO_HEAP)
+def _draw(stream: Stream, family: int, mean: float, sigma: float) -> float:
+    if family == BERNOULLI:
+        return 1.0 if uniform(stream) < mean else 0.0
+    if family == GAUSSIAN:
+        return mean + sigma * normal(stream)
+    return poisson(stream, mean) if family == POISSON else -mean * math.log(uniform(stream))
+
+
+@kernel(**NO_HEAP)
+def _extra_delay(stream: Stream, jitter: int) -> int:
+    return below(stream, jitter + 1)
+
+
+def advance(state: Any, world: World, every_arm: Mask, stop: int) -> int:
+    """Play until step `stop` and return 0, or until `choose` gives no arm and return that."""
+    delay, jitter, batch = world.feedback
+    queue, wrap = world.queue, len(world.rewards) - 1
+    step, mark, regret, signal = world.clock[STEP], world.clock[MARK], world.regrets[-1], 0
+    while step < stop:
+        arm = choose(state, every_arm)[0]
+        if not 0 <= arm < len(world.gaps):
+            signal = arm
+            break
+        reward = _draw(world.stream, world.family, world.observed[arm], world.sigma)
+        regret += world.gaps[arm]
+        if len(world.pulls):
+            world.pulls[arm] += 1
+        if step < world.log.shape[1]:
+            world.log[0, step], world.log[1, step] = arm, reward
+        slot = step & wrap
+        queue[_ARM, slot], queue[_NEXT, slot], world.rewards[slot] = arm, -1, reward
+        if wrap > 1:
+            due = step + delay
+            if jitter:
+                due += _extra_delay(world.stream, jitter)
+            due = (due + batch - 1 - due % batch) & wrap
+            if queue[_FIRST, due] < 0:
+                queue[_FIRST, due] = slot
+            else:
+                queue[_NEXT, queue[_LAST, due]] = slot
+            queue[_LAST, due] = slot
+            slot, queue[_FIRST, step & wrap] = queue[_FIRST, step & wrap], -1
+        while slot >= 0:
+            update(state, queue[_ARM, slot], world.rewards[slot])
+            slot = queue[_NEXT, slot]
+        step += 1
+        if step == world.marks[mark]:
+            world.regrets[mark] = regret
+            mark += 1
+    world.clock[STEP], world.clock[MARK], world.regrets[-1] = step, mark, regret
+    return signal
+
+
+compiled_advance = kernel(**NO_HEAP)(advance)
