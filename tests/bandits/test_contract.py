@@ -177,8 +177,9 @@ def test_only_available_arms_are_chosen(setting, name):
 def test_probabilities_are_the_frequencies_of_choices(setting, name, steps):
     policy = build(setting, name)
     play(policy, steps)
-    start, seen, chances = policy.get_state(), Counter(), {}
     available = range(0, 6_000, 401) if setting == "pool" else [0, 1, 3]
+    policy.ask(available)  # a probability is conditional on the plan that the first ask draws
+    start, seen, chances = policy.get_state(), Counter(), {}
     for seed in range(400):
         policy.set_state(start)
         policy.reseed(seed)

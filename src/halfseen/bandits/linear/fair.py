@@ -31,6 +31,9 @@ class FairPhasedElimination(StagedPolicy):
     Each phase halves ε. It eliminates within each group on a G-optimal design, then estimates the
     bias on a Δ-optimal one, until a group is beaten or the bias costs more than it is worth.
     It assumes true rewards within ±1. `delta` defaults to 1 / `horizon`.
+
+    When too little budget is left for a stage, the rest goes to the best debiased action. With
+    `leftover="group"` it goes, as printed, to the best of the group whose turn it was.
     """
 
     groups: Any = field(repr=False)
@@ -38,6 +41,7 @@ class FairPhasedElimination(StagedPolicy):
     horizon: int
     delta: float | None = None
     noise: float = 1.0
+    leftover: str = "best"
 
     def bias(self) -> BiasEstimate:
         """The least-squares estimate of the bias from every reward so far."""
@@ -47,6 +51,7 @@ class FairPhasedElimination(StagedPolicy):
     def _start(self) -> StageState:
         self._delta = risk(self.delta, self.horizon)
         checks.positive("noise", self.noise)
+        self._as_printed = checks.one_of("leftover", self.leftover, ("best", "group")) == "group"
         self._geometry = Geometry.of(self.actions, [] if self.groups is None else self.groups)
         self._largest_gap = self._geometry.largest_gap or 2.0
         state = self._stages(self._geometry.points, rows=3)
@@ -71,7 +76,7 @@ class FairPhasedElimination(StagedPolicy):
         quotas = self._bias_quotas() if stage == _BIAS else self._group_quotas(stage)
         elapsed = max(clock[PULLS], self.state.tallies[COUNT].sum())
         if quotas is None or elapsed + quotas.sum() > self.horizon:
-            self._commit(self.state.alive)
+            self._commit(self._group(stage) if self._as_printed and stage else self.state.alive)
         else:
             self._begin(quotas)
 
