@@ -5,3 +5,8 @@ from .bandits.pool.picking import pick as pick
 from .core.errors import InputError as InputError
 from .core.parallel import workers as workers
 from .forecast import Forecaster as Forecaster
+from .networks.blocks.graphon import estimate_graphon as estimate_graphon
+from .networks.blocks.model import BlockModel as BlockModel
+from .networks.graph import PartialGraph as PartialGraph
+from .networks.reading.files import read_graph as read_graph
+from .networks.simulation import simulate_blocks as simulate_blocks

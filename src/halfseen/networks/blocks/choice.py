@@ -1,0 +1,155 @@
+"""Choosing between the plain and the degree-corrected model, and among sampling designs."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.core.errors import InputError
+from halfseen.core.parallel import run_tasks
+from halfseen.networks.blocks import degrees, moves
+from halfseen.networks.blocks.effects import Effects
+from halfseen.networks.blocks.em import Fit, refine
+from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.search import FIRST_K, Search
+from halfseen.networks.designs import DESIGNS, Design
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.sparse import Floats
+
+_CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
+_WORTH_FITTING = 12.0
+_MOST_COVARIATES = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    graph: PartialGraph
+    fewest: int
+    most: int
+    every_k: bool
+    families: tuple[bool, ...]  # whether degree-corrected
+    design: Design | None  # None to choose one
+    effects: Effects | None
+    seed: int
+
+
+@dataclass
+class Choice:
+    fit: Fit
+    design: Design
+    icl: float
+    icl_by_k: dict[bool, dict[int, float]]  # by whether degree-corrected
+    design_icls: dict[str, float]
+    doubt: str  # what the data can't tell about the design
+
+
+def choose(request: Request) -> Choice:
+    first_k = min(request.most, max(request.fewest, FIRST_K))
+    points = moves.coordinates(request.graph, first_k, np.random.default_rng(request.seed))
+    started = run_tasks(partial(_start, request, points), request.families, "Starting block models")
+    del points
+    if len(started) == 2 and not _uneven(started[0].best):
+        started.pop()  # with even degrees the two models agree, and the plain one is simpler
+    searches = run_tasks(partial(_complete, request.every_k), started, "Fitting block models")
+    offsets = [_offset(search.best) for search in searches]
+    at = int(
+        np.argmax(
+            [search.best.icl + offset for search, offset in zip(searches, offsets, strict=True)]
+        )
+    )
+    curves = {
+        search.problem.degree_corrected: {
+            k: icl + offset for k, icl in sorted(search.icl_by_k.items())
+        }
+        for search, offset in zip(searches, offsets, strict=True)
+    }
+    fit, doubt = searches[at].best, ""
+    icls: dict[str, float] = {}
+    if request.design is not None:
+        design = (fit.problem.design or request.design).fit(fit.evidence)
+    else:
+        fit, design, icls, doubt = _with_best_design(searches[at])
+    if design.score == -np.inf:
+        raise InputError(
+            "No snowball of up to 3 waves gives these sampled nodes. Try --sampling auto."
+        )
+    # Put the curves on the scale of the final ICL, which includes the design's likelihood.
+    icl = fit.link_icl + offsets[at] + design.score
+    shift = icl - searches[at].best.icl - offsets[at]
+    curves = {
+        family: {k: value + shift for k, value in curve.items()} for family, curve in curves.items()
+    }
+    return Choice(fit, design, icl, curves, {name: icl + gap for name, gap in icls.items()}, doubt)
+
+
+def _start(request: Request, points: Floats, degree_corrected: bool) -> Search:
+    problem = Problem.of(request.graph, degree_corrected, request.effects)
+    if request.design is not None and not request.design.at_random:
+        problem = replace(problem, design=request.design)
+    rng = np.random.default_rng([request.seed, degree_corrected])
+    return Search(problem, request.fewest, request.most, rng).start(points)
+
+
+def _complete(every_k: bool, search: Search) -> Search:
+    return search.improve().survey(every_k)
+
+
+def _uneven(fit: Fit) -> bool:
+    weight = fit.problem.layout.weight
+    return degrees.shrunk_weights(fit.problem.graph, weight, fit.tau, fit.rates)[1] > 0
+
+
+def _offset(fit: Fit) -> float:
+    problem = fit.problem
+    if problem.binary or problem.graph.counts or problem.effects:
+        return 0.0
+    return degrees.bernoulli_correction(problem.graph, problem.layout.weight, fit.labels, fit.rates)
+
+
+def _with_best_design(search: Search) -> tuple[Fit, Design, dict[str, float], str]:
+    start, graph = search.best, search.problem.graph
+    evidence = start.evidence
+    kinds = [
+        kind
+        for kind in DESIGNS.values()
+        if kind.by_node == (graph.sampled is not None)
+        and (not kind.needs_covariates or 0 < len(graph.covariates.names) <= _MOST_COVARIATES)
+    ]
+    designs = [kind().fit(evidence) for kind in (kinds if graph.n_unobserved else kinds[:1])]
+    fits, leader = [start] * len(designs), max(design.score for design in designs)
+    for at, design in enumerate(designs):
+        if not design.at_random and design.score > max(
+            leader - _WORTH_FITTING, designs[0].score - _CLEAR
+        ):
+            fits[at] = refine(replace(start.problem, design=design), start.tau.copy())
+            designs[at] = fits[at].problem.design or design
+    # The bound, not the ICL: a design must not win by making the labels look surer.
+    scores = np.array(
+        [f.bound + d.score * (f is start) for f, d in zip(fits, designs, strict=True)]
+    )
+    chosen = int(np.argmax(scores > scores.max() - _CLEAR))
+    close = [
+        d.name
+        for at, d in enumerate(designs)
+        if at > chosen and scores[at] > scores[chosen] - _CLEAR
+    ]
+    doubt = (
+        f"The data can't tell this from {' or '.join(close)}; the simpler design was kept."
+        if close
+        else ""
+    )
+    if chosen == 0 and graph.n_unobserved and graph.sampled is None and _flat(start):
+        doubt = (
+            "With no groups to compare, the data can't tell this from double-standard; the "
+            "simpler design was kept."
+        )
+    icls = {
+        d.name: float(s - scores[chosen])
+        for d, s in zip(designs, scores, strict=True)
+        if s > -np.inf
+    }
+    return fits[chosen], designs[chosen], icls, doubt
+
+
+def _flat(fit: Fit) -> bool:
+    return len(set(fit.labels.tolist())) <= 1 + fit.problem.graph.bipartite

@@ -1,0 +1,106 @@
+"""Degree correction: each node's rates are multiplied by a weight of its own."""
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from halfseen.networks import sparse
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.model import capped
+from halfseen.networks.pairs import PairSet
+from halfseen.networks.sparse import Floats, Ints
+
+_SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)
+_SAMPLE = 20_000
+_COST_OF_THE_SHAPE = 5.0  # nats
+
+
+def strengths(graph: PartialGraph) -> Floats:
+    """Links, or counts, at each node. One row; if directed, outgoing then incoming."""
+    axes = (1, 0) if graph.directed else (1,)
+    return np.stack([graph.links.sum(axis=axis, dtype=np.float64) for axis in axes])
+
+
+def observed_views(graph: PartialGraph) -> list[PairSet]:
+    return [graph.observed, graph.observed.reversed][: 1 + graph.directed]
+
+
+def degree_weights(graph: PartialGraph) -> Floats:
+    """Weights with mean 1 whose products, summed over observed pairs, match each node's links."""
+    wanted, weight = strengths(graph), np.ones((1 + graph.directed, graph.n_nodes))
+    for step in range(3):
+        for view, seen in enumerate(observed_views(graph)):
+            partners = (seen @ weight[-1 - view, :, None])[:, 0]
+            fitted = wanted[view] / np.maximum(partners, 1e-2)
+            fitted /= max(fitted.mean(), 1e-300)
+            weight[view] = np.sqrt(fitted * weight[view]) if step else fitted
+    return weight
+
+
+def unevenness(links: Floats, expected: Floats) -> tuple[float, float]:
+    """The Gamma shape of weights that best explains the links, and its gain over equal weights."""
+    links, expected = links[expected > 0], expected[expected > 0]
+
+    def gain(shape: Floats, step: int) -> Floats:
+        d, e = links[::step, None], expected[::step, None]
+        mixed = gammaln(d + shape) - gammaln(shape) - d * np.log(shape + e)
+        return np.asarray((mixed - shape * np.log1p(e / shape) + e).sum(axis=0))
+
+    shape = _SHAPES[[gain(_SHAPES, 1 + len(links) // _SAMPLE).argmax()]]
+    return float(shape[0]), float(gain(shape, 1)[0])
+
+
+def degree_evidence(graph: PartialGraph, weight: Floats) -> float:
+    """The weights' share of the log-likelihood, less what it costs to have fitted them."""
+    total = 0.0
+    for links, seen, own in zip(strengths(graph), observed_views(graph), weight, strict=True):
+        expected = seen.degrees * links.sum() / seen.degrees.sum()
+        fitted_gain = (xlogy(links, links) - xlogy(links, expected) - links + expected).sum()
+        integrated_gain = unevenness(links, expected)[1] - _COST_OF_THE_SHAPE
+        total += xlogy(links, own).sum() - fitted_gain + integrated_gain
+    return float(total)
+
+
+def expected_links(graph: PartialGraph, weight: Floats, tau: Floats, rates: Floats) -> Floats:
+    """What each node's links would be with a weight of 1, given everyone else's."""
+    return np.stack(
+        [
+            np.einsum("ib,ib->i", seen @ (tau * weight[-1 - view, :, None]), tau @ table)
+            for view, (seen, table) in enumerate(
+                zip(observed_views(graph), (rates, rates.T), strict=False)
+            )
+        ]
+    ).clip(0)
+
+
+def shrunk_weights(
+    graph: PartialGraph, weight: Floats, tau: Floats, rates: Floats
+) -> tuple[Floats, float]:
+    """Posterior mean weights, near 1 in every block; and how uneven degrees are inside blocks.
+
+    Raw weights would give a node with no link yet no chance of one.
+    """
+    expected = expected_links(graph, weight, tau, rates.astype(np.float32))
+    shrunk, gain = np.empty_like(expected), 0.0
+    for view, links in enumerate(strengths(graph)):
+        usual = tau @ ((links @ tau + 0.5) / (expected[view] @ tau + 1e-9)).astype(np.float32)
+        shape, more = unevenness(links, usual * expected[view])
+        shrunk[view] = (links + shape) / (usual * expected[view] + shape)
+        gain += more - _COST_OF_THE_SHAPE
+    return shrunk, gain
+
+
+def bernoulli_correction(graph: PartialGraph, weight: Floats, labels: Ints, rates: Floats) -> float:
+    """What turns the Poisson log-likelihood of 0/1 data into Bernoulli's, for a fair comparison."""
+    i, j, _ = sparse.entries(graph.links, graph.directed)
+    rate = weight[0, i] * weight[-1, j] * rates[labels[i], labels[j]]
+    total = (np.log(capped(rate) / rate) + rate).sum()
+    # Non-links are summed by groups of nodes with one block and like weights.
+    group, per_doubling = labels, 4 / (1 + len(rates) * len(weight) ** 2 / 32)
+    for own in weight:
+        level = np.round(per_doubling * np.log2(own + 1e-2)).astype(int)
+        group = np.unique(group * 1000 + level + 100, return_inverse=True)[1]
+    sizes, block = np.bincount(group), labels[np.unique(group, return_index=True)[1]]
+    mean = [np.bincount(group, own) / sizes for own in weight]
+    rate = np.outer(mean[0], mean[-1]) * rates[np.ix_(block, block)]
+    non_links = graph.non_links.between(group, len(sizes)) / (1 if graph.directed else 2)
+    return float(total + (non_links * (np.log1p(-np.minimum(capped(rate), 0.99)) + rate)).sum())

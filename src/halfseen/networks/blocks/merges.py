@@ -1,0 +1,168 @@
+"""Greedy merging of blocks, from their sums alone."""
+
+import math
+
+import numpy as np
+from scipy.special import xlogy
+
+from halfseen.core.compiled import kernel
+from halfseen.networks.blocks.em import Fit
+from halfseen.networks.blocks.priors import evidence
+from halfseen.networks.sparse import Floats, Ints
+
+_PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
+_HOPELESS = -100.0  # nats below the best ICL on the path, past which merging won't recover
+
+
+class Merges:
+    """The sequence of merges that loses least ICL at each step, down to `fewest` blocks."""
+
+    def __init__(self, fit: Fit, fewest: int) -> None:
+        self._fit, self._fewest = fit, min(fewest, fit.k)
+        self._hits, self._trials, self._sizes = (
+            fit.links.copy(),
+            fit.exposure.copy(),
+            fit.sizes.copy(),
+        )
+        self._path = np.zeros((0, 3))  # kept block, lost block, ICL gained
+
+    def best_k(self, most: int) -> int:
+        skipped = max(0, self._fit.k - most)
+        while True:
+            gained = np.append(0, np.cumsum(self._path[:, 2]))[skipped:]
+            if self._left == self._fewest or (
+                len(gained) and gained[-1] < gained.max() + _HOPELESS
+            ):
+                return self._fit.k - skipped - int(gained.argmax())
+            self._extend()
+
+    def memberships(self, k: int) -> Floats:
+        while self._left > k:
+            self._extend()
+        group = np.arange(self._fit.k)
+        for kept, lost, _ in self._path[: self._fit.k - k]:
+            group[group == lost] = kept
+        joined = self._fit.tau @ (group[:, None] == np.unique(group)).astype(np.float32)
+        joined[joined > 1 - 1e-5] = 1  # so that the sweep takes its short cut
+        return np.asarray(joined)
+
+    @property
+    def _left(self) -> int:
+        return self._fit.k - len(self._path)
+
+    def _extend(self) -> None:
+        fit = self._fit
+        steps = min(self._left - self._fewest, max(4, self._left // 3))
+        model = (fit.priors, fit.problem.graph.directed, fit.problem.binary)
+        more = _merge(self._hits, self._trials, self._sizes, *model, self._shortlist(), steps)
+        self._path = np.vstack([self._path, more])
+
+    def _shortlist(self) -> Ints:
+        """Each block's likeliest partners: cheap to merge with, alike in links, or much linked."""
+        alive = np.flatnonzero(self._sizes >= 0)
+        sizes, within = self._sizes[alive] + 1e-9, np.ix_(alive, alive)
+        hits, trials = self._hits[within], self._trials[within]
+        mass = trials.sum(axis=0) + trials.sum(axis=1) + 1e-9
+        mass *= np.sqrt(trials.sum()) / mass.sum()
+        roots = np.sqrt(hits / (trials + 1e-9))
+        profile = np.hstack([roots * np.sqrt(mass), roots.T * np.sqrt(mass)])
+        lengths = (profile**2).sum(axis=1)
+        cost = (lengths + lengths[:, None] - 2 * profile @ profile.T) / (
+            1 / mass + 1 / mass[:, None]
+        )
+        own = xlogy(sizes, sizes)
+        cost -= xlogy(sizes + sizes[:, None], sizes + sizes[:, None]) - own - own[:, None]
+        side = self._fit.block_side[alive]
+        barred = (side != side[:, None]) | np.eye(len(alive), dtype=bool)
+        likeness = profile @ profile.T / np.sqrt(lengths + 1e-12)
+        measures = np.where(barred, np.inf, [cost, -likeness, -roots - roots.T])
+        near = np.hstack(
+            [np.argsort(measure, kind="stable")[:, :_PARTNERS] for measure in measures]
+        )
+        a, rank = np.nonzero(~np.take_along_axis(barred, near, 1))
+        return np.unique(np.sort(alive[np.column_stack([a, near[a, rank]])], axis=1), axis=0)
+
+
+@kernel
+def _gain(
+    hits: Floats, trials: Floats, sizes: Floats, priors: Floats, directed: bool, binary: bool,
+    own: Floats, a: int, b: int,
+) -> float:  # fmt: skip
+    """The change in ICL if blocks a and b merge. `own` holds each entry's present evidence."""
+    gain = (
+        math.lgamma(sizes[a] + sizes[b] + 1) - math.lgamma(sizes[a] + 1) - math.lgamma(sizes[b] + 1)
+    )
+    shape, mean = priors[0, 0], priors[0, 1]
+    for c in range(len(sizes)):
+        if c != a and c != b and sizes[c] >= 0:
+            joined = evidence(
+                hits[a, c] + hits[b, c], trials[a, c] + trials[b, c], shape, mean, binary
+            )
+            gain += joined - own[a, c] - own[b, c]
+            if directed:
+                joined = evidence(
+                    hits[c, a] + hits[c, b], trials[c, a] + trials[c, b], shape, mean, binary
+                )
+                gain += joined - own[c, a] - own[c, b]
+    once = 1.0 if directed else 0.5
+    inside = once * (hits[a, a] + hits[a, b] + hits[b, a] + hits[b, b])
+    pairs = once * (trials[a, a] + trials[a, b] + trials[b, a] + trials[b, b])
+    gain += evidence(inside, pairs, priors[1, 0], priors[1, 1], binary)
+    return float(gain - own[a, a] - own[b, b] - once * (own[a, b] + own[b, a]))
+
+
+@kernel
+def _merge(
+    hits: Floats, trials: Floats, sizes: Floats, priors: Floats, directed: bool, binary: bool,
+    pairs: Ints, steps: int,
+) -> Floats:  # fmt: skip
+    """Up to `steps` merges among `pairs`, in place. A lost block's size becomes -1."""
+    k, n, left = len(sizes), 0.0, 0
+    for size in sizes:
+        n, left = n + max(size, 0.0), left + (size >= 0)
+    own, path = np.zeros((k, k)), np.zeros((steps, 3))
+    gains, weighed_at = np.full(len(pairs), np.inf), np.full(len(pairs), -1)
+    kept = -1
+    for step in range(steps):
+        for a in range(k):
+            for b in range(0 if kept in (-1, a) else kept, k if kept in (-1, a) else kept + 1):
+                once, at = (0.5 if a == b and not directed else 1.0), int(a == b)
+                own[a, b] = evidence(
+                    once * hits[a, b], once * trials[a, b], priors[at, 0], priors[at, 1], binary
+                )
+        # Other gains drift little, so only the changed pairs and the leader are weighed again.
+        best = -1
+        while best < 0 or (weighed_at[best] < step and gains[best] > -np.inf):
+            leader, best = best, 0
+            for at in range(len(pairs)):
+                if at == leader or gains[at] == np.inf:
+                    a, b = pairs[at, 0], pairs[at, 1]
+                    gains[at] = _gain(hits, trials, sizes, priors, directed, binary, own, a, b)
+                    weighed_at[at] = step
+                if gains[at] > gains[best]:
+                    best = at
+        if gains[best] == -np.inf:
+            return path[:step]
+        kept, lost, left = pairs[best, 0], pairs[best, 1], left - 1
+        path[step, 0], path[step, 1], path[step, 2] = (
+            kept,
+            lost,
+            gains[best] + math.log(1 + n / left),
+        )
+        for c in range(k):
+            hits[kept, c] += hits[lost, c]
+            trials[kept, c] += trials[lost, c]
+        for c in range(k):
+            hits[c, kept] += hits[c, lost]
+            trials[c, kept] += trials[c, lost]
+        sizes[kept] += sizes[lost]
+        sizes[lost] = -1.0
+        paired = np.zeros(k, np.bool_)
+        paired[kept] = True
+        for at in range(len(pairs)):
+            a, b = pairs[at, 0], pairs[at, 1]
+            if gains[at] > -np.inf and (a in (kept, lost) or b in (kept, lost)):
+                other = b if a in (kept, lost) else a
+                gains[at] = -np.inf if other == lost or paired[other] else np.inf
+                pairs[at, 0], pairs[at, 1], paired[other] = kept, other, True
+    return path

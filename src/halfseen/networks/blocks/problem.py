@@ -1,0 +1,89 @@
+"""A network laid out for the sweep, under one model: plain or degree-corrected, with covariates."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import vstack
+
+from halfseen.networks import sparse
+from halfseen.networks.blocks.degrees import degree_evidence, degree_weights
+from halfseen.networks.blocks.effects import Effects
+from halfseen.networks.blocks.sweep import Layout
+from halfseen.networks.designs.base import Design
+from halfseen.networks.graph import SECOND_SIDE, PartialGraph
+from halfseen.networks.sparse import Floats, Ints, Mask, Matrix, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    graph: PartialGraph
+    degree_corrected: bool
+    layout: Layout
+    cell_class: Ints  # each cell's class in the graph's pair sets
+    constant: float  # the part of the log-likelihood that no labelling changes
+    design: Design | None = None  # only one that is not at random, and so shapes the fit
+    effects: Effects | None = field(default=None)
+
+    @classmethod
+    def of(
+        cls, graph: PartialGraph, degree_corrected: bool, effects: Effects | None = None
+    ) -> "Problem":
+        views = 1 + graph.directed
+        finer = 0 if effects is None else 4 * effects.cell
+        used, cell = np.unique(graph.observed.classes + finer, return_inverse=True)
+        weight: Floats = np.ones((views, graph.n_nodes))
+        constant = 0.0
+        if degree_corrected:
+            weight = degree_weights(graph)
+            constant = degree_evidence(graph, weight)
+        if graph.counts:
+            from scipy.special import gammaln
+
+            constant -= gammaln(graph.links.data.astype(float) + 1).sum() * views / 2
+        pick = np.ix_(used % 4, used % 4)
+        base = np.stack([graph.observed.base[pick], graph.possible.base[pick]])
+        layout = Layout(
+            _views(graph.links, graph.directed),
+            _views(graph.observed.exceptions, graph.directed),
+            cell.astype(np.int32),
+            np.stack([base, base.transpose(0, 2, 1)][:views]),
+            weight.astype(np.float32),
+        )
+        return cls(graph, degree_corrected, layout, used % 4, constant, effects=effects)
+
+    @property
+    def binary(self) -> bool:
+        """Whether the likelihood is Bernoulli. Weighted pairs need Poisson's, to stay sparse."""
+        return not (self.degree_corrected or self.graph.counts or self.effects)
+
+    @cached_property
+    def side(self) -> Ints:
+        return self.graph.observed.classes & SECOND_SIDE
+
+    @cached_property
+    def uninformed(self) -> Mask:
+        """Nodes of which the data say nothing. Their labels are summed out of the ICL."""
+        seen = self.graph.observed
+        unseen = seen.degrees + seen.reversed.degrees == 0
+        return np.asarray(unseen | (self.layout.weight.sum(axis=0) == 0))
+
+    def boosted(self, effects: Effects) -> Layout:
+        """The layout with every pair's exposure multiplied by its covariates' effect."""
+        layout, n = self.layout, self.graph.n_nodes
+        coarse = np.zeros(len(self.cell_class), int)
+        coarse[layout.cell] = effects.cell
+        rows = layout.exceptions
+        own = np.repeat(np.arange(len(rows.start) - 1) % n, np.diff(rows.start))
+        factor = effects.boost[effects.cell[own], effects.cell[rows.other]]
+        return layout._replace(
+            base=layout.base * effects.boost[np.ix_(coarse, coarse)],
+            exceptions=rows._replace(value=(rows.value * factor).astype(np.float32)),
+        )
+
+    def with_weights(self, weight: Floats) -> "Problem":
+        return replace(self, layout=self.layout._replace(weight=weight.astype(np.float32)))
+
+
+def _views(matrix: Matrix, directed: bool) -> Rows:
+    return sparse.rows_of(sparse.tidy(vstack([matrix, matrix.T], "csr")) if directed else matrix)

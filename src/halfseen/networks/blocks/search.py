@@ -1,0 +1,106 @@
+"""The search over labellings and k: split every block, merge back, keep what the ICL prefers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from halfseen.core.progress import track
+from halfseen.networks.blocks import moves
+from halfseen.networks.blocks.em import Fit, memberships, refine
+from halfseen.networks.blocks.merges import Merges
+from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.sweep import HARD
+from halfseen.networks.sparse import Floats
+
+FIRST_K = 12
+
+
+@dataclass
+class Search:
+    """Keeps the best fit with `fewest` to `most` blocks, and the best ICL seen at each k."""
+
+    problem: Problem
+    fewest: int
+    most: int
+    rng: np.random.Generator
+    icl_by_k: dict[int, float] = field(default_factory=dict)
+    best: Fit = field(init=False)
+
+    @property
+    def work(self) -> int:
+        """The cost of a sweep. Small networks get more starts and more patience."""
+        layout = self.problem.layout
+        return len(layout.links.other) + len(layout.exceptions.other) // 2 + 10 * len(layout.cell)
+
+    def start(self, points: Floats) -> "Search":
+        k = min(self.most, max(self.fewest, FIRST_K))
+        for attempt in range(4 if self.work < 2e5 else 1):
+            labels = moves.clustered(points, self.problem.side, k, attempt % 2 == 0, self.rng)
+            self.offer(memberships(labels, k))
+        if self.fewest < k:
+            merges = Merges(self.best, self.fewest)
+            self.offer(merges.memberships(merges.best_k(self.most)))
+        return self
+
+    def improve(self) -> "Search":
+        rounds = int(np.clip(2e7 / self.work, 8, 40)) if self.most > 1 else 0
+        failures = 0
+        for turn in track(range(rounds), "Splitting and merging blocks"):
+            failures = 0 if self._split_and_merge(moves.SPLITS[turn % 3]) else failures + 1
+            work = self.work + 100 * self.best.k**2
+            if failures >= (6 if work < 2e5 else 3 if work < 2e7 else 1):
+                break
+        return self
+
+    def survey(self, every_k: bool) -> "Search":
+        """Fit the k on both sides of the best one: all in range, or a ladder of them."""
+        if self.fewest == self.most:
+            return self
+        fit, top = self.best, self.most if every_k else min(self.most, self.best.k * 5 // 4 + 2)
+        for turn in range(12):
+            if fit.k < top:
+                fit = self._widened(fit, moves.SPLITS[turn % 3])
+        k = min(top, fit.k)
+        while k >= self.fewest:
+            fit = self.offer(Merges(fit, k).memberships(k), sweeps=8)
+            k = min(k - 1, k * 4 // 5 + 2) if not every_k else k - 1
+        return self
+
+    def offer(self, tau: Floats, sweeps: int = 60) -> Fit:
+        """Refine these memberships, and keep the result if it is the best so far."""
+        sweeps = min(sweeps, max(12, int(2e9 / (self.work * tau.shape[1]))))
+        latest = self.best.problem if self.icl_by_k else self.problem
+        fit = refine(latest, tau, sweeps)
+        if not self.icl_by_k or self._gain(fit) > 0:
+            self.best = fit
+        self.icl_by_k[fit.k] = max(fit.icl, self.icl_by_k.get(fit.k, -np.inf))
+        return fit
+
+    def _gain(self, fit: Fit) -> float:
+        # With k given, the ICL's price on doubtful labels would only favour emptying blocks.
+        return fit.bound - self.best.bound if self.fewest == self.most else fit.icl - self.best.icl
+
+    def _widened(self, fit: Fit, kind: str) -> Fit:
+        return refine(fit.problem, memberships(moves.split(fit, kind, self.rng)), 3, HARD, 0.01)
+
+    def _split_and_merge(self, kind: str) -> bool:
+        """Whether it gained enough to go on."""
+        before = self.best
+        wide = self._widened(before, kind)
+        if wide.k < self.fewest:
+            return False
+        merges = Merges(wide, self.fewest)
+        tau = merges.memberships(merges.best_k(self.most))
+        del wide, merges
+        if tau.shape[1] == before.k and self.work > 2e5:
+            overlap = before.tau.T @ tau
+            if len(set(overlap.argmax(axis=1))) == before.k and _kept(overlap) > 0.9:
+                return False  # the merges only undid the splits
+        self.offer(tau)
+        enough = 1 + 1e-3 * abs(before.link_icl) * (self.work + 100 * before.k**2 > 2e5)
+        return max(self.best.icl - before.icl, self.best.bound - before.bound) > enough
+
+
+def _kept(overlap: Floats) -> float:
+    """The least share of any block that went to one block."""
+    return float((overlap.max(axis=1) / (overlap.sum(axis=1) + 1e-9)).min())

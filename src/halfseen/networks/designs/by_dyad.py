@@ -1,0 +1,214 @@
+"""Designs that test pairs one by one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit, xlogy
+
+from halfseen.networks.blocks import priors
+from halfseen.networks.designs.base import (
+    Design,
+    Evidence,
+    Shaping,
+    hiding_at_rates,
+    log_likelihood,
+    price,
+)
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.regression import regress
+from halfseen.networks.sparse import Floats, Ints
+
+_EDGE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Dyad(Design):
+    """Each pair is tested with probability `rate`."""
+
+    name = "dyad"
+    rate: float = 0.5
+
+    def simulate(
+        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
+    ) -> PartialGraph:
+        rng = np.random.default_rng(random_state)
+        return hiding_at_rates(graph, lambda i, j: self.rate, self.rate, rng)
+
+    def fit(self, evidence: Evidence) -> Self:
+        seen, pairs = evidence.graph.observed.size, evidence.graph.possible.size
+        score = log_likelihood(seen, pairs, seen / pairs) - price(seen < pairs, pairs)
+        return replace(self, rate=seen / pairs, score=score)
+
+    def describe(self) -> str:
+        if self.rate == 1:
+            return "Every pair was observed."
+        return f"Pairs were tested at random, {100 * self.rate:.3g}% of them."
+
+
+@dataclass(frozen=True, eq=False)
+class CovarDyad(Design):
+    """A pair's log odds of being tested are linear in how alike its nodes' covariates are."""
+
+    name = "covar-dyad"
+    needs_covariates = True
+    intercept: float = 0.0
+    effects: dict[str, float] = field(default_factory=dict)  # "same x" or "distance in x"
+
+    def simulate(
+        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
+    ) -> PartialGraph:
+        cell, terms = graph.covariates.cells(graph.n_nodes)
+        rates = expit(
+            self.intercept + sum(size * terms[name] for name, size in self.effects.items())
+        )
+        rng = np.random.default_rng(random_state)
+        return hiding_at_rates(graph, lambda i, j: rates[cell[i], cell[j]], rates, rng)
+
+    def fit(self, evidence: Evidence) -> Self:
+        graph = evidence.graph
+        cell, terms = graph.covariates.cells(graph.n_nodes)
+        seen, pairs = (
+            some.between(cell, int(cell.max()) + 1).ravel() / (2 - graph.directed)
+            for some in (graph.observed, graph.possible)
+        )
+        fit = regress(np.column_stack([term.ravel() for term in terms.values()]), seen, pairs)
+        return replace(
+            self,
+            intercept=fit.intercept,
+            effects=dict(zip(terms, fit.slopes.tolist(), strict=True)),
+            score=fit.log_likelihood - price(1 + len(terms), pairs.sum()),
+        )
+
+    def describe(self) -> str:
+        name, size = max(self.effects.items(), key=lambda effect: abs(effect[1]))
+        return f"Testing followed the covariates: {name} multiplied its odds by {np.exp(size):.2g}."
+
+
+@dataclass(frozen=True, eq=False)
+class DoubleStandard(Design):
+    """Non-links are tested with probability `rho0`, and links with `rho1`."""
+
+    name = "double-standard"
+    at_random = False
+    rho0: float = 0.5
+    rho1: float = 0.5
+
+    def simulate(
+        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
+    ) -> PartialGraph:
+        def rate(i: Any, j: Any) -> Any:
+            return np.where(graph.has_link(i, j), self.rho1, self.rho0)
+
+        rng = np.random.default_rng(random_state)
+        return hiding_at_rates(graph, rate, (self.rho0, self.rho1), rng)
+
+    def fit(self, evidence: Evidence) -> Self:
+        """Maximum likelihood with the unobserved values summed out, and the rates profiled out."""
+        from scipy.optimize import minimize
+
+        links, seen, pairs = evidence.by_block
+        non_links, gaps, scale = seen - links, pairs - seen, links.sum()
+
+        def loss(log_odds: Floats) -> tuple[float, Floats]:
+            rho0, rho1 = rho = expit(log_odds)
+            p = _best_probabilities(links, non_links, gaps, rho0, rho1)
+            unseen = 1 - rho0 - p * (rho1 - rho0)
+            value = xlogy(links, p * rho1) + xlogy(non_links, (1 - p) * rho0) + xlogy(gaps, unseen)
+            slope = [
+                (non_links / rho0 - gaps * (1 - p) / unseen),
+                (links / rho1 - gaps * p / unseen),
+            ]
+            return -value.sum() / scale, -np.sum(slope, axis=(1, 2)) * rho * (1 - rho) / scale
+
+        warm = np.clip([self.rho0, self.rho1], 1e-4, 1 - 1e-4)
+        start = (
+            warm if self.score else np.full(2, np.clip(seen.sum() / pairs.sum(), _EDGE, 1 - _EDGE))
+        )
+        options = {"ftol": 1e-13, "gtol": 1e-7}
+        best = minimize(loss, logit(start), jac=True, bounds=[(-16, 14)] * 2, options=options)
+        links_alone = log_likelihood(links, seen, links / np.maximum(seen, 1e-300))
+        rho0, rho1 = expit(best.x).tolist()
+        score = -best.fun * scale - links_alone - price(2, pairs.sum())
+        return replace(self, rho0=rho0, rho1=rho1, score=float(score))
+
+    def connectivity(self, evidence: Evidence) -> Floats:
+        rates = evidence.rates
+        prior = rates * self.rho0 / (rates * self.rho0 + (1 - rates).clip(0) * self.rho1)
+        if evidence.tables is None:
+            return np.asarray(rates * self.rho0 / self.rho1 if evidence.graph.counts else prior)
+        links, seen, pairs = evidence.by_block
+        # Half a link's worth of the smoothed rate keeps small blocks off 0 and 1.
+        extra = 0.5 / (prior * self.rho1)
+        return _best_probabilities(
+            links + 0.5,
+            seen - links + extra * (1 - prior) * self.rho0,
+            pairs - seen + extra * (1 - self.rho0 - prior * (self.rho1 - self.rho0)),
+            self.rho0,
+            self.rho1,
+        )
+
+    def shaping(self, evidence: Evidence) -> Shaping:
+        p = self.connectivity(evidence)
+        seen = p * self.rho1 + (1 - p) * self.rho0
+        return Shaping(p * self.rho1 / seen, seen)
+
+    def odds_factor(self, unobserved: bool) -> float:
+        return self.rho0 / self.rho1 * ((1 - self.rho1) / (1 - self.rho0) if unobserved else 1)
+
+    def describe(self) -> str:
+        more, fewer = ("Links", "non-links") if self.rho1 > self.rho0 else ("Non-links", "links")
+        low, high = sorted((self.rho0, self.rho1))
+        return (
+            f"{more} were {high / low:.{1 if high > 1.2 * low else 2}f} times likelier to be "
+            f"tested than {fewer} ({100 * high:.3g}% against {100 * low:.3g}%)."
+        )
+
+
+def _best_probabilities(
+    links: Floats, non_links: Floats, gaps: Floats, rho0: float, rho1: float
+) -> Floats:
+    """The root in (0, 1) of links/p - non_links/(1 - p) = gaps·tilt/(1 - tilt·p)."""
+    tilt = (rho1 - rho0) / (1 - rho0)
+    a, b = tilt * (links + non_links + gaps), links + non_links + tilt * (links + gaps)
+    root = 2 * links / np.maximum(b + np.sqrt((b**2 - 4 * a * links).clip(0)), 1e-300)
+    # With no link seen and links rarely tested, the gaps alone may still call for some.
+    root = np.where((links == 0) & (b < 0), b / np.minimum(a, -1e-300), root)
+    return np.asarray(root.clip(1e-12, 1 - 1e-9))
+
+
+@dataclass(frozen=True, eq=False)
+class BlockDyad(Design):
+    """A pair is tested with a probability that depends on its two blocks."""
+
+    name = "block-dyad"
+    at_random = False
+    rates: Any = None  # k × k
+
+    def simulate(self, graph: PartialGraph, labels: Any, random_state: Any = 0) -> PartialGraph:
+        rates, rng = np.asarray(self.rates), np.random.default_rng(random_state)
+        return hiding_at_rates(graph, lambda i, j: rates[labels[i], labels[j]], rates, rng)
+
+    def fit(self, evidence: Evidence) -> Self:
+        _, seen, pairs = evidence.by_block
+        cells = pairs > 1e-6
+        if not evidence.graph.directed:
+            seen, pairs = (table + table.T - np.diag(np.diag(table)) for table in (seen, pairs))
+            cells = np.triu(cells)
+        # One prior for all pairs of blocks, so that a large k isn't charged k² times over.
+        shape, mean = priors.fit_prior(seen[cells], pairs[cells], True, 0.0, 0.0)
+        score = priors.total_evidence(seen[cells], pairs[cells], shape, mean, True)
+        rates = ((seen + shape) / (pairs + shape / mean)).clip(_EDGE, 1 - _EDGE)
+        return replace(self, rates=rates, score=score - price(2, pairs[cells].sum()))
+
+    def shaping(self, evidence: Evidence) -> Shaping:
+        return Shaping(evidence.rates, self.rates)
+
+    def renumbered(self, order: Ints) -> Self:
+        return replace(self, rates=self.rates[np.ix_(order, order)])
+
+    def describe(self) -> str:
+        return (
+            "Testing depended on the blocks: of the pairs between two blocks, from "
+            f"{100 * np.min(self.rates):.3g}% to {100 * np.max(self.rates):.3g}% were tested."
+        )

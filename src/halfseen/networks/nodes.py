@@ -1,0 +1,76 @@
+"""Node names, and their positions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.errors import InputError, listing
+from halfseen.networks.sparse import Ints, Mask
+from halfseen.tables import as_table
+
+MAX_NODES = 50_000_000
+
+
+def in_natural_order(names: pl.Series) -> pl.Series:
+    """Distinct names, whole numbers first and by value, so that row order never matters."""
+    frame = names.unique().to_frame("name")
+    by_value = pl.col("name").cast(pl.Int64, strict=False)
+    return frame.sort(by_value, "name", nulls_last=True).to_series()
+
+
+def positions(known: pl.Series, names: pl.Series) -> Ints:
+    """Where each name stands among the distinct `known` ones; -1 if it does not."""
+    coded = names.cast(pl.String).cast(pl.Enum(known.cast(pl.String)), strict=False)
+    return coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Names are distinct, except that each side of a bipartite network may number its own."""
+
+    series: pl.Series
+    second_side: Mask | None = None
+
+    def find(self, names: pl.Series, as_target: bool = False) -> Ints:
+        """Each name's position, or -1. A name on both sides goes by the column it is in."""
+        if self.second_side is None:
+            return positions(self.series, names)
+        found = np.full(len(names), -1, np.int32)
+        for side in (self.second_side != as_target, self.second_side == as_target):
+            at = positions(self.series.filter(side), names)
+            found[at >= 0] = np.flatnonzero(side)[at[at >= 0]]
+        return found
+
+    def locate(
+        self, source: pl.Series, target: pl.Series, where: Callable[[int], str]
+    ) -> tuple[Ints, Ints]:
+        i, j = self.find(source), self.find(target, as_target=True)
+        if len(unknown := np.flatnonzero((i < 0) | (j < 0))):
+            row = int(unknown[0])
+            name = listing([source[row] if i[row] < 0 else target[row]])
+            raise InputError(
+                f"{where(row)}: the network has no node {name}. Correct the name, or add the "
+                "node with --nodes."
+            )
+        return i, j
+
+    def locate_pairs(self, pairs: Any) -> tuple[Ints, Ints]:
+        """Positions of pairs given as a file, a data frame or an (m, 2) array of names."""
+        from halfseen.networks.reading.edge_lists import pair_list
+
+        listed = pair_list(pairs, known=self.series)
+        return self.locate(listed.source, listed.target, listed.table.where)
+
+    def pairs_frame(self, i: Ints, j: Ints) -> pl.DataFrame:
+        return pl.DataFrame({"source": self.series.gather(i), "target": self.series.gather(j)})
+
+
+def names_from(values: Any) -> pl.Series:
+    """Python objects as names: whole numbers stay numbers and the rest become text."""
+    values = list(values)
+    if all(isinstance(value, int | np.integer) and abs(int(value)) < 2**63 for value in values):
+        return pl.Series("node", [int(value) for value in values], pl.Int64)
+    return as_table({"node": [str(value) for value in values]}).text("node")

@@ -1,0 +1,91 @@
+"""Any network file to a PartialGraph."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.nodes import in_natural_order, positions
+from halfseen.networks.reading.assemble import assemble
+from halfseen.networks.reading.edge_lists import (
+    edge_listing,
+    edge_table,
+    pair_list,
+    without_comments,
+)
+from halfseen.networks.reading.formats import reader_for
+from halfseen.networks.reading.listing import Listing, Options
+from halfseen.networks.reading.matrices import matrix_in_grid, matrix_in_table
+from halfseen.tables.grid import Grid, read_bytes
+from halfseen.tables.table import parse_content
+
+
+def read_graph(
+    path: str | Path,
+    *,
+    unobserved: Any = None,
+    nodes: Any = None,
+    status: str | None = None,
+    unlisted: Literal["absent", "unobserved"] | None = None,
+    directed: bool | None = None,
+    bipartite: bool = False,
+    counts: str | bool | None = None,
+    header: bool | None = None,
+) -> PartialGraph:
+    """Read an edge list, a matrix, GML, GraphML, GEXF, Pajek or Matrix Market.
+
+    unobserved: pairs that were never tested; other unlisted pairs are then non-links.
+    nodes: a table whose first column is the node; the others are covariates, or `observed`.
+    status: the column of 1, 0 or blank, if it is not called `link`.
+    unlisted: what unlisted pairs are, where the default is not right.
+    directed: True or False overrides what the format declares.
+    bipartite: sources and targets, or rows and columns, are two kinds of node.
+    counts: the column of counts on links; for a matrix, True.
+    header: whether an edge list's first row is a header, where that can't be told.
+    """
+    options = Options(
+        unobserved=unobserved,
+        nodes=nodes,
+        status=status,
+        unlisted=unlisted,
+        directed=directed,
+        bipartite=bipartite,
+        counts=counts,
+        header=header,
+    )
+    found, options = _listing(path, options)
+    return assemble(_sorted(found), options, keep_order=False)
+
+
+def _listing(path: str | Path, options: Options) -> tuple[Listing, Options]:
+    data, name = read_bytes(path), str(path)
+    if reader := reader_for(data):
+        return reader(data, name, options), options
+    if konect := re.match(rb"% (asym|bip)\b", data):  # KONECT's first line gives the kind
+        if konect[1] == b"bip":
+            options = replace(options, bipartite=True, directed=None)
+        elif options.directed is None and not options.bipartite:
+            options = replace(options, directed=True)
+    content = parse_content(data, path)
+    del data
+    if isinstance(content, Grid):
+        content = without_comments(content)
+        matrix = matrix_in_grid(content, name, options)
+        content = content if matrix else edge_table(content, name, options.header)
+    else:
+        matrix = matrix_in_table(content, options)
+    return matrix or edge_listing(pair_list(content), options), options
+
+
+def _sorted(found: Listing) -> Listing:
+    """Nodes as text in natural order, so that every format of one network gives one result."""
+    names = found.nodes.cast(str)
+    order = np.argsort(positions(in_natural_order(names), names), kind="stable")
+    place = np.argsort(order).astype(np.int32)
+    side = None if found.second_side is None else found.second_side[order]
+    return replace(
+        found, nodes=names.gather(order), i=place[found.i], j=place[found.j], second_side=side
+    )

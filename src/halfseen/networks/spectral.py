@@ -1,0 +1,88 @@
+"""Leading eigenvectors of large sparse operators."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import block_array, diags_array
+
+from halfseen.networks import sparse
+from halfseen.networks.sparse import Floats, Matrix
+
+_GROWTH = 3e3  # how far one filter may stretch the basis before float32 loses its small directions
+
+
+def leading_eigenpairs(
+    apply: Callable[[Floats], Floats], start: Floats, wanted: int, products: int, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Eigenvalues of a symmetric operator, largest in size first, and their vectors.
+
+    Subspace iteration with Chebyshev filters, from the columns of `start`. It stops once the first
+    `wanted` have a relative residual below `tolerance`, or after about `products` applications.
+    Working on all columns at once reads the matrix once for them all, which Lanczos can't.
+    """
+    basis: Floats = start.astype(np.float32, copy=False)
+    while True:
+        basis = _orthonormal(basis)
+        image = apply(basis)
+        values, rotation = np.linalg.eigh((basis.T @ image).astype(np.float64))
+        order = np.argsort(-np.abs(values))
+        values, turn = values[order], rotation[:, order].astype(np.float32)
+        basis = basis @ turn
+        image = image @ turn
+        top = abs(values[0]) + 1e-20
+        lengths = np.einsum("ij,ij->j", image[:, :wanted], image[:, :wanted], dtype=np.float64)
+        residual = np.sqrt(np.maximum(lengths - values[:wanted] ** 2, 0).max()) / top
+        if products <= 1 or residual < tolerance or top < 1e-12:
+            return values, basis
+        # Before the basis has settled, the lengths of the images show the spectrum's scale better.
+        reach = max(top, float(np.sqrt(lengths.max())))
+        cut = max(abs(values[-1]), 0.05 * reach, float(np.sqrt(lengths.min())) * (residual > 1))
+        stretch = (3 if residual > 1 else 1.05) * reach / cut
+        degree = int(np.clip(np.arccosh(_GROWTH) / np.arccosh(stretch), 2, min(12, products)))
+        image /= np.float32(cut)
+        for _ in range(degree - 1):
+            following = apply(image)
+            following *= np.float32(2 / cut)
+            following -= basis
+            basis, image = image, following
+        basis, products = image, products - degree
+
+
+def _orthonormal(basis: Floats) -> Floats:
+    for _ in range(2):  # the second pass mends what float32 lost in the first
+        gram = (basis.T @ basis).astype(np.float64)
+        scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-30))
+        sizes, axes = np.linalg.eigh(gram * scale * scale[:, None])
+        whiten = scale[:, None] * axes / np.sqrt(np.maximum(sizes, 1e-6))
+        basis = basis @ whiten.astype(np.float32)
+        if sizes[0] > 1e-2:
+            break
+    return basis
+
+
+def scaled(matrix: Matrix, weights: Floats) -> Matrix:
+    """diag(weights) @ matrix @ diag(weights)."""
+    diagonal = diags_array(weights.astype(np.float32))
+    return sparse.tidy(diagonal @ matrix @ diagonal)
+
+
+def double_cover(matrix: Matrix) -> Matrix:
+    """A directed matrix as a symmetric one on 2n nodes: the senders, then the receivers."""
+    return sparse.tidy(block_array([[None, matrix], [matrix.T, None]], format="csr"))
+
+
+def embedding(
+    adjacency: Matrix, rank: int, rng: np.random.Generator, products: int = 30
+) -> tuple[Floats, Floats]:
+    """Eigenpairs of a symmetric matrix scaled by degree plus mean degree.
+
+    The added mean keeps whiskers and small components from taking the leading vectors.
+    """
+    degrees = np.diff(adjacency.indptr)
+    operator = scaled(adjacency, 1 / np.sqrt(degrees + max(degrees.mean(), 1e-3)))
+    n = len(degrees)
+    start = rng.standard_normal((n, min(n, 8 * ((rank + 10) // 8))), dtype=np.float32)
+    values, vectors = leading_eigenpairs(
+        lambda dense: sparse.multiply(operator, dense), start, rank, products, 0.01
+    )
+    return values[:rank], vectors[:, :rank]
