@@ -1,0 +1,147 @@
+"""halfseen forecast"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.core.errors import InputError
+from halfseen.core.progress import note
+from halfseen.forecast.forecaster import Forecaster
+from halfseen.forecast.result import Forecast
+from halfseen.forecast.series.panel import iso_text
+
+
+def forecast(
+    table: Path,
+    /,
+    *,
+    time: str | None = None,
+    zone: str | None = None,
+    target: str | None = None,
+    temperature: str | None = None,
+    holiday: str | None = None,
+    covariates: str | None = None,
+    total: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    hour_ending: Annotated[bool | None, Parameter(negative="--hour-beginning")] = None,
+    backtest_from: str | None = None,
+    lead: str = "24h",
+    method: Literal["auto", "thesis", "additive"] = "auto",
+    terms: str | None = None,
+    scheme: Literal["scaled", "unscaled", "disaggregated", "vectorial"] = "scaled",
+    change_from: str | None = None,
+    lasso: bool = False,
+    model: Path | None = None,
+    save: Path | None = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Forecast the rows whose load is blank, for each zone and their total.
+
+    Parameters
+    ----------
+    table
+        Loads over time. Columns named time, zone, load, temperature and holiday need no flag.
+    time
+        The column of times, or two as DATE,TIME.
+    zone
+        The column that names each row's zone.
+    target
+        The column of loads, or one for each zone as A,B,C.
+    temperature
+        The column of temperatures, or one for each column of --target.
+    holiday
+        The column that marks holidays.
+    covariates
+        More inputs, as A,B,C. Each must be known for the rows to forecast.
+    total
+        The zone that is the total of the others. Without it, a zone `total` is added.
+    timezone
+        The zone of the local clock, such as Europe/Paris.
+    country
+        Use this country's public holidays: FR, US, DE-BY.
+    date_order
+        The order of day, month and year, where the dates leave it open.
+    hour_ending
+        Whether times label the end or the start of their interval. Default: read from the table.
+    backtest_from
+        Forecast every row from this date on, day by day, and compare with the loads.
+    lead
+        A forecast only uses loads at least this much older: 24h, 90min, 2d.
+    method
+        auto is the most accurate; thesis is the published recipe; additive is its first step.
+    terms
+        The additive model, such as "factor(weekday) + s(temperature, k=8)".
+    scheme
+        With --method thesis: how the zones' experts give the total.
+    change_from
+        With --method thesis: the day on which habits changed.
+    lasso
+        With --method thesis: add forests on inputs that the lasso selects each week.
+    model
+        Go on from this saved model, with its settings. The table needs only the new rows.
+    save
+        Save the model to this file, which may be that of --model.
+    """
+    forecaster = Forecaster(
+        time=time,
+        zone=zone,
+        target=target,
+        temperature=temperature,
+        holiday=holiday,
+        covariates=covariates,
+        total=total,
+        timezone=timezone,
+        country=country,
+        date_order=date_order,
+        hour_ending=hour_ending,
+        lead=lead,
+        method=method,
+        terms=terms,
+        scheme=scheme,
+        change_from=change_from,
+        lasso=lasso,
+        random_state=common.seed,
+    )
+    in_place = bool(model and save and model.resolve() == save.resolve())
+    with running(common, [table, None if in_place else model], [save]):
+        if model:
+            forecaster = _resumed(model, forecaster)
+        result = forecaster.forecast(table, backtest_from=backtest_from, resume=bool(model))
+        if result.table.is_empty() and not save:
+            raise InputError(
+                f"{table} has nothing to forecast. Add rows with a blank load and tomorrow's "
+                "temperature, or score past days with --backtest-from DATE."
+            )
+        summary = {"method": forecaster.method, **result.summary()}
+        if summary.get("mape") is not None:
+            note(
+                f"{result.total}: mean error {summary['mape']:.2f}%, and {summary['coverage']:.0%} "
+                f"of loads inside the 90% interval, on the {summary['scored_on']}."
+            )
+        if save:
+            forecaster.save(save)
+            note(f"Wrote {save}")
+        rows = result.table.with_columns(iso_text(result.table["time"]))
+        deliver(common, rows, summary, lambda: _report(result))
+
+
+def _resumed(path: Path, asked: Forecaster) -> Forecaster:
+    saved, usual = Forecaster.load(path), Forecaster().get_params()
+    for name, value in asked.get_params().items():
+        if value not in (usual[name], kept := getattr(saved, name)):
+            flag = "seed" if name == "random_state" else name.replace("_", "-")
+            raise InputError(
+                f"{path} was fitted with --{flag} {'unset' if kept is None else kept}, not "
+                f"{value}. Leave the flag out, or fit a new model."
+            )
+    return saved
+
+
+def _report(result: Forecast) -> str:
+    from halfseen.report.forecast import forecast_report
+
+    return forecast_report(result)

@@ -1,0 +1,10 @@
+from .additive.model import AdditiveModel as AdditiveModel
+from .aggregation import Aggregation as Aggregation
+from .aggregation import aggregate as aggregate
+from .example import example_load as example_load
+from .forecaster import Forecaster as Forecaster
+from .forests.forest import QuantileForest as QuantileForest
+from .forests.stacking import StackedForest as StackedForest
+from .online.kalman import kalman_forecasts as kalman_forecasts
+from .online.rules import expert_weights as expert_weights
+from .result import Forecast as Forecast

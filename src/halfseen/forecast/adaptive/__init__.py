@@ -1,0 +1,1 @@
+"""The default method: additive models, corrected by experts that follow a change of habits."""

@@ -1,0 +1,1 @@
+"""Additive models: spline bases, formulas and REML."""

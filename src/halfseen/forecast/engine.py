@@ -1,0 +1,47 @@
+"""What a forecasting method offers to the `Forecaster`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfseen.forecast.additive.fitting import AdditiveFit
+from halfseen.forecast.plan import Plan
+from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.series.zone import Zone
+
+
+class Rolled(NamedTuple):
+    experts: NDArray[np.float32]  # (zone, time, expert), from the engine's `at` to the end
+    engine: "Engine"  # moved on as far as the known loads allow
+
+
+class Mix(NamedTuple):
+    forecasts: Floats  # (zone, time), from the plan's origin
+    weights: Floats  # (zone, time, expert)
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class ZoneModel:
+    fit: AdditiveFit  # of the load divided by `size`, for each time of day
+    size: float
+
+
+class Engine(Protocol):
+    """Immutable, so that a forecast can look ahead without moving the saved model."""
+
+    @property
+    def at(self) -> int:
+        """Forecasts before this position are final."""
+
+    @property
+    def drift_expert(self) -> int:
+        """The expert that leans least on recent loads."""
+
+    def roll(self, zones: list[Zone], plan: Plan, known_until: int) -> Rolled: ...
+
+    def mix(self, experts: Floats, zones: list[Zone], plan: Plan) -> Mix: ...
+
+    def model(self, zone: int) -> ZoneModel: ...

@@ -1,0 +1,173 @@
+"""The estimator behind `halfseen forecast`."""
+
+from dataclasses import dataclass, fields, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.core.errors import InputError, listing
+from halfseen.core.estimator import Estimator
+from halfseen.core.progress import note
+from halfseen.core.storage import load_model, save_model
+from halfseen.forecast import request, saving
+from halfseen.forecast.adaptive.engine import Adaptive
+from halfseen.forecast.engine import Engine
+from halfseen.forecast.plan import Plan, lead_steps
+from halfseen.forecast.result import Forecast
+from halfseen.forecast.rolling import Run, State, roll
+from halfseen.forecast.series.layout import Layout, Names
+from halfseen.forecast.series.panel import Axis, Panel
+from halfseen.forecast.series.reading import read_panel
+from halfseen.forecast.thesis.engine import Thesis
+from halfseen.forecast.thesis.schemes import SCHEMES
+from halfseen.tables import as_table
+
+METHODS = ("auto", "thesis", "additive")
+
+
+@dataclass(kw_only=True, eq=False)
+class Forecaster(Estimator):
+    """Forecasts of load for each zone and their total, with 5% and 95% quantiles.
+
+    Tables are paths, or pandas or polars frames. Columns named time, zone, load, temperature and
+    holiday are found unaided; the first six parameters name others. A forecast only uses loads
+    that are at least `lead` older than it.
+    """
+
+    time: Names = None
+    zone: str | None = None
+    target: Names = None
+    temperature: Names = None
+    holiday: str | None = None
+    covariates: Names = None
+    total: str | None = None
+    timezone: str | None = None
+    country: str | None = None
+    date_order: str | None = None
+    hour_ending: bool | None = None
+    lead: str | float = "24h"
+    method: str = "auto"
+    terms: str | None = None
+    scheme: str = "scaled"
+    change_from: str | date | None = None
+    lasso: bool = False
+    random_state: int = 0
+
+    def fit(self, history: Any, y: None = None) -> Self:
+        """Learn from every load in the table."""
+        panel, layout = self._read(history)
+        start = panel.known_until
+        # One step past the loads, so that the models for the days to come are fitted now.
+        self._keep(
+            roll(
+                self._first_state(panel.spanning(0, max(start + 1, len(panel.axis))), layout, start)
+            ),
+            layout,
+        )
+        return self
+
+    def update(self, table: Any) -> Self:
+        """Add newer rows, or corrected ones, without starting again."""
+        self._keep(roll(replace(self.state_, panel=self._joined(table))), self.layout_)
+        return self
+
+    def predict(self, table: Any) -> pl.DataFrame:
+        """A forecast for each row. Loads in the table serve later rows, but are not kept."""
+        panel = self._joined(table)
+        request.check_future(panel)
+        return _result(roll(replace(self.state_, panel=panel)), panel.listed).table
+
+    def backtest(self, table: Any, start: str | date) -> pl.DataFrame:
+        """Fit on the rows before `start`, then forecast and learn day by day."""
+        return self.forecast(table, backtest_from=start).table
+
+    def forecast(
+        self, table: Any, *, backtest_from: str | date | None = None, resume: bool = False
+    ) -> Forecast:
+        """Fit, or with `resume` update, and forecast the blank rows: what the command does."""
+        if resume and backtest_from:
+            raise InputError("A backtest starts from scratch: leave out the saved model.")
+        panel, layout = (self._joined(table), self.layout_) if resume else self._read(table)
+        request.check_future(panel)
+        if backtest_from:
+            start = request.position_of(
+                backtest_from, panel.axis, "--backtest-from", layout.date_order
+            )
+            wanted = panel.listed & (np.arange(len(panel.axis)) >= start)
+        else:
+            panel = request.with_rows_to_forecast(panel, lead_steps(self.lead, panel.axis))
+            start, wanted = panel.known_until, request.blank_rows(panel)
+        if resume:
+            run = roll(replace(self.state_, panel=panel))
+        else:
+            run = roll(self._first_state(panel, layout, min(start, panel.known_until)))
+        self._keep(run, layout)
+        return _result(run, wanted)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model and its history to one file."""
+        self._require_fitted()
+        arrays: dict[str, NDArray[Any]] = {}
+        parts = {"params": self.get_params(), "layout": self.layout_, "state": self.state_}
+        save_model(path, saving.KIND, saving.VERSION, saving.pack(parts, arrays), arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        saved = load_model(path, saving.KIND, saving.VERSION)
+        try:
+            parts = saving.unpack(saved.meta, saved.arrays)
+            model = cls(**parts["params"])
+            model.layout_, model.state_ = parts["layout"], parts["state"]
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{path} is damaged: it lacks part of a model ({error}).") from error
+        return model
+
+    def _read(self, table: Any) -> tuple[Panel, Layout]:
+        for flag, value, choices in (
+            ("method", self.method, METHODS),
+            ("scheme", self.scheme, SCHEMES),
+        ):
+            if value not in choices:
+                raise InputError(f"--{flag} must be one of {listing(choices)}, not {value!r}.")
+        if self.method != "thesis" and (self.change_from or self.lasso or self.scheme != "scaled"):
+            raise InputError("--change-from, --scheme and --lasso only go with --method thesis.")
+        params = self.get_params()
+        layout = Layout(**{f.name: params[f.name] for f in fields(Layout) if f.name in params})
+        panel, layout = read_panel(as_table(table), layout)
+        note(panel.describe())
+        return panel, layout
+
+    def _joined(self, table: Any) -> Panel:
+        self._require_fitted()
+        return self.state_.panel.joined(read_panel(as_table(table), self.layout_)[0])
+
+    def _first_state(self, panel: Panel, layout: Layout, start: int) -> State:
+        plan = Plan.make(panel, start, lead_steps(self.lead, panel.axis), self.total, self.country)
+        return State(panel, plan, self._engine(plan, panel.axis, layout), np.zeros(0, np.float32))
+
+    def _engine(self, plan: Plan, axis: Axis, layout: Layout) -> Engine:
+        common = self.terms, self.random_state, plan.origin
+        if self.method == "auto":
+            return Adaptive(*common)
+        if self.method == "additive":
+            return Thesis(*common, change=plan.start, scheme=None, lasso=False)
+        change = plan.origin
+        if self.change_from:
+            change = request.position_of(self.change_from, axis, "--change-from", layout.date_order)
+        return Thesis(*common, change=change, scheme=self.scheme, lasso=self.lasso)
+
+    def _keep(self, run: Run, layout: Layout) -> None:
+        self.state_: State = run.state
+        self.layout_: Layout = layout
+
+
+def _result(run: Run, wanted: NDArray[np.bool_]) -> Forecast:
+    if len(run.zones) > len(wanted):
+        # An old gap in one zone is no reason to forecast the total.
+        ahead = np.arange(wanted.shape[1]) >= run.state.plan.start
+        wanted = np.vstack([wanted, np.where(ahead, wanted.any(axis=0), wanted.all(axis=0))])
+    return Forecast(run, wanted)

@@ -1,0 +1,1 @@
+"""Quantile forests, and what is stacked on them."""

@@ -1,0 +1,73 @@
+"""Weights that minimise the recent error of the mix, renewed every day."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfseen.core.compiled import kernel
+
+Floats = NDArray[np.float64]
+
+# Errors are remembered twice: for days, to follow a change, and for weeks, to stay steady.
+_HALF_LIVES = np.array([4.0, 40.0])
+_SHARES = np.array([1.0, 0.25])
+_PULL_TO_PRIOR = 1.5
+
+
+def blend_weights(
+    experts: Floats, actual: Floats, prior: Floats, per_day: int, lead: int
+) -> Floats:
+    """(zone, time, expert) weights. Each zone learns half from its own errors, half from all."""
+    zones, times, count = experts.shape
+    days = -(-times // per_day)
+    # Block d holds the errors that become known between the starts of days d - 1 and d.
+    delayed = np.full((zones, days * per_day + per_day + lead, count), np.nan)
+    delayed[:, per_day + lead - 1 :][:, :times] = experts - actual[..., None]
+    errors = delayed[:, : days * per_day].reshape(zones, days, per_day, count)
+    known = ~np.isnan(errors[..., 0])
+    errors = np.where(known[..., None], errors, 0.0)
+    rows = known.sum(axis=2)
+    sizes = np.abs(errors @ prior)
+    usual = np.cumsum(sizes.sum(axis=2), axis=1) / np.maximum(np.cumsum(rows, axis=1), 1) + 1e-100
+    # Dividing each squared error by its size makes the loss an absolute one.
+    scale = np.maximum(sizes, usual[..., None] / 2) * (usual * np.maximum(rows, 1))[..., None]
+    errors = (errors / np.sqrt(scale)[..., None]).clip(-1e3, 1e3)
+    products = errors.swapaxes(2, 3) @ errors
+    products = (products + products.mean(axis=0)) / 2
+    daily = _minimise(products, rows, prior, 0.5 ** (1 / _HALF_LIVES), _SHARES)
+    return np.repeat(daily, per_day, axis=1)[:, :times]
+
+
+@kernel
+def _minimise(
+    products: Floats, rows: NDArray[np.intp], prior: Floats, keep: Floats, shares: Floats
+) -> Floats:
+    zones, days, count, _ = products.shape
+    out, cost = np.empty((zones, days, count)), np.empty((count, count))
+    for zone in range(zones):
+        memory, weights = np.zeros((len(keep), count, count)), prior.copy()
+        for day in range(days):
+            for i in range(count):
+                for j in range(count):
+                    cost[i, j] = (i == j) * _PULL_TO_PRIOR / (count * prior[i])
+                    for m in range(len(keep)):
+                        if rows[zone, day]:
+                            memory[m, i, j] = keep[m] * memory[m, i, j] + products[zone, day, i, j]
+                        cost[i, j] += shares[m] * memory[m, i, j]
+            # Move weight between pairs of experts until no move helps.
+            for _ in range(100):
+                moved = 0.0
+                for i in range(count):
+                    for j in range(i):
+                        slope = 0.0
+                        for k in range(count):
+                            slope += (cost[i, k] - cost[j, k]) * weights[k]
+                        step = slope / (cost[i, i] + cost[j, j] - 2 * cost[i, j])
+                        step = min(max(step, -weights[j]), weights[i])
+                        weights[i] -= step
+                        weights[j] += step
+                        moved += abs(step)
+                if moved < 1e-6:
+                    break
+            for i in range(count):
+                out[zone, day, i] = weights[i]
+    return out

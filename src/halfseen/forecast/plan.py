@@ -1,0 +1,124 @@
+"""What is settled once, from the loads before the first forecast, and kept through updates."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from halfseen.core.errors import InputError
+from halfseen.forecast.hierarchy import Hierarchy
+from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons
+from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.forecast.series.panel import Axis, Floats, Panel
+from halfseen.forecast.series.zone import Timing, Zone
+from halfseen.tables.times import DAY
+
+MIN_DAYS = 14
+MAX_LEAD_DAYS = 60
+_TRIAL_WEEKS = 16
+_UNITS = {"": 3600, "h": 3600, "m": 60, "d": DAY, "w": 7 * DAY}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Positions count steps from the start of the history."""
+
+    start: int  # the first forecast that the user asked for
+    origin: int  # the first trial forecast, from which the weights and intervals learn
+    lead: int
+    hierarchy: Hierarchy
+    weekend: int
+    country: str | None
+    given_lags: dict[str, int]  # covariates that repeat the load of so many days before
+
+    @classmethod
+    def make(
+        cls, panel: Panel, start: int, lead: int, total: str | None, country: str | None
+    ) -> Self:
+        axis = panel.axis
+        load = _without_false_zeros(panel)[:, : max(start - lead + 1, 0)]
+        days = _days_of_history(panel, load, start, lead)
+        weeks = int(np.clip(days // 28, 1, _TRIAL_WEEKS))
+        # Trials start early enough to meet real loads, even after a gap.
+        read = np.flatnonzero(~np.isnan(load).all(axis=0))
+        wanted = min(weeks * 7 * axis.per_day, len(read) // 2)
+        weeks = max(weeks, (start - lead - int(read[-wanted])) // (7 * axis.per_day))
+        return cls(
+            start,
+            start - weeks * 7 * axis.per_day,
+            lead,
+            Hierarchy.find(panel.zones, load, total),
+            find_weekend(load[np.nanmean(np.abs(load), axis=1).argmax()], axis),
+            country,
+            _given_lags(panel, load),
+        )
+
+    def zones(self, panel: Panel) -> list[Zone]:
+        """Every zone, the total included, ready for the models."""
+        cleaned = replace(panel, load=_without_false_zeros(panel))
+        panel = self.hierarchy.completed(cleaned, summed=self.given_lags)
+        axis = panel.axis
+        public = public_holidays(self.country, axis) if self.country else np.zeros(0, np.int64)
+        timing = Timing(axis, self.lead, self.weekend, public, seasons(axis))
+        covariates = {k: v for k, v in panel.covariates.items() if k not in self.given_lags}
+        given = {days: panel.covariates[name] for name, days in self.given_lags.items()}
+        return [
+            Zone(
+                name,
+                timing,
+                actual=panel.load[z],
+                load=np.where(spikes(panel.load[z], axis), np.nan, panel.load[z]),
+                temperature=None if panel.temperature is None else panel.temperature[z],
+                holiday=None if panel.holiday is None else panel.holiday[z],
+                covariates={name: values[z] for name, values in covariates.items()},
+                given_lags={days: values[z] for days, values in given.items()},
+            )
+            for z, name in enumerate(panel.zones)
+        ]
+
+
+def lead_steps(lead: str | float, axis: Axis) -> int:
+    """A lead such as 24, 36h, 90min or 2d, in whole steps and rounded up."""
+    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*(?:([hmdw])[a-z]*)?", str(lead).strip().lower())
+    seconds = float(match[1]) * _UNITS[match[2] or ""] if match else 0
+    if not 0 < seconds <= MAX_LEAD_DAYS * DAY:
+        raise InputError(
+            f"--lead must be a time such as 24h, 90min or 2d, above zero and up to "
+            f"{MAX_LEAD_DAYS} days, not {lead!r}."
+        )
+    return int(np.ceil(seconds / axis.step))
+
+
+def _without_false_zeros(panel: Panel) -> Floats:
+    return np.array([np.where(false_zeros(load, panel.axis), np.nan, load) for load in panel.load])
+
+
+def _days_of_history(panel: Panel, load: Floats, start: int, lead: int) -> int:
+    """The fewest days with loads that any zone has."""
+    axis = panel.axis
+    day = axis.day[: load.shape[1]]
+    days = [len(np.unique(day[~np.isnan(row)])) for row in load]
+    # The last day before the first forecast is in the history, though the lead hides most of it.
+    least, worst = MIN_DAYS - 1 + (lead - 1) // axis.per_day, int(np.argmin(days))
+    if days[worst] < least:
+        first = axis.spanning(start, start + 1).label(0)
+        needed = MIN_DAYS + 2 * ((lead - 1) // axis.per_day)
+        raise InputError(
+            f"The history is too short: {panel.zones[worst]!r} has loads on {days[worst]} days "
+            f"before the first forecast, at {first}, and it takes {needed}. Add older rows, or "
+            "start the forecasts later."
+        )
+    return days[worst]
+
+
+def _given_lags(panel: Panel, load: Floats) -> dict[str, int]:
+    found = {}
+    for name, values in panel.covariates.items():
+        for days in (1, 2, 3, 7, 14):
+            shift = days * panel.axis.per_day
+            gaps = np.abs(values[:, shift : load.shape[1]] - load[:, :-shift])
+            both = ~np.isnan(gaps)
+            if both.any() and np.mean(gaps[both] < 1e-3 * np.abs(load[:, :-shift][both])) > 0.9:
+                found[name] = days
+    return found

@@ -1,0 +1,46 @@
+"""Smoothing and gap filling along time. None of it looks ahead, except `interpolated`."""
+
+import numpy as np
+
+from halfseen.core.compiled import kernel
+from halfseen.forecast.series.panel import Floats
+
+
+@kernel
+def smoothed(values: Floats, keep: float, stride: int) -> Floats:
+    """Exponential smoothing of every `stride`-th value. A gap repeats the last result."""
+    out = values.copy()
+    for i in range(stride, len(values)):
+        before = out[i - stride]
+        if np.isnan(values[i]):
+            out[i] = before
+        elif not np.isnan(before):
+            out[i] = keep * before + (1 - keep) * values[i]
+    return out
+
+
+def trailing_mean(values: Floats, width: int) -> Floats:
+    """The mean of each value and the `width - 1` before it, with zeros before the start."""
+    sums = np.cumsum(values)
+    sums[width:] -= sums[:-width].copy()
+    return sums / width
+
+
+def interpolated(values: Floats, per_day: int) -> Floats:
+    """Gaps filled by straight lines: along the day if short, else from day to day."""
+    known = ~np.isnan(values)
+    if known.all() or not known.any():
+        return np.nan_to_num(values)
+    at = np.arange(len(values))
+    out = np.interp(at, at[known], values[known])
+    following = np.minimum.accumulate(np.where(known, at, 2 * len(at))[::-1])[::-1]
+    long = following - np.maximum.accumulate(np.where(known, at, -len(at))) > per_day // 4 + 1
+    long &= ~known
+    for slot in np.unique(at[long] % per_day):
+        same, wanted = (
+            at[slot::per_day][known[slot::per_day]],
+            at[slot::per_day][long[slot::per_day]],
+        )
+        if len(same):
+            out[wanted] = np.interp(wanted, same, values[same])
+    return np.asarray(out)

@@ -1,0 +1,97 @@
+"""Which columns hold what, and how the times are written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import polars as pl
+
+from halfseen.core.errors import InputError, listing
+from halfseen.tables import Table
+
+Names = str | Sequence[str] | None
+
+MAX_COVARIATES = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The first table settles what is left open, so that later ones are read the same way."""
+
+    time: Names = None
+    zone: str | None = None
+    target: Names = None
+    temperature: Names = None
+    holiday: str | None = None
+    covariates: Names = None
+    timezone: str | None = None
+    date_order: str | None = None
+    hour_ending: bool | None = None
+    step: int | None = None  # seconds between readings
+    categories: dict[str, list[str]] | None = None  # the values of each covariate that is text
+
+    def settled(self, table: Table) -> "Layout":
+        """With the columns that need no flag filled in, and every name as the table spells it."""
+        check_timezone(self.timezone)
+        time = split_names(self.time, table) or _default(table, "time", "--time COLUMN")
+        hint = "--target COLUMN, or --target A,B,C if each zone has its own"
+        target = split_names(self.target, table) or _default(table, "load", hint)
+        zone = table.require(self.zone) if self.zone else table.find("zone")
+        found = table.find("temperature")
+        temperature = split_names(self.temperature, table) or ([found] if found else [])
+        covariates = split_names(self.covariates, table)
+        if len(time) > 2:
+            raise InputError("--time takes one column, or two: the date and the time of day.")
+        if zone and len(target) > 1:
+            raise InputError(
+                f"{table.name} has zones in the rows of {zone!r}, so --target takes one column."
+            )
+        if len(temperature) > 1 and len(temperature) != len(target):
+            raise InputError("--temperature takes one column, or one for each column of --target.")
+        if both := set(target) & {*time, *temperature, *covariates}:
+            raise InputError(
+                f"Column {listing(both)} is the load to forecast, so can't be an input."
+            )
+        if len(covariates) > MAX_COVARIATES:
+            raise InputError(f"There are over {MAX_COVARIATES} covariates. Name fewer.")
+        return replace(
+            self,
+            time=time,
+            zone=zone,
+            target=list(dict.fromkeys(target)),
+            temperature=temperature,
+            holiday=table.require(self.holiday) if self.holiday else table.find("holiday"),
+            covariates=list(dict.fromkeys(covariates)),
+        )
+
+
+def split_names(names: Names, table: Table) -> list[str]:
+    """Columns from a list, or from text with commas; a column's own name may hold commas too."""
+    if not isinstance(names, str):
+        return [table.require(name) for name in names or ()]
+    columns, pieces = [], names.split(",") if names else []
+    while pieces:
+        ends = range(len(pieces), 0, -1)
+        end = next((end for end in ends if table.find(",".join(pieces[:end]))), 1)
+        columns.append(table.require(",".join(pieces[:end])))
+        pieces = pieces[end:]
+    return columns
+
+
+@cache
+def check_timezone(name: str | None) -> None:
+    try:
+        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(name)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"{name!r} is not a time zone. Use a name such as Europe/Paris or America/Chicago."
+        ) from None
+
+
+def _default(table: Table, name: str, flag: str) -> list[str]:
+    if column := table.find(name):
+        return [column]
+    raise InputError(
+        f"{table.name} has no column {name!r}. Name it with {flag}. "
+        f"The columns are {listing(table.columns)}."
+    )

@@ -1,0 +1,86 @@
+"""The terms of each zone's additive model: the user's, or ones that suit its history."""
+
+import numpy as np
+
+from halfseen.core.errors import InputError, listing
+from halfseen.forecast.additive.design import Design
+from halfseen.forecast.additive.formula import Margin, Term, parse_formula
+from halfseen.forecast.series.zone import Rows, Zone
+
+SEASON_DAYS = 56  # enough to bend a curve
+YEAR_DAYS = 380  # enough to have seen each time of year, and some twice
+
+_DAYS = "factor(weekday) + rest_day + holiday + after_holiday"
+_CALENDAR = (
+    "factor(weekday):dls + weekend_holiday + before_holiday + bridge + long_weekend + year_end_work"
+)
+_YEAR = "trend + factor(year_end) + s(toy, bs='cc', k=24) + s(toy, bs='cc', k=8, by=rest_day)"
+_THESIS = (
+    "factor(weekday) + factor(weekday):dls + lag_day:factor(weekday) + lag_week"
+    " + s(trend, k=5) + s(toy, bs='cc', k=20)"
+)
+_THESIS_WEATHER = (
+    "te(trend, temperature, k=c(3, 5)) + s(temp_s95, k=10) + s(temp_s99, k=10)"
+    " + te(temp_s99_min, temp_s99_max)"
+)
+
+
+def habit_terms(zone: Zone, days: int) -> list[str]:
+    """What the calendar and the weather explain, with no lagged load."""
+    terms = [_DAYS]
+    if days >= SEASON_DAYS:
+        terms.append(_CALENDAR)
+    if days >= YEAR_DAYS:
+        terms.append(_YEAR)
+    if zone.temperature is None:
+        return terms
+    if days < SEASON_DAYS:
+        return [*terms, "s(temperature, k=4) + s(temp_s95, k=3) + temp_s99"]
+    terms.append("s(temperature, k=8) + s(temp_s99, k=8) + s(temp_s997, k=5) + rest_day:temp_s95")
+    if zone.timing.axis.per_day > 1:
+        terms.append("s(temp_s85, k=6) + s(temp_max, k=5) + s(temp_min, k=5)")
+    yearly = "te(toy, temp_s95, bs=c('cc', 'cr'), k=c(6, 5))"
+    return [*terms, yearly if days >= YEAR_DAYS else "s(temp_s95, k=6)"]
+
+
+def thesis_terms(zone: Zone, days: int) -> list[str]:
+    """The model of A.4.2.1. It needs a year; holidays, which the thesis left out, are added."""
+    if days < YEAR_DAYS:
+        return [*habit_terms(zone, days), "lag_day + lag_week"]
+    terms = [_THESIS] if zone.temperature is None else [_THESIS, _THESIS_WEATHER]
+    return [*terms, "holiday + after_holiday"] if zone.derived["holiday"].any() else terms
+
+
+def zone_design(zone: Zone, rows: Rows, formula: str | None, thesis: bool) -> Design:
+    """The design of a zone's model, for these training rows."""
+    days = len(np.unique(zone.timing.axis.day[rows]))
+    # A table that leaves out some weeks of each year still spans its years.
+    if zone.timing.axis.day[rows[-1]] - zone.timing.axis.day[rows[0]] >= YEAR_DAYS <= 1.4 * days:
+        days = max(days, YEAR_DAYS)
+    default = " + ".join((thesis_terms if thesis else habit_terms)(zone, days))
+    terms = parse_formula(formula or default)[1]
+    used = {name for term in terms for name in term.variables}
+    if unknown := sorted(used - set(zone.columns)):
+        raise InputError(
+            f"--terms names {listing(unknown)}, which is neither in --covariates nor one of "
+            f"{', '.join(zone.columns)}."
+        )
+    if not formula:
+        alone = {term.variables[0] for term in terms if len(term.variables) == 1}
+        extra = [name for name in zone.covariates if name not in (used if thesis else alone)]
+        terms += [_covariate_term(zone, name, rows, days) for name in extra]
+    # Knots need no more than a sample; an odd stride meets every time of day.
+    sample = rows[:: len(rows) // 20_000 * 6 + 1] if zone.timing.axis.per_day > 1 else rows
+    factors = {name for term in terms for name in term.factors}
+    columns = {
+        name: zone.columns[name][rows if name in factors else sample]
+        for term in terms
+        for name in term.variables
+    }
+    return Design.learn(terms, columns, {"toy": (0, 1)}, shrink=not thesis or days < YEAR_DAYS)
+
+
+def _covariate_term(zone: Zone, name: str, rows: Rows, days: int) -> Term:
+    if days < SEASON_DAYS or len(np.unique(zone.columns[name][rows])) < 6:
+        return Term(linear=(name,))
+    return Term(margins=(Margin(name, "cr", 6),))

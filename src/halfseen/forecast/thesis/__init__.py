@@ -1,0 +1,1 @@
+"""The recipe of the thesis: additive models, stacked quantile forests and ML-Poly."""

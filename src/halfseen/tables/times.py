@@ -1,0 +1,228 @@
+"""Dates and times as people write them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.core.errors import InputError, listing
+from halfseen.tables.table import Table
+
+DAY = 86_400
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+# English, French, German, Spanish, Italian and Dutch, by their first letters.
+_MONTHS = (
+    "jan|jän|ene|gen",
+    "f[eé][bv]",
+    "mar|mär|mrz|maa|mrt",
+    "a[pvb]r",
+    "ma[yig]|mei",
+    "jun|juin|giu",
+    "jul|juil|lug",
+    "aug|ao[uû]|ago",
+    "se[pt]",
+    "o[ckt]t",
+    "nov",
+    "d[eéi][cz]",
+)
+_ZONE_HOURS = {
+    **dict.fromkeys(("z", "utc", "gmt", "wet"), 0),
+    "bst": 1,
+    "west": 1,
+    "cet": 1,
+    "mez": 1,
+    "cest": 2,
+    "mesz": 2,
+    "eet": 2,
+    "eest": 3,
+    "edt": -4,
+    "est": -5,
+    "cdt": -5,
+    "cst": -6,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+    "jst": 9,
+    "aest": 10,
+    "aedt": 11,
+    "nzst": 12,
+    "nzdt": 13,
+}
+_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun|lun|mardi|mer|jeu|ven|sam|dim)\p{L}*\.?,?\s+"
+_STAMP = (
+    r"^(?<a>\d{1,4}|\p{L}{3,10})[-/.,\s]+(?<b>\d{1,2}|\p{L}{3,10})[-/.,\s]+(?<c>\d{4}|\d{1,2})"
+    r"(?:(?:t|,?\s+(?:at\s+)?|[:_])(?<hour>\d{1,2})"
+    r"(?:[:h.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d(?:\.\d+)?))?|h)?\s*(?<half>[ap]\.?m\.?)?)?"
+    rf"\s*\(?(?<zone>{'|'.join(_ZONE_HOURS)})?"
+    r"(?:(?<sign>[+-])(?<east>\d\d?):?(?<east_minutes>\d\d)?)?\)?\s*(?<again>dst|\*)?$"
+)
+
+
+@dataclass(frozen=True)
+class Times:
+    """A column of times. An interval stands for its start, and 24:00 for the next midnight."""
+
+    clock: NDArray[np.int64]  # seconds from 1970 on the clock as written
+    offset: NDArray[np.float64]  # seconds east of UTC; NaN where none is written
+    again: NDArray[np.bool_]  # marked as the second pass through a repeated hour
+    has_clock: bool = True
+    has_24: bool = False
+    order: str | None = None  # of day, month and year, where the text leaves it open
+    zone: str | None = None  # the time zone of a typed column
+
+    def take(self, index: NDArray[np.intp] | NDArray[np.bool_]) -> "Times":
+        return replace(
+            self, clock=self.clock[index], offset=self.offset[index], again=self.again[index]
+        )
+
+
+def read_times(
+    table: Table, column: str, clock_column: str | None = None, order: str | None = None
+) -> Times:
+    """The times in a column, or the dates in one and the times of day in another."""
+    if order not in (None, *DATE_ORDERS):
+        raise InputError(f"--date-order must be one of {listing(DATE_ORDERS)}, not {order!r}.")
+    values = table.frame[table.require(column)]
+    if isinstance(values.dtype, pl.Datetime) and not clock_column and not values.null_count():
+        return _typed(values, values.dtype.time_zone)
+    text = table.text(column).fill_null("")
+    if clock_column:
+        # A workbook gives a date a time of day, and a time of day a date.
+        clock = table.text(clock_column).fill_null("?").str.replace(r"^1(899|900)-\S+ ", "")
+        text = text.str.replace(r"[ T]00:00:00(\.0*)?$", "") + " " + clock
+    first_rows = text.arg_unique()
+    distinct = text.gather(first_rows)
+    times = _Parser(distinct, table.take(first_rows.to_numpy()), column).times(order)
+    index = text.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
+    return times.take(index.to_numpy())
+
+
+def _typed(values: pl.Series, zone: str | None) -> Times:
+    clock = values.dt.replace_time_zone(None).dt.round("1m").dt.epoch("s").to_numpy()
+    utc = values.dt.round("1m").dt.epoch("s").to_numpy()
+    offset = clock - utc + (0.0 if zone else np.nan)
+    return Times(clock, offset, np.zeros(len(clock), bool), zone=zone)
+
+
+def _normalised(text: pl.Series) -> pl.Series:
+    """The many spellings, brought to those that one pattern reads."""
+    text = text.str.to_lowercase().str.strip_chars()
+    if text.str.contains(r"^\d{5}([.,]\d+)?$").mean() == 1:  # a spreadsheet's count of days
+        seconds = (text.str.replace(",", ".").cast(pl.Float64) - 25_569) * DAY
+        return _from_seconds(seconds, "%F %T" if (seconds % DAY).any() else "%F")
+    if text.str.contains(r"^1[0-8]\d{8}(\d{3})?$").mean() == 1:  # Unix time, in s or ms
+        return _from_seconds(text.str.slice(0, 10).cast(pl.Float64), "%F %Tz")
+    for pattern, replacement in (
+        (_WEEKDAY, ""),
+        (r"(\d)(st|nd|rd|th|er)\b", "$1"),
+        (r"(:\d\d.*?)\s+(-|–|to)\s+[\d./\-\s:t]+", "$1 "),
+        (r"(\s\d\d?:\d\d)[-–]((1[3-9]|2\d):\d\d|\d\d:(15|45))$", "$1"),
+        (r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d|\b)", "$1-$2-$3 $4"),
+        (r"^(\d\d?)(\p{L}{3})(\d)", "$1-$2-$3"),
+        (r"\s*(uhr|\[.*\])$", ""),
+    ):
+        text = text.str.replace(pattern, replacement)
+    return text.str.strip_chars()
+
+
+def _from_seconds(seconds: pl.Series, layout: str) -> pl.Series:
+    return (seconds.round() * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.strftime(layout)
+
+
+class _Parser:
+    """Reads distinct texts; `table` holds the first row of each, for messages."""
+
+    def __init__(self, text: pl.Series, table: Table, column: str) -> None:
+        self.text, self.table, self.column = text, table, column
+        self.parts = _normalised(text).str.extract_groups(_STAMP).struct.unnest()
+
+    def times(self, order: str | None) -> Times:
+        self._refuse(self.parts["a"].is_null().to_numpy())
+        days, order = self._days(order)
+        hour, minute, second = (self._number(name, 0) for name in ("hour", "minute", "second"))
+        half = self.parts["half"].str.slice(0, 1).fill_null("").to_numpy()
+        self._refuse((half != "") & (hour > 12) | (minute > 59) | (second >= 61))
+        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
+        of_day = np.rint(hour * 60 + minute + second / 60) * 60
+        self._refuse(of_day > DAY)
+        return Times(
+            clock=(days * DAY + of_day).astype(np.int64),
+            offset=self._offsets(hour * 3600 + minute * 60),
+            again=self.parts["again"].is_not_null().to_numpy(),
+            has_clock=bool(self.parts["hour"].count()),
+            has_24=bool((hour == 24).any()),
+            order=order,
+        )
+
+    def _number(self, part: str, absent: float = np.nan) -> NDArray[np.float64]:
+        return self.parts[part].cast(pl.Float64, strict=False).fill_null(absent).to_numpy()
+
+    def _offsets(self, of_day: NDArray[np.float64]) -> NDArray[np.float64]:
+        named = self.parts["zone"].replace_strict(_ZONE_HOURS, return_dtype=pl.Float64).to_numpy()
+        east = self._number("east") * 3600 + self._number("east_minutes", 0) * 60
+        west = self.parts["sign"].eq_missing("-").to_numpy()
+        # In 01:00-02:00 the second half ends an interval: unlike an offset, it moves.
+        if len(np.unique(east[west])) > 3 and len(np.unique((east - of_day)[west] % DAY)) == 1:
+            return np.asarray(named * 3600)
+        self._refuse(east > 14 * 3600)
+        return np.where(np.isnan(east), named * 3600, np.where(west, -east, east))
+
+    def _days(self, order: str | None) -> tuple[NDArray[np.float64], str | None]:
+        """Days from 1970. The column as a whole settles the order of day, month and year."""
+        readings = {name: self._read_as(name) for name in ([order] if order else DATE_ORDERS)}
+        self._refuse(np.asarray(np.isnan(list(readings.values())).all(axis=0)))
+        valid = {name: days for name, days in readings.items() if not np.isnan(days).any()}
+        if not valid:
+            one, other = (int(np.isnan(readings[name]).argmax()) for name in ("dmy", "mdy"))
+            raise InputError(
+                f"{self._cell(one)} and {self._cell(other)} put the day and the month in "
+                "different orders. Write every date the same way, best as 2024-01-31."
+            )
+        if "ymd" in valid and len(valid) > 1:
+            # With two-digit years, the wrong reading scatters the days over decades.
+            spans = {name: np.ptp(days) for name, days in valid.items()}
+            valid = {n: d for n, d in valid.items() if spans[n] <= min(spans.values()) + 366}
+        (name, days), *others = valid.items()
+        for _, rival in others:
+            if (rival != days).any():
+                raise InputError(
+                    f"{self._cell(int((rival != days).argmax()))}: the day and the month can't be "
+                    "told apart. Give --date-order dmy or --date-order mdy."
+                )
+        return days, None if others else name
+
+    def _read_as(self, order: str) -> NDArray[np.float64]:
+        a, b, c = (self._number(part) for part in "abc")
+        named_first, named_second = np.isnan(a), np.isnan(b)
+        year_first = (a > 31) | ((order == "ymd") & (c <= 31) & ~named_first & ~named_second)
+        month_first = ~year_first & ~named_second & (named_first | (order == "mdy"))
+        month = np.where(month_first, self._month("a", a), self._month("b", b))
+        day = np.where(year_first, c, np.where(month_first, b, a))
+        year = np.where(year_first, a, c)
+        year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)
+        valid = (month >= 1) & (month <= 12) & (day >= 1) & (year >= 1900) & (year < 2200)
+        valid &= year_first | named_first | named_second | (order != "ymd")
+        months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).view("M8[M]")
+        start, end = ((months + k).astype("M8[D]").astype(np.int64) for k in (0, 1))
+        return np.where(valid & (day <= end - start), start + day - 1, np.nan)
+
+    def _month(self, part: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        if np.isnan(numbers).any():
+            for number, start in enumerate(_MONTHS, start=1):
+                named = self.parts[part].str.contains(f"^({start})").to_numpy()
+                numbers = np.where(named, number, numbers)
+        return numbers
+
+    def _cell(self, row: int) -> str:
+        return f"{self.table.where(row)}: {listing([self.text[row]])} in column {self.column!r}"
+
+    def _refuse(self, unread: NDArray[np.bool_]) -> None:
+        if unread.any():
+            raise InputError(
+                f"{self._cell(int(unread.argmax()))} can't be read as a time. Write it as "
+                "2024-01-31 13:30. If the date and the time of day are in two columns, name "
+                "both: --time DATE,TIME."
+            )
