@@ -30,9 +30,11 @@ policies_with_arms = pytest.mark.parametrize(
 )
 
 
-def build(setting, name, seed=0, facts=None):
+def build(setting, name, seed=0, facts=None, **options):
     facts = ENVIRONMENTS[setting].problem().facts if facts is None else facts
-    return bandits.make_policy(name, setting, **{"horizon": HORIZON, **facts}, random_state=seed)
+    return bandits.make_policy(
+        name, setting, **{"horizon": HORIZON, **facts}, **options, random_state=seed
+    )
 
 
 def play(policy, steps, seed=0):
@@ -61,7 +63,7 @@ def test_python_and_the_simulator_make_the_same_pulls(setting, name, delay, batc
         ENVIRONMENTS[setting], name, HORIZON, delay=delay, batch=batch, random_state=3
     )
     arms, rewards = run["arm"].to_list(), run["reward"].to_list()
-    policy, told = build(setting, name, seed=3), 0
+    policy, told = build(setting, name, seed=3, immediate=not delay), 0
     for step in range(HORIZON):
         assert policy.ask() == arms[step]
         while (step + 1) % batch == 0 and told <= step - delay:

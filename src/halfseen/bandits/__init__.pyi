@@ -9,6 +9,7 @@ from .arms.thompson import Thompson as Thompson
 from .arms.ucb import KLUCB as KLUCB
 from .arms.ucb import MOSS as MOSS
 from .arms.ucb import UCB as UCB
+from .campaign import Campaign as Campaign
 from .catalog import POLICIES as POLICIES
 from .catalog import make_policy as make_policy
 from .divergence import kl_divergence as kl_divergence
@@ -23,6 +24,8 @@ from .linear.designs.optimal import Design as Design
 from .linear.designs.optimal import c_optimal as c_optimal
 from .linear.designs.optimal import delta_optimal as delta_optimal
 from .linear.designs.optimal import g_optimal as g_optimal
+from .linear.designs.table import DesignResult as DesignResult
+from .linear.designs.table import design_table as design_table
 from .linear.fair import FairPhasedElimination as FairPhasedElimination
 from .linear.ids import IDS as IDS
 from .linear.ids import FairIDS as FairIDS
@@ -31,6 +34,9 @@ from .linear.ridge import OFUL as OFUL
 from .linear.ridge import LinearThompson as LinearThompson
 from .lower_bounds import lai_robbins as lai_robbins
 from .lower_bounds import linear_lower_bound as linear_lower_bound
+from .monitoring import Observability as Observability
+from .monitoring import matrix_observability as matrix_observability
+from .monitoring import observability as observability
 from .policy import Policy as Policy
 from .pool.ucbf import UCBF as UCBF
 from .pool.ucbf import PoolKLUCB as PoolKLUCB
@@ -52,3 +58,5 @@ from .simulation.results import Simulation as Simulation
 from .simulation.run import run_simulation as run_simulation
 from .simulation.run import simulate as simulate
 from .simulation.run import trace as trace
+from .simulation.spec import read_spec as read_spec
+from .simulation.spec import run_spec as run_spec

@@ -51,7 +51,7 @@ POLICIES: dict[str, dict[str, Entry]] = {
         "random": (UCBC, {"n_bins": 1}),
     },
     "pool": {"auto": (PoolKLUCB, {}), "ucbf": (UCBF, {}), "random": (UCBF, {"n_bins": 1})},
-    "linear": {"auto": (IDS, {}), **_LINEAR},
+    "linear": {"auto": (IDS, {"caution": 1.3}), **_LINEAR},
     "fair": {
         "auto": (FairIDS, {}),
         "fair-ids": (FairIDS, {}),
@@ -59,6 +59,8 @@ POLICIES: dict[str, dict[str, Entry]] = {
         **_LINEAR,
     },
 }
+# Thompson sampling is the better of the two as soon as rewards lag behind the pulls.
+_AUTO_IF_IMMEDIATE: Entry = (KLUCB, {"level": "log-plus", "horizon": None})
 _SHORT_NAMES = {
     "se": "successive-elimination",
     "pe": "phased-elimination",
@@ -79,22 +81,29 @@ def policy_name(name: str, setting: str) -> str:
     return checks.one_of(f"A policy for the {setting} setting", spelled, POLICIES[setting])
 
 
-def make_policy(name: str = "auto", setting: str | None = None, **params: Any) -> Policy:
+def make_policy(
+    name: str = "auto", setting: str | None = None, *, immediate: bool = False, **params: Any
+) -> Policy:
     """A policy by name: `make_policy("klucb", n_arms=3)`, `make_policy(actions=x, groups=z)`.
 
     `setting` is one of POLICIES, and by default follows from the parameters. Facts about the
-    problem that this policy has no use for, such as a horizon, are passed over.
+    problem that this policy has no use for, such as a horizon, are passed over. `immediate` says
+    that each reward will be told before the next pull, which changes what is best for K arms.
     """
     setting = checks.one_of("The setting", setting or _setting_of(params), POLICIES)
     name = policy_name(name, setting)
     kind, preset = POLICIES[setting][name]
+    if immediate and (setting, name) == ("arms", "auto") and params.get("sigma", 1) is not None:
+        kind, preset = _AUTO_IF_IMMEDIATE
     if params.get("actions") is not None:
         params.setdefault("n_arms", len(params["actions"]))
     known = {field.name: field for field in fields(kind)}
     if unknown := sorted(params.keys() - known.keys() - _FACTS):
         options = ", ".join(sorted(known.keys() - {"n_arms", "actions", "groups", "covariates"}))
         raise InputError(f"{name} has no option {unknown[0]!r}. Its options are {options}.")
-    given = {key: value for key, value in params.items() if key in known} | preset
+    # A preset overrides the facts, and the caller's options override the preset.
+    given = {key: value for key, value in params.items() if key in known}
+    given |= {key: value for key, value in preset.items() if key in _FACTS or key not in given}
     for key, field in known.items():
         if field.default is MISSING and given.get(key) is None:
             raise InputError(f"{name} needs to be given the {key}.")

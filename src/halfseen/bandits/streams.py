@@ -119,18 +119,17 @@ def highest(stream: Stream, scores: Floats, available: Mask, slack: float) -> Ch
     """An available arm at random among those within `slack` of the top score."""
     top, second, best = -np.inf, -np.inf, 0
     for arm in range(len(scores)):
-        if is_open(available, arm) and scores[arm] > second:
-            second = min(top, scores[arm])
-            if scores[arm] > top:
-                top, best = scores[arm], arm
+        score = scores[arm] if is_open(available, arm) else -np.inf
+        best = arm if score > top else best
+        top, second = max(top, score), max(second, min(top, score))
     if second < top - slack:
         return best, 1.0
     ties = 0
     for arm in range(len(scores)):
-        ties += is_open(available, arm) and scores[arm] >= top - slack
+        ties += is_open(available, arm) & (scores[arm] >= top - slack)
     skip = below(stream, ties)
     for arm in range(len(scores)):
-        skip -= is_open(available, arm) and scores[arm] >= top - slack
+        skip -= is_open(available, arm) & (scores[arm] >= top - slack)
         if skip < 0:
             return arm, 1 / ties
     return best, 1.0

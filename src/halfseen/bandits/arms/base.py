@@ -7,9 +7,10 @@ import numpy as np
 
 from halfseen.bandits import checks
 from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, register, routine
-from halfseen.bandits.divergence import RANGES, family_code
+from halfseen.bandits.divergence import GAUSSIAN, RANGES, family_code
 from halfseen.bandits.policy import Policy
 from halfseen.bandits.streams import Stream, below, highest, new_stream
+from halfseen.core.errors import InputError
 
 
 class Tally(NamedTuple):
@@ -82,10 +83,15 @@ class ArmPolicy(Policy):
             memory=np.zeros((rows, n)),
             scores=np.zeros(n),
             family=family,
-            variance=self._variance(),
+            variance=self._variance() if family == GAUSSIAN else 1.0,
         )
 
     def _variance(self) -> float:
+        if self.sigma is None:
+            raise InputError(
+                f"{type(self).__name__} needs sigma, the standard deviation of Gaussian rewards. "
+                "Thompson can do without."
+            )
         return checks.positive("sigma", self.sigma) ** 2
 
 

@@ -104,10 +104,10 @@ class UCBC(ContinuumPolicy):
 
 
 class ContinuumKLUCB(ContinuumPolicy):
-    """kl-UCB at level log⁺(T / (K n)) on K = T^(1/3) bins: the default on a continuum."""
+    """kl-UCB at level log⁺(T / (K n)) on K = (3T)^(1/3) bins: the default on a continuum."""
 
     def _default_bins(self, horizon: int) -> int:
-        return math.ceil(math.cbrt(horizon))
+        return math.ceil(math.cbrt(3 * horizon))
 
     def _inner(self, n_bins: int) -> ArmPolicy:
         return KLUCB(n_bins, level="log-plus", horizon=self.horizon)

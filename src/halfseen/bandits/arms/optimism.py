@@ -14,6 +14,7 @@ from halfseen.bandits.dispatch import Choice, Mask, is_open, register, routine
 from halfseen.bandits.divergence import (
     BERNOULLI,
     EXPONENTIAL,
+    GAUSSIAN,
     divergence,
     upper_bound,
     variance_at,
@@ -81,10 +82,22 @@ def _clears(state: Tally, arm: int, level: float, rival: float) -> bool:
     return bool(n * divergence(family, mean, rival, state.variance) < allowed)
 
 
+@routine
+def _is_straight(state: Tally) -> bool:
+    """Whether bounds are straight lines in the root of the level, and so need no solving."""
+    return state.family == GAUSSIAN and state.rule != LOG_PLUS
+
+
 def _choose(state: OptimismState, available: Mask) -> Choice:
     level = math.log(state.limit if state.limit > 0 else max(state.told[0], 1.0))
     if state.rule == LOG_LOGLOG and level > 1:
         level += 3 * math.log(level)
+    if _is_straight(state):
+        root = math.sqrt(level)
+        for arm in range(len(state.counts)):
+            state.scores[arm] = state.memory[BOUND, arm] + state.memory[SLOPE, arm] * root
+        choice = highest(state.stream, state.scores, available, 0.0)
+        return choice if state.counts[choice[0]] else take_turns(state, available, 1)
     leader = 0
     for _ in range(4):
         first, second = -np.inf, -np.inf
@@ -114,8 +127,11 @@ def _choose(state: OptimismState, available: Mask) -> Choice:
 
 def _update(state: OptimismState, arm: int, reward: float) -> None:
     record(state, arm, reward)
-    state.memory[BOUND, arm] = np.inf
-    state.memory[SOLVED_AT, arm] = -1.0
+    if _is_straight(state):
+        state.memory[BOUND, arm] = state.totals[arm] / state.counts[arm]
+        state.memory[SLOPE, arm] = math.sqrt(2 * state.variance / state.counts[arm])
+    else:
+        state.memory[BOUND, arm], state.memory[SOLVED_AT, arm] = np.inf, -1.0
 
 
 register(OptimismState, _choose, _update)

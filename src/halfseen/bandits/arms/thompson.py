@@ -9,7 +9,7 @@ import numpy as np
 from halfseen.bandits.arms.base import ArmPolicy, Tally, lacks_data, record, take_turns
 from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, register, routine
 from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, POISSON
-from halfseen.bandits.streams import gamma, normal
+from halfseen.bandits.streams import gamma, normal, uniform
 
 _SQUARES, _SCALE = range(2)  # rows of memory: squared deviations; the posterior's scale
 _OFFSETS = np.sinh(np.linspace(-3.2, 3.2, 41))  # in posterior standard deviations
@@ -52,14 +52,37 @@ def _draw(state: Tally, arm: int) -> float:
     return drawn / n if state.family == POISSON else total / drawn
 
 
+@routine
+def _share_of_unknown(state: Tally, available: Mask) -> float:
+    """The chance of pulling an arm that has too few rewards for a posterior.
+
+    Once such arms have had their first pulls they get an even share, and no more: their rewards
+    may be slow, or never come.
+    """
+    unknown = arms = 0
+    for arm in range(len(state.counts)):
+        if is_open(available, arm):
+            arms += 1
+            if state.counts[arm] < state.rule:
+                unknown += 1
+                if state.turns[arm] < state.rule:
+                    return 1.0
+    return unknown / arms
+
+
 def _choose(state: ThompsonState, available: Mask) -> Choice:
-    if state.rule and lacks_data(state, available, state.rule):
-        return take_turns(state, available, state.rule)
+    needed = state.rule
+    if needed and lacks_data(state, available, needed):
+        share = _share_of_unknown(state, available)
+        if uniform(state.stream) < share:
+            arm, chance = take_turns(state, available, needed)
+            return arm, share * chance
     if state.family == GAUSSIAN:
         _set_scales(state)
     best, top = 0, -np.inf
     for arm in range(len(state.counts)):
-        drawn = _draw(state, arm) if is_open(available, arm) else -np.inf
+        takes_part = is_open(available, arm) and state.counts[arm] >= needed
+        drawn = _draw(state, arm) if takes_part else -np.inf
         best, top = (arm, drawn) if drawn > top else (best, top)
     return best, np.nan
 
@@ -96,13 +119,14 @@ class Thompson(ArmPolicy):
         key = b"".join(x.tobytes() for x in (state.counts, state.totals, state.memory, available))
         if key != self._known[0]:  # a batch shares one integral
             chances = np.zeros(self.arm_count)
-            among = available if len(available) else slice(None)
-            chances[among] = _chances_of_being_best(state, among)
+            offered = available if len(available) else np.ones(self.arm_count, np.bool_)
+            among = offered & (state.counts >= state.rule)
+            chances[among] = _chances_of_being_best(state, among) * among.sum() / offered.sum()
             self._known = key, chances
         return max(float(self._known[1][arm]), 1e-300)
 
 
-def _posteriors(state: Tally, among: Any) -> tuple[Floats, Floats, Any]:
+def _posteriors(state: Tally, among: Mask) -> tuple[Floats, Floats, Any]:
     """Centres and spreads of the posteriors, as columns, and their distribution function."""
     from scipy import special
 
@@ -122,7 +146,7 @@ def _posteriors(state: Tally, among: Any) -> tuple[Floats, Floats, Any]:
     return total / n, total / n**1.5, lambda x: special.gammaincc(n, total / x.clip(1e-200))
 
 
-def _chances_of_being_best(state: Tally, among: Any) -> Floats:
+def _chances_of_being_best(state: Tally, among: Mask) -> Floats:
     """In each cell of a grid, the arms share the law of the maximum as their log CDFs rise."""
     centres, spreads, cdf = _posteriors(state, among)
     grid = np.sort((centres + spreads * _OFFSETS).ravel())

@@ -3,6 +3,7 @@ observed as x·γ + z·ω plus noise. Here: whether ω can be learned, at what c
 """
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,12 +26,13 @@ class BiasEstimate(NamedTuple):
 
 def group_signs(groups: Any, n: int) -> Floats:
     """Two labels of any kind as ±1. The one that sorts last is +1, as with 0/1 or -1/+1."""
-    given = np.asarray(groups)
-    if given.shape != (n,):
+    given = np.asarray(groups, dtype=object)
+    if given.shape != (n,) or any(isinstance(label, list | dict) for label in given):
         raise InputError(f"groups must have one label for each of the {n:,} actions.")
-    if any(label is None or label != label for label in given.tolist()):
+    if any(label is None or label != label for label in given):
         raise InputError("An action has no group. Give every action one of two labels.")
-    labels, index = np.unique(given.astype(str) if given.dtype == object else given, False, True)
+    are_numbers = all(isinstance(label, Real) for label in given)
+    labels, index = np.unique(given.astype(float if are_numbers else str), return_inverse=True)
     if len(labels) == 1:
         raise InputError(
             "The bias can't be identified: every action is in the same group, so it shifts them "
@@ -39,6 +41,18 @@ def group_signs(groups: Any, n: int) -> Floats:
     if len(labels) > 2:
         raise InputError(f"There must be two groups, not {len(labels)}: {listing(labels)}.")
     return 2.0 * index - 1
+
+
+def bias_direction(span: Span, dimension: int) -> Floats:
+    """The last coefficient, ω, in the span's coordinates."""
+    last = np.eye(dimension)[-1]
+    if not span.contains(last):
+        raise InputError(
+            "The bias can't be identified: the group is a linear function of the features, so "
+            "a bias looks exactly like a true difference in worth. Drop the features that "
+            "give the group away, or add actions that are alike but in different groups."
+        )
+    return span.coordinates(last)
 
 
 @dataclass(frozen=True)
@@ -59,14 +73,7 @@ class Geometry:
             return cls(matrix, np.zeros(len(matrix)), points, np.zeros(points.shape[1]))
         signs = group_signs(groups, len(matrix))
         span = Span.of(np.column_stack([matrix, signs]))
-        last = np.eye(matrix.shape[1] + 1)[-1]
-        if not span.contains(last):
-            raise InputError(
-                "The bias can't be identified: the group is a linear function of the features, so "
-                "a bias looks exactly like a true difference in worth. Drop the features that "
-                "give the group away, or add actions that are alike but in different groups."
-            )
-        return cls(matrix, signs, span.points, span.coordinates(last))
+        return cls(matrix, signs, span.points, bias_direction(span, matrix.shape[1] + 1))
 
     @property
     def largest_gap(self) -> float:

@@ -56,7 +56,7 @@ class FairIDS(IDS):
 
     groups: Any = field(repr=False)
     _: KW_ONLY
-    caution: float = 1.15
+    caution: float = 1.4
 
     def bias(self) -> BiasEstimate:
         """The least-squares estimate of the bias from every reward so far."""

@@ -36,36 +36,47 @@ class IDSState(NamedTuple):
 
 
 @routine
-def _dot(left: Floats, weights: Floats, right: Floats) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * weights[j] * right[j]
-    return total
-
-
-@routine
 def _add(out: Floats, factor: float, row: Floats) -> None:
     for j in range(len(out)):
         out[j] += factor * row[j]
 
 
 @routine
+def _clear_square(state: IDSState) -> None:
+    for row in range(len(state.vector)):
+        for k in range(len(state.vector)):
+            state.square[row, k] = 0.0
+
+
+@routine
+def _add_outer(state: IDSState, weight: float) -> None:
+    for row in range(len(state.vector)):
+        _add(state.square[row], weight * state.vector[row], state.vector)
+
+
+@routine
 def _whiten(state: IDSState, counts: Floats, ridge: float) -> None:
+    """Cholesky's factorisation and the forward substitution, a row at a time."""
     columns, whitened, factor = state.columns, state.whitened, state.square
+    _clear_square(state)
+    for arm in range(len(counts)):
+        if counts[arm]:
+            for row in range(len(columns)):
+                state.vector[row] = columns[row, arm]
+            _add_outer(state, counts[arm])
     for row in range(len(columns)):
         for j in range(len(counts)):
             whitened[row, j] = columns[row, j]
-        entry = ridge
         for k in range(row + 1):
-            entry = _dot(columns[row], counts, columns[k]) + (ridge if k == row else 0.0)
             for j in range(k):
-                entry -= factor[row, j] * factor[k, j]
+                factor[row, k] -= factor[row, j] * factor[k, j]
             if k < row:
-                factor[row, k] = entry / factor[k, k]
+                factor[row, k] /= factor[k, k]
                 _add(whitened[row], -factor[row, k], whitened[k])
-        factor[row, row] = diagonal = math.sqrt(max(entry, ridge))
+        factor[row, row] = math.sqrt(max(factor[row, row], 0.0) + ridge)
+        shrink = 1 / factor[row, row]
         for j in range(len(counts)):
-            whitened[row, j] /= diagonal
+            whitened[row, j] *= shrink
 
 
 @routine
@@ -144,14 +155,10 @@ def _measure_information(state: IDSState, leader: int) -> None:
         state.square,
         len(state.vector),
     )
-    for row in range(rank):
-        for k in range(rank):
-            moments[row, k] = 0.0
+    _clear_square(state)
     for arm in range(len(state.signs)):
         if tallies[DOUBT, arm]:
-            weight = tallies[DOUBT, arm] / _contrast(state, arm, leader)
-            for row in range(rank):
-                _add(moments[row], weight * state.vector[row], state.vector)
+            _add_outer(state, tallies[DOUBT, arm] / _contrast(state, arm, leader))
     for arm in range(len(state.signs)):
         tallies[SCORE, arm] = tallies[LEVERAGE, arm] = 0.0
     for row in range(rank):
@@ -180,6 +187,14 @@ def _mix(state: IDSState, leader: int, regret: float, available: Mask) -> None:
 
 
 @routine
+def _awaits_rewards(state: IDSState) -> bool:
+    waiting = False
+    for arm in range(len(state.signs)):
+        waiting |= state.tallies[ASKED, arm] > state.tallies[COUNT, arm]
+    return waiting
+
+
+@routine
 def _replan(state: IDSState, available: Mask) -> bool:
     ridge, variance = _ridge(state)
     if not ridge:
@@ -188,7 +203,8 @@ def _replan(state: IDSState, available: Mask) -> bool:
     # Doubt is judged on the rewards in hand. Information also counts those on their way, so that
     # the pulls of one batch don't all ask the same question.
     for row in range(COUNT, ASKED + 1):
-        _whiten(state, state.tallies[row], ridge)
+        if row == COUNT or _awaits_rewards(state):
+            _whiten(state, state.tallies[row], ridge)
         if row == COUNT:
             noise = _fit(state, variance)
             leader = highest(state.stream, state.tallies[MEAN, :-1], available, 1e-12 * noise)[0]

@@ -115,10 +115,10 @@ class UCBF(PoolPolicy):
 
 
 class PoolKLUCB(PoolPolicy):
-    """kl-UCB at level log⁺(T / (K n)) on N^(1 / (d + 2)) bins an axis: the default on a pool."""
+    """kl-UCB at level log⁺(T / (K n)) on (N/3)^(1 / (d + 2)) bins an axis: a pool's default."""
 
     def _default_bins(self, n: int, dimension: int) -> int:
-        return max(2, round(math.pow(n, 1 / (dimension + 2))))
+        return max(2, round(math.pow(n / 3, 1 / (dimension + 2))))
 
     def _inner(self, n_bins: int, n: int, dimension: int) -> ArmPolicy:
         return KLUCB(n_bins, level="log-plus", horizon=self.horizon)

@@ -1,11 +1,11 @@
 """Policies as the loop plays them: ours, two functions, or any object with ask and tell."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
-from operator import index
 from typing import Any, NamedTuple
 
 import numba
@@ -17,10 +17,10 @@ from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, Mask, register
 from halfseen.bandits.divergence import FAMILIES, RANGES
 from halfseen.bandits.policy import Policy, changing_arrays
 from halfseen.bandits.simulation.environments import Problem
-from halfseen.bandits.simulation.loop import STEP, World, advance, compiled_advance
+from halfseen.bandits.simulation.loop import STEP, Feedback, World, advance, compiled_advance
 from halfseen.core.errors import InputError
 
-_STRIDE = 2**20  # steps between returns to Python, where Ctrl-C is heard
+_STRIDE_SECONDS = 0.1  # between returns to Python, where Ctrl-C is heard
 _NO_ARM = -(2**62)
 _lock = threading.Lock()
 
@@ -48,7 +48,7 @@ class CustomState(NamedTuple):
 
 def _choose(custom: CustomState, available: Mask) -> Choice:
     arm = custom.choose(custom.state, custom.rng)
-    return index(arm) if arm >= 0 else _NO_ARM, np.nan
+    return int(arm) if arm >= 0 and arm == int(arm) else _NO_ARM, np.nan
 
 
 def _update(custom: CustomState, arm: int, reward: float) -> None:
@@ -65,22 +65,29 @@ def _compiled(function: Callable[..., Any]) -> Any:
 class Player:
     """One entry of a simulation, ready to play run after run on one problem.
 
-    The entry is a name, a mapping with a "name" and options, a Policy, a CustomPolicy, or a
-    function from a NumPy generator to an object with `ask()` and `tell(arm, reward)`.
+    The entry is a name, a mapping with a "name" and options, a Policy, a CustomPolicy, an object
+    with `ask()` and `tell(arm, reward)`, or a function from a NumPy generator to such an object.
     """
 
-    def __init__(self, entry: Any, setting: str, problem: Problem, horizon: int) -> None:
-        self._entry, self._setting = entry, setting
+    def __init__(
+        self, entry: Any, setting: str, problem: Problem, horizon: int, feedback: Feedback
+    ) -> None:
+        self._entry, self._setting, self._stride = entry, setting, 2**14
         self.policy: Policy | None = None
         if isinstance(entry, str | Mapping):
-            options = {"name": entry} if isinstance(entry, str) else dict(entry)
+            options: dict[str, Any] = {"name": entry} if isinstance(entry, str) else dict(entry)
             options = {**problem.facts, "horizon": horizon, **options, "random_state": 0}
-            options.pop("label", None)
-            self.policy = make_policy(options.pop("name", ""), setting, **options)
-        elif isinstance(entry, Policy):
+            options["immediate"] = feedback == Feedback()
+            name, _ = options.pop("name", ""), options.pop("label", None)
+            if "setting" in options:
+                raise InputError(f"{name} has no option 'setting'; the problem decides that.")
+            self.policy = make_policy(name, setting, **options)
+        elif isinstance(entry, type) and issubclass(entry, Policy):
+            raise InputError(f"Give a policy's name or an object, not the class {entry.__name__}.")
+        elif isinstance(entry, Policy) and not _overrides_steps(entry):
             items = {key: problem.facts[key] for key in {"covariates"} & problem.facts.keys()}
             self.policy = replace(entry, **(items if hasattr(entry, "covariates") else {}))
-        elif not (isinstance(entry, CustomPolicy) or callable(entry)):
+        elif not (isinstance(entry, CustomPolicy) or callable(entry) or hasattr(entry, "ask")):
             raise InputError(f"A {type(entry).__name__} is not a policy, nor the name of one.")
         if self.policy is not None:
             _check_fit(self.policy, setting, problem)
@@ -89,7 +96,10 @@ class Player:
     def play(self, world: World, seed: int, horizon: int) -> None:
         state, loop = self._fresh(seed)
         while True:
-            signal = loop(state, world, EVERY_ARM, min(horizon, world.clock[STEP] + _STRIDE))
+            started, stop = time.perf_counter(), min(horizon, world.clock[STEP] + self._stride)
+            signal = loop(state, world, EVERY_ARM, stop)
+            if not signal and stop < horizon and time.perf_counter() - started < _STRIDE_SECONDS:
+                self._stride *= 4
             if signal == REPLAN and self.policy is not None:
                 self.policy.replan()
             elif signal:
@@ -109,12 +119,23 @@ class Player:
         entry, rng = self._entry, np.random.default_rng(seed)
         if not isinstance(entry, CustomPolicy):
             steps = (_ask_point, _tell_point) if self._setting == "continuum" else (_ask, _tell)
-            return CustomState(entry(rng), rng, *steps), advance
+            return CustomState(_instance(entry, rng, seed), rng, *steps), advance
         if not entry.compiled:
             return CustomState(deepcopy(entry.state), rng, entry.choose, entry.update), advance
         with _lock:
             chooser, updater, loop = map(_compiled, (entry.choose, entry.update, advance))
         return CustomState(deepcopy(entry.state), rng, chooser, updater), loop
+
+
+def _overrides_steps(policy: Policy) -> bool:
+    """A subclass with an `ask` or `tell` of its own must be played through those."""
+    return not all(step.__module__.startswith("halfseen.") for step in (policy.ask, policy.tell))
+
+
+def _instance(entry: Any, rng: np.random.Generator, seed: int) -> Any:
+    if isinstance(entry, Policy):
+        return replace(entry, random_state=seed)
+    return entry(rng) if isinstance(entry, type) or not hasattr(entry, "ask") else deepcopy(entry)
 
 
 def _ask(policy: Any, rng: np.random.Generator) -> Any:

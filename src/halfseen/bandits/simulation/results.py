@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,7 @@ class Simulation:
                 }
             ).fill_nan(None)
             for label, regrets in self.regrets.items()
-        )
+        ).with_columns(pl.col("regret", "stderr").round_sig_figs(10))  # the rest is rounding
 
     @cached_property
     def ranking(self) -> pl.DataFrame:
@@ -60,6 +61,19 @@ class Simulation:
             "worst_run": finals.max(axis=0),
         }
         return pl.DataFrame(ranking).fill_nan(None).sort("regret", maintain_order=True)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "setting": self.environments[0].setting,
+            "problem": self.environments[0].describe(),
+            "horizon": self.horizon,
+            "runs": self.runs,
+            **self.feedback._asdict(),
+            "lower_bound_constant": self.lower_bound,
+            "best": self.ranking["policy"][0],
+            "policies": self.ranking.to_dicts(),
+        }
 
     @cached_property
     def lower_bound(self) -> float | None:

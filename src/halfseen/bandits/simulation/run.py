@@ -24,7 +24,7 @@ MAX_RUNS = 1_000_000
 MAX_POINTS = 10_000
 MAX_RESULTS = 200_000_000  # policies × runs × points
 MAX_STEPS = 10**14  # policies × runs × horizon
-MAX_WAIT = 10_000_000
+MAX_WAIT = 1_000_000
 _TASKS_EACH = 64
 _SMALLEST_TASK = 200_000  # steps
 
@@ -78,6 +78,8 @@ def run_simulation(
     environments = _environments(environment)
     entries = _labelled(policies)
     horizon, runs = checks.whole("horizon", horizon), checks.whole("runs", runs, 1, MAX_RUNS)
+    if environments[0].setting == "pool":
+        checks.whole("The budget (horizon)", horizon, 1, environments[0].size)
     marks = _marks(horizon, checks.whole("points", points, 1, MAX_POINTS))
     feedback = _feedback(delay, jitter, batch)
     if len(entries) * runs * horizon > MAX_STEPS or len(entries) * runs * len(marks) > MAX_RESULTS:
@@ -89,7 +91,7 @@ def run_simulation(
     # Mistakes show at once, and threads or workers don't each compile the same loop.
     problem = environments[0].problem()
     for entry in entries.values():
-        player = Player(entry, environments[0].setting, problem, horizon)
+        player = Player(entry, environments[0].setting, problem, horizon, feedback)
         if player.policy is not None:
             player.play(new_world(problem, marks, feedback), 0, 0)
     each = [environments[run % len(environments)] for run in range(runs)]
@@ -126,7 +128,9 @@ def trace(
     problem = environment.problem(int(seeds[0]))
     world = new_world(problem, np.array([horizon]), _feedback(delay, jitter, batch), horizon)
     world.stream[0] = seeds[1]
-    Player(policy, environment.setting, problem, horizon).play(world, random_state, horizon)
+    Player(policy, environment.setting, problem, horizon, world.feedback).play(
+        world, random_state, horizon
+    )
     is_point = environment.setting == "continuum"
     arms = (world.log[0] + 0.5) / GRID if is_point else world.log[0].astype(np.int64)
     return pl.DataFrame({"step": np.arange(1, horizon + 1), "arm": arms, "reward": world.log[1]})
@@ -139,7 +143,7 @@ def _run(task: _Task) -> _Outcome:
     for run, (environment, seeds) in enumerate(zip(task.environments, task.seeds, strict=True)):
         previous, problem = problem, environment.problem(int(seeds[0]))
         if problem is not previous:
-            player = Player(task.entry, environment.setting, problem, horizon)
+            player = Player(task.entry, environment.setting, problem, horizon, task.feedback)
             world = new_world(problem, task.marks, task.feedback)
             start = [(now, now.copy()) for _, now in changing_arrays(world)]
             is_pool = environment.setting == "pool"

@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from halfseen import bandits
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+SHORT = ("--horizon", 200, "--runs", 3)
+
+
+def test_flags_a_file_and_python_agree(cli):
+    text = 'means = [0.1, 0.05]\npolicy = ["klucb", "thompson"]\nhorizon = 9\nruns = 3\nseed = 4\n'
+    Path("spec.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    flags = cli(
+        "simulate", "--means", "0.1,0.05", "--policy", "klucb,thompson", *SHORT, "--seed", 4
+    )
+    python = bandits.simulate(
+        bandits.Bernoulli([0.1, 0.05]), ["klucb", "thompson"], 200, 3, random_state=4
+    )
+    assert flags.table.equals(python)
+    assert cli("simulate", "spec.toml", "--horizon", "2e2").table.equals(python)
+
+
+@pytest.mark.parametrize(
+    ("flags", "setting"),
+    [
+        (["--means", "-1,0.5", "--sigma", 2, "--delay", 3, "--batch", 5], "arms"),
+        (["--means", "1,2", "--family", "Poisson"], "arms"),
+        (["--curve", "0,1,0.3"], "continuum"),
+        (["--curve", "0,1", "--pool", 500], "pool"),
+        (["--instance", "random-linear", "--size", 6, "--dimension", 2], "linear"),
+        (["--instance", "gap"], "fair"),
+        (["--actions", "a.csv", "--theta", "-1,1", "--bias", -0.3], "fair"),
+        ([EXAMPLES / "simulate_arms.toml"], "arms"),
+        ([EXAMPLES / "simulate_fair.toml"], "fair"),
+    ],
+)
+def test_every_setting_runs_with_its_default_policies(cli, flags, setting):
+    Path("a.csv").write_text("name,x,y,group\np,1,0,f\nq,0,1,m\nr,1,1,m\ns,0.5,0,m\n")
+    table = cli("simulate", *flags, *SHORT, "--summary", "s.json").table
+    summary = json.loads(Path("s.json").read_text())
+    last = table.filter(step=200).sort("regret")
+    assert summary["setting"] == setting and last.height > 1
+    assert summary["policies"][0]["regret"] == pytest.approx(last["regret"][0])
+    assert (summary["lower_bound_constant"] is None) == (setting in ("pool", "continuum"))
+
+
+def test_the_report_has_the_bound_and_keeps_labels_as_text(cli):
+    Path("s.toml").write_text(
+        'means = [0.9, 0.5]\n[[policies]]\nname = "ucb"\nlabel = "<script>$x$"\n'
+        '[[policies]]\nname = "imed"\nlabel = "arm"\n'
+    )
+    assert cli("simulate", "s.toml", *SHORT, "--report", "r.html").code == 0
+    page = Path("r.html").read_text()
+    assert page.count("<svg") == 3 and "lower bound" in page
+    assert "<script>$" not in page and "&lt;script&gt;$x$" in page
+
+
+def test_a_report_of_one_arm_one_step_and_one_run(cli):
+    assert (
+        cli("simulate", "--means", 1, "--horizon", 1, "--runs", 1, "--report", "r.html").code == 0
+    )
+    assert "One run says little" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("means = [0.1, 1.5]", "from 0 to 1, not 1.5"),
+        ("means = [0.1", "not valid TOML"),
+        ("means = 'many'", "only numbers"),
+        ("means = [0.1]\nhorizn = 5", "Did you mean 'horizon'?"),
+        ("means = [0.1]\ntheta = [1]", "theta doesn't go with means"),
+        ("means = [0.1]\nfamily = 3", "family must be one of"),
+        ("means = [0.1]\npolicies = 'best'", "must be one of auto"),
+        ("means = [0.1]\npolicies = [{name = 'ucb', setting = 1}]", "no option 'setting'"),
+        ("means = [0.1]\npolicies = [{name = 'ucb', n_arms = 4}]", "has 4 arms"),
+        ("means = [0.1]\nruns = 2.5", "whole number"),
+        ("horizon = 5", "exactly one of"),
+        ("actions = [[1], [2]]", "need theta"),
+        ("actions = 'missing.csv'\ntheta = [1]", "missing.csv"),
+        ("actions = [[1], [2]]\ntheta = [1]\nbias = 1", "needs both"),
+        ("actions = [[1], [-1]]\ntheta = [1]\ngroups = [1, -1]\nbias = 1", "can't be identified"),
+        ("actions = [[1], [2]]\ntheta = [1]\ngroups = [[1], 2]\nbias = 1", "one label for each"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(cli, text, message):
+    Path("s.toml").write_text(text)
+    outcome = cli("simulate", "s.toml")
+    assert outcome.code == 2 and "s.toml" in outcome.err and message in outcome.err
+
+
+def test_bad_numbers_in_a_flag(cli):
+    outcome = cli("simulate", "--means", "0,1;0,2")
+    assert outcome.code == 2 and "--means takes numbers" in outcome.err
