@@ -1,0 +1,67 @@
+"""Seconds for one batch, in Python and by the command, beside one refit of boosted trees.
+
+python benchmarks/pick_speed.py
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import halfseen as hs
+
+
+def sheet(rows, tried):
+    """25 numeric columns, five of them with gaps, and five of categories."""
+    rng = np.random.default_rng(0)
+    x, kinds = rng.normal(size=(25, rows)), rng.integers(12, size=(5, rows))
+    odds = x[0] + np.sin(2 * x[1]) + x[2] * x[3] + (kinds[0] == 3) - 2.5
+    y = np.where(np.arange(rows) < tried, rng.logistic(size=rows) < odds, np.nan)
+    x[20:][rng.random((5, rows)) < 0.1] = np.nan
+    names = pl.Series([f"kind {letter}" for letter in "abcdefghijkl"])
+    columns = {f"x{k}": x[k].round(4) for k in range(25)}
+    columns |= {f"c{k}": names.gather(kinds[k]) for k in range(5)}
+    return pl.DataFrame({**columns, "y": y}).fill_nan(None)
+
+
+def boosting(table, batch):
+    x = table.drop("y").with_columns(pl.col(pl.String).cast(pl.Categorical).to_physical())
+    x, y = x.to_numpy(), table["y"].to_numpy()
+    tried = ~np.isnan(y)
+    model = HistGradientBoostingClassifier().fit(x[tried], y[tried])
+    return np.argsort(-model.predict_proba(x[~tried])[:, 1])[:batch]
+
+
+def seconds(repeats, function, *arguments, **options):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function(*arguments, **options)
+        times.append(time.perf_counter() - start)
+    return f"{min(times):.2f}"
+
+
+if __name__ == "__main__":
+    hs.pick(sheet(300, 100), "y", 10)
+    hs.pick(sheet(300, 0), "y", 10)
+    print("rows tried batch | python, one thread, boosting, command, with report")
+    cases = [(10**4, 500, 100), (10**4, 2000, 100), (10**6, 10**4, 1000), (10**6, 2 * 10**5, 10**4)]
+    for rows, tried, batch in cases:
+        table, repeats = sheet(rows, tried), 3 if rows < 10**5 else 1
+        times = [seconds(repeats, hs.pick, table, "y", batch)]
+        with hs.workers(1):
+            times.append(seconds(repeats, hs.pick, table, "y", batch))
+        times.append(seconds(repeats, boosting, table, batch))
+        with tempfile.TemporaryDirectory() as folder:
+            table.write_csv(Path(folder) / "sheet.csv")
+            command = [sys.executable, "-m", "halfseen", "pick", "sheet.csv", "--outcome", "y"]
+            options = {"cwd": folder, "check": True, "capture_output": True}
+            for extra in ([], ["--report", "r.html"]):
+                arguments = [*command, "--batch", str(batch), *extra]
+                times.append(seconds(repeats, subprocess.run, arguments, **options))
+        print(rows, tried, batch, "|", *times, flush=True)

@@ -1,0 +1,90 @@
+"""Columns as small integer codes, so that every model reads a table through look-ups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.core.compiled import kernel
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Rows = NDArray[np.intp]
+Codes = NDArray[np.uint16]
+
+GAP = 0
+MAX_CATEGORIES = 4096
+_EVEN_CUTS = 200
+_TAIL_CUTS = 24
+
+
+@dataclass(frozen=True)
+class Column:
+    """The levels of one column. Level `GAP` holds the blank cells."""
+
+    name: str
+    counts: NDArray[np.int64]
+    values: Floats | None  # A typical number for each level after the gap; None for categories.
+
+    def positions(self) -> Floats:
+        """Where each numeric level sits on [0, 1]: mostly by rank, so that outliers do no harm."""
+        counts = self.counts[1:]
+        rank = (np.cumsum(counts) - counts / 2) / counts.sum()
+        return np.asarray(0.75 * rank + 0.25 * (np.arange(len(counts)) + 0.5) / len(counts))
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns that are learned from; `codes` is columns x rows."""
+
+    columns: list[Column]
+    codes: Codes
+
+    def of(self, rows: Rows) -> Codes:
+        """The codes of some rows."""
+        return np.take(self.codes, rows, axis=1)
+
+
+def code_numbers(name: str, numbers: Floats) -> tuple[Column, Codes]:
+    """Cut numbers at their quantiles, more finely in the tails, where the best rows often are."""
+    known = np.isfinite(numbers)
+    ordered = np.sort(numbers[known])
+    size = len(ordered)
+    starts = np.flatnonzero(np.r_[size > 0, ordered[1:] != ordered[:-1]])
+    if len(starts) > _EVEN_CUTS:
+        tail = np.geomspace(1, size / _EVEN_CUTS, _TAIL_CUTS)
+        wanted = np.r_[np.arange(_EVEN_CUTS) * size / _EVEN_CUTS, tail, size - tail].astype(np.intp)
+        # A cut inside a run of equal numbers moves to both ends of the run.
+        run = np.searchsorted(starts, wanted, side="right") - 1
+        long = np.diff(starts, append=size)[run] > size / _EVEN_CUTS
+        starts = starts[np.unique(np.r_[run, np.minimum(run[long] + 1, len(starts) - 1)])]
+    counts = np.diff(starts, append=size)
+    codes = _count_below(ordered[starts], numbers)
+    column = Column(name, np.r_[len(numbers) - size, counts], ordered[starts + counts // 2])
+    return column, codes
+
+
+def code_categories(name: str, labels: pl.Series) -> tuple[Column, Codes]:
+    """Number labels from the most frequent; the rarest of very many count as blank."""
+    tally = labels.drop_nulls().rename("label").value_counts()
+    kept = tally.sort("count", "label", descending=[True, False]).head(MAX_CATEGORIES)["label"]
+    numbered = labels.cast(pl.Enum(kept), strict=False).to_physical().cast(pl.UInt16) + 1
+    codes = numbered.fill_null(GAP).to_numpy()
+    return Column(name, np.bincount(codes, minlength=len(kept) + 1), None), codes
+
+
+@kernel
+def _count_below(cuts: Floats, numbers: Floats) -> Codes:
+    """A branch-free `searchsorted`, several times faster on shuffled numbers; gaps give `GAP`."""
+    codes = np.zeros(len(numbers), np.uint16)
+    if len(cuts) == 0:
+        return codes
+    for row in range(len(numbers)):
+        number, low, width = numbers[row], 0, len(cuts)
+        while width > 1:
+            half = width >> 1
+            low += half * (cuts[low + half] <= number)
+            width -= half
+        codes[row] = (low + 1) * np.isfinite(number)
+    return codes

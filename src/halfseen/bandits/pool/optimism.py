@@ -1,0 +1,92 @@
+"""A batch by upper confidence bounds, whose width follows the budget that is left."""
+
+import numpy as np
+
+from halfseen.bandits.pool.additive import Additive, inverse_root, weighted_gram
+from halfseen.bandits.pool.basis import design_matrix
+from halfseen.bandits.pool.levels import Features, Floats, Rows
+from halfseen.core.parallel import over_ranges
+
+_DIRECTIONS = 32
+_PARTS = 6
+# Noise on each row's bonus, so that exploring rows spread over a doubtful region and can hit a
+# narrow peak in it, instead of piling up where the doubt is greatest.
+_SCATTER = 0.12
+_SHORTLIST = 6  # times the batch
+_MAX_IMAGINED = 5000
+
+
+def boldness(tried: int, later: int, columns: int) -> float:
+    """Posterior standard deviations to add to a score, with `later` tries after this batch.
+
+    What is learned now pays in proportion to the tries still to come, so the last batch is greedy.
+    With many columns a row's doubt is mostly its own, and resolving it says less of other rows.
+    """
+    return float(1.05 * columns**-0.55 * np.sqrt(2 * np.log1p(later / max(tried, 1))))
+
+
+def optimistic_batch(
+    additive: Additive,
+    features: Features,
+    candidates: Rows,
+    scores: Floats,
+    pending: Rows,
+    size: int,
+    bonus: float,
+    rng: np.random.Generator,
+) -> Rows:
+    """Positions in `candidates`, chosen in parts by score plus `bonus` standard deviations.
+
+    Pending rows and earlier parts count as if their outcomes were known already, which removes the
+    doubt around them and sends the next part elsewhere.
+    """
+    scores = scores + 1e-9 * rng.random(len(scores))  # equal rows are equally likely
+    if bonus == 0:
+        return highest(scores, size)
+    width = len(additive.precision)
+    # A few orthogonal directions give every row's variance to within a quarter or so.
+    sketch = np.linalg.qr(rng.normal(size=(width, min(width, _DIRECTIONS))))[0]
+    sketch *= np.sqrt(width / sketch.shape[1])
+    precision = additive.precision + _information(additive, features, pending, rng)
+    open_places = np.arange(len(candidates))
+    parts: list[Rows] = []
+    for count in np.diff(np.linspace(0, size, min(size, _PARTS) + 1).astype(int)):
+        directions = inverse_root(precision) @ sketch
+        doubt = _deviations(additive, features, candidates[open_places], directions)
+        bounds = scores[open_places] + bonus * doubt * (1 + _SCATTER * rng.gumbel(size=len(doubt)))
+        best = highest(bounds, count)
+        stays = np.ones(len(bounds), np.bool_)
+        if not parts and len(bounds) > 4 * _SHORTLIST * size:
+            stays = rng.random(len(bounds)) < max(_SHORTLIST * size, 500) / len(bounds)
+            stays[highest(bounds, _SHORTLIST * size)] = stays[highest(scores, 2 * size)] = True
+        stays[best] = False
+        parts.append(open_places[best])
+        open_places = open_places[stays]
+        precision += _information(additive, features, candidates[parts[-1]], rng)
+    return np.concatenate(parts)
+
+
+def highest(values: Floats, count: int) -> Rows:
+    """Where the `count` highest values are, best first."""
+    top = np.argpartition(-values, count - 1)[:count]
+    return top[np.argsort(-values[top], kind="stable")]
+
+
+def _deviations(additive: Additive, features: Features, rows: Rows, directions: Floats) -> Floats:
+    tables = additive.tables(directions)
+
+    def measure(start: int, stop: int) -> Floats:
+        draws = additive.project(features.of(rows[start:stop]), tables)
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", draws, draws)), np.float64)
+
+    return np.concatenate(over_ranges(measure, len(rows), 8192))
+
+
+def _information(
+    additive: Additive, features: Features, rows: Rows, rng: np.random.Generator
+) -> Floats:
+    """What the outcomes of these rows will add to the posterior precision."""
+    sample = rows if len(rows) <= _MAX_IMAGINED else rng.choice(rows, _MAX_IMAGINED, replace=False)
+    design = design_matrix(additive.terms, features.of(sample))
+    weights = additive.information(design @ additive.coefficients)
+    return weighted_gram(design, weights * len(rows) / max(len(sample), 1))

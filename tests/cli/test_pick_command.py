@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import halfseen as hs
+
+PICK = ("pick", "sheet.csv", "--outcome", "hit", "--batch", 10)
+
+
+def write_sheet(known, separator=","):
+    rng = np.random.default_rng(0)
+    x = rng.random(300).round(4)
+    hits = [
+        ("yes" if value > 0.7 else "no") if row < known else None for row, value in enumerate(x)
+    ]
+    columns = {"code": [f"{row:05}" for row in range(300)], "<b>x</b>": x, "cost": x[::-1]}
+    frame = pl.DataFrame({**columns, "kind": rng.choice(["=a", "b"], 300), "hit": hits})
+    frame.write_csv("sheet.csv", separator=separator)
+    return frame
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_the_command_gives_pythons_batch_with_cells_as_typed(cli, separator):
+    frame = write_sheet(80, separator)
+    run = cli(*PICK, "--budget", 150, "--ignore", "Cost,kind", "--seed", 4)
+    expected = hs.pick(frame, "hit", 10, 150, ignore=["cost", "kind"], random_state=4)
+    assert run.table["row"].equals(expected["row"])
+    assert all(f",{code}," in run.out for code in expected["code"])
+    assert "identifier: 'code'" in run.err
+
+
+@pytest.mark.parametrize("known", [0, 80])
+def test_report_and_summary(cli, known):
+    frame = write_sheet(known)
+    assert cli(*PICK, "--report", "r.html", "--summary", "s.json", "-o", "next.csv").code == 0
+    summary, page = json.loads(Path("s.json").read_text()), Path("r.html").read_text()
+    assert summary["tried"] == known
+    assert summary.get("found", 0) == (frame["hit"].cast(pl.String) == "yes").sum()
+    assert ("hits so far" in page) == bool(known)
+    assert "<b>x</b>" not in page
+
+
+def test_replay(cli):
+    write_sheet(300)
+    curve = cli(*PICK, "--replay", "--budget", 60, "--report", "r.html").table
+    assert curve["tried"].to_list() == [10, 20, 30, 40, 50, 60]
+    assert curve["found"][-1] > 2 * curve["random"][-1]
+    assert "<svg" in Path("r.html").read_text()
+
+
+def test_the_sheet_is_never_overwritten(cli):
+    write_sheet(80)
+    before = Path("sheet.csv").read_bytes()
+    assert cli(*PICK, "-o", "sheet.csv").code == 2
+    assert Path("sheet.csv").read_bytes() == before
