@@ -1,0 +1,158 @@
+"""A campaign's arms: names, and for linear and fair campaigns, features and groups."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from halfseen.bandits import checks
+from halfseen.bandits.dispatch import Floats
+from halfseen.bandits.linear.designs.columns import read_candidates
+from halfseen.core.errors import InputError, listing
+from halfseen.core.storage import to_json
+from halfseen.tables import Table, as_table
+
+MAX_ARMS = 10_000
+MAX_NAME_LENGTH = 1000
+_NAME_COLUMNS = ("arm", "name", "action", "label", "id")
+
+Names = str | Iterable[Any]
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    active: bool = True
+    cells: dict[str, Any] = field(default_factory=dict)  # its row of the table of actions
+    features: list[float] = field(default_factory=list)
+    sign: int = 0  # its group in a fair campaign
+
+
+def load_arms(db: sqlite3.Connection) -> list[Arm]:
+    rows = db.execute("SELECT name, active, cells, features, sign FROM arms ORDER BY number")
+    return [
+        Arm(name, bool(active), json.loads(cells), json.loads(features), sign)
+        for name, active, cells, features, sign in rows
+    ]
+
+
+def save_arms(db: sqlite3.Connection, arms: list[Arm]) -> None:
+    db.executemany(
+        "INSERT OR REPLACE INTO arms VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (number, arm.name, arm.active, to_json(arm.cells), to_json(arm.features), arm.sign)
+            for number, arm in enumerate(arms)
+        ],
+    )
+
+
+def clean_names(names: Names) -> list[str]:
+    """Names from a list, or from one text with commas."""
+    if not isinstance(names, Iterable):
+        raise InputError(f"Give the arms by name, as in ['a', 'b'], not as {names!r}.")
+    cleaned = [
+        str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)
+    ]
+    if not cleaned or not all(0 < len(name) <= MAX_NAME_LENGTH for name in cleaned):
+        raise InputError(
+            f"Each arm needs a name of 1 to {MAX_NAME_LENGTH:,} characters, as in a,b,c. "
+            f"Given: {listing(cleaned) or 'none'}."
+        )
+    if odd := [name for name in cleaned if not name.replace("\xa0", " ").isprintable()]:
+        raise InputError(f"The name {listing(odd[:1])} has a character that can't be printed.")
+    return cleaned
+
+
+def numbered(arms: list[Arm]) -> dict[str, int]:
+    """Each arm's number by its name in lower case, which must be its own."""
+    if len(arms) > MAX_ARMS:
+        raise InputError(f"A campaign takes at most {MAX_ARMS:,} arms, not {len(arms):,}.")
+    numbers: dict[str, int] = {}
+    for number, arm in enumerate(arms):
+        if numbers.setdefault(arm.name.casefold(), number) != number:
+            raise InputError(f"There would be two arms named {arm.name!r}. Rename one.")
+    return numbers
+
+
+def find_arms(names: Names, numbers: dict[str, int], arms: list[Arm]) -> list[int]:
+    whole = isinstance(names, str) and names.strip().casefold() in numbers
+    found = []
+    for name in clean_names([names] if whole else names):
+        if name.casefold() not in numbers:
+            known = listing(arm.name for arm in arms)
+            raise InputError(f"There is no arm {listing([name])}. The arms are {known}.")
+        found.append(numbers[name.casefold()])
+    return found
+
+
+def actions_table(actions: Any) -> Table:
+    """A file or frame as it is; a plain matrix gets the column names x1, x2, ..."""
+    if isinstance(actions, np.ndarray | list | tuple):
+        matrix = checks.action_matrix(actions)
+        actions = {f"x{index}": column for index, column in enumerate(matrix.T, start=1)}
+    return as_table(actions, "the table of actions")
+
+
+def first_actions(table: Table, group: str | None, ignore: Names) -> tuple[list[Arm], str | None]:
+    """The arms of a new linear or fair campaign, and the column of their groups, if any."""
+    skipped = [table.require(name) for name in clean_names(ignore)] if ignore else []
+    found = read_candidates(table, group, [*skipped, *filter(None, [_name_column(table)])])
+    labels = [label.name for label in found.labels]
+    name_column = _name_column(table) or next(iter(labels), None)
+    columns = [name for name in table.columns if name not in {*skipped, *labels, name_column}]
+    group = found.names[-1] if found.has_group else None
+    return _with_features(_rows(table, name_column, columns, 0), found.actions, group), group
+
+
+def more_actions(arms: list[Arm], table: Table, group: str | None) -> list[Arm]:
+    """The arms and those of a table with the same columns. A new category adds a feature."""
+    columns = list(arms[0].cells)
+    own = {table.require(column) for column in columns}
+    labels = [
+        name for name in table.columns if name not in own and table.numbers_or_none(name) is None
+    ]
+    new = _rows(table, _name_column(table) or next(iter(labels), None), columns, len(arms))
+    for column in columns:
+        if isinstance(arms[0].cells[column], float):
+            table.numbers(column)  # names the row that holds text
+    arms = [*arms, *new]
+    cells = {column: [arm.cells[column] for arm in arms] for column in columns}
+    return _with_features(arms, read_candidates(as_table(cells, table.name), group).actions, group)
+
+
+def _name_column(table: Table) -> str | None:
+    return next(filter(None, map(table.find, _NAME_COLUMNS)), None)
+
+
+def _rows(table: Table, name_column: str | None, columns: list[str], before: int) -> list[Arm]:
+    """Arms with their cells. Without names, they are numbered on from those `before`."""
+    cells = {}
+    for column in filter(None, [name_column, *columns]):
+        text, numbers = table.text(column), table.numbers_or_none(column)
+        blank = (
+            text.is_null().to_numpy()
+            if numbers is None or column == name_column
+            else np.isnan(numbers)
+        )
+        if blank.any():
+            raise InputError(
+                f"{table.where(int(blank.argmax()))}: column {column!r} is blank. Fill it in."
+            )
+        cells[column] = (
+            text.to_list() if numbers is None or column == name_column else numbers.tolist()
+        )
+    names = cells[name_column] if name_column else range(before + 1, before + len(table) + 1)
+    return [
+        Arm(name, cells={column: cells[column][row] for column in columns})
+        for row, name in enumerate(clean_names(names))
+    ]
+
+
+def _with_features(arms: list[Arm], matrix: Floats, group: str | None) -> list[Arm]:
+    return [
+        replace(arm, features=row[:-1], sign=int(row[-1])) if group else replace(arm, features=row)
+        for arm, row in zip(arms, matrix.tolist(), strict=True)
+    ]

@@ -1,0 +1,171 @@
+"""The campaign file: its tables, its transactions, and SQLite's errors in plain words."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from halfseen.core.errors import InputError
+from halfseen.core.storage import to_json
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"hfsn")
+_WAIT_SECONDS = 60
+
+_TABLES = [
+    "settings (value TEXT NOT NULL)",
+    """arms (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, active INTEGER NOT NULL,
+        cells TEXT NOT NULL, features TEXT NOT NULL, sign INTEGER NOT NULL)""",
+    """decisions (ticket INTEGER PRIMARY KEY AUTOINCREMENT, arm INTEGER NOT NULL,
+        probability REAL, asked_at TEXT NOT NULL, reward REAL, told_at TEXT)""",
+    "history (after_ticket INTEGER NOT NULL, at TEXT NOT NULL, what TEXT NOT NULL, detail TEXT)",
+    # Only a cache of what the other tables imply.
+    "snapshot (slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, state BLOB NOT NULL)",
+]
+# A log corrected by hand must not leave the policy believing the old one.
+_CORRECTIONS = ["UPDATE", "DELETE"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Store:
+    """One connection. Threads may share it; each process must open its own."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not self.path.is_file():
+            cause = "is not a file" if self.path.exists() else "doesn't exist"
+            raise InputError(f"{path} {cause}. Start a campaign with `halfseen campaign new`.")
+        self._lock, self._process = threading.Lock(), os.getpid()
+        with self._explained():
+            self._connection = sqlite3.connect(
+                f"{self.path.resolve().as_uri()}?mode=rw",
+                uri=True,
+                timeout=_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Store":
+        store = cls(path)
+        try:
+            with store.transaction() as db:
+                application, version = value(db, "application_id"), value(db, "user_version")
+            if application != _APPLICATION_ID:
+                raise InputError(f"{path} is not a campaign file.")
+            if version > FORMAT:
+                raise InputError(
+                    f"{path} has format {version}, and this halfseen reads up to {FORMAT}. "
+                    "Upgrade halfseen."
+                )
+            store._set("synchronous = FULL")
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    @classmethod
+    @contextmanager
+    def creating(cls, path: str | Path) -> Iterator[sqlite3.Connection]:
+        """A new file with empty tables, which is removed again unless the block ends well."""
+        try:
+            Path(path).touch(exist_ok=False)
+        except FileExistsError:
+            raise InputError(f"{path} exists already. Choose another name.") from None
+        except OSError as error:
+            raise InputError(f"Can't write {path}: {error.strerror}.") from error
+        try:
+            with closing(cls(path)) as store:
+                with store.transaction(write=True) as db:
+                    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    db.execute(f"PRAGMA user_version = {FORMAT}")
+                    for table in _TABLES:
+                        db.execute(f"CREATE TABLE {table}")
+                    for event in _CORRECTIONS:
+                        db.execute(
+                            f"CREATE TRIGGER on_{event.lower()} AFTER {event} ON decisions "
+                            "BEGIN DELETE FROM snapshot; END"
+                        )
+                    yield db
+                store._set("journal_mode = WAL")
+        except BaseException:
+            Path(path).unlink()
+            raise
+
+    @contextmanager
+    def transaction(
+        self, write: bool = False, on_failure: Callable[[], None] = lambda: None
+    ) -> Iterator[sqlite3.Connection]:
+        """All or nothing, and on the disk before it returns. Writers take turns."""
+        if os.getpid() != self._process:
+            raise InputError(f"{self.path} was opened by another process. Open it again here.")
+        with self._lock, self._explained():
+            db = self._connection
+            try:
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield db
+                db.execute("COMMIT")
+            except BaseException:
+                on_failure()
+                db.rollback()
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def damaged(self, cause: object) -> InputError:
+        return InputError(f"{self.path} is damaged ({cause}). Restore it from a copy.")
+
+    def _set(self, pragma: str) -> None:
+        with self._explained():
+            self._connection.execute(f"PRAGMA {pragma}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.ProgrammingError as error:
+            raise InputError(f"{self.path}: {error}") from error
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.Error) -> InputError:
+        path, code = self.path, getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            return InputError(f"{path} is not a campaign file.")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            cause, way_out = "the disk is full or failing", "Free some space"
+        elif code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+            cause, way_out = "another program keeps it locked", "Close that program"
+        elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+            cause, way_out = "it or its folder can't be written to", "Check permissions and space"
+        else:
+            return self.damaged(error)
+        return InputError(
+            f"Can't use {path}: {cause}. Nothing was changed. {way_out} and try again."
+        )
+
+
+def value(db: sqlite3.Connection, pragma: str) -> Any:
+    return db.execute(f"PRAGMA {pragma}").fetchone()[0]
+
+
+def last_ticket(db: sqlite3.Connection) -> int:
+    """The highest ticket ever issued, even if its row was removed by hand."""
+    row = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'decisions'").fetchone()
+    return int(row[0]) if row else 0
+
+
+def record(db: sqlite3.Connection, what: str, detail: object) -> None:
+    """Add to the history of everything that is neither a decision nor a reward."""
+    db.execute(
+        "INSERT INTO history VALUES (?, ?, ?, ?)", (last_ticket(db), now(), what, to_json(detail))
+    )

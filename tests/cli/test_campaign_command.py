@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import polars as pl
+
+
+def test_a_campaign_from_start_to_export(cli):
+    assert cli("campaign", "new", "c.db", "--arms", "007,<i>b,=c", "--report", "r.html").code == 0
+    tickets = cli("campaign", "ask", "c.db", "--batch", 30).table
+    assert tickets.columns == ["ticket", "arm"]
+    assert cli("campaign", "tell", "c.db", "--ticket", 30, "--reward", "yes").code == 0
+    assert "known already" in cli("campaign", "tell", "c.db", "--ticket", 30, "--reward", 1).err
+    assert cli("campaign", "tell", "c.db", "--ticket", 30, "--reward", 0).code == 2
+    tickets[:20].with_columns(Reward=0.5).write_csv("r.csv", separator=";", decimal_comma=True)
+    assert cli("campaign", "tell", "c.db", "--from", "r.csv").table.height == 20
+    assert cli("campaign", "add", "c.db", "--arms", "d").code == 0
+    assert cli("campaign", "retire", "c.db", "--arms", "007").code == 0
+    assert cli("campaign", "ask", "c.db", "--available", "007,d").out == "ticket,arm\n31,d\n"
+    assert cli("campaign", "set", "c.db", "--rewards", "gaussian").code == 0
+    assert cli("campaign", "tell", "c.db", "--ticket", 31, "--reward", "-2.5").code == 0
+    status = cli("campaign", "status", "c.db", "--report", "r.html", "--summary", "s.json").table
+    assert status["told"].sum() == json.loads(Path("s.json").read_text())["told"] == 22
+    assert "<i>b" not in Path("r.html").read_text()
+    log = cli("campaign", "export", "c.db").table
+    assert log.columns == ["ticket", "arm", "probability", "reward", "asked_at", "told_at"]
+    assert log["reward"].sum() == 8.5
+    assert log["told_at"].null_count() == 9
+    assert not list(Path().glob("c.db-*"))
+
+
+def test_a_fair_campaign_reports_its_bias(cli):
+    Path("a.csv").write_text("name,skill,group\nAl,1,m\nBo,2,m\nCy,1,f\nDi,3,f\n")
+    assert cli("campaign", "new", "c.db", "--actions", "a.csv", "--sigma", 0.1).code == 0
+    tickets = cli("campaign", "ask", "c.db", "--batch", 40).table
+    rewards = {"Al": 1.5, "Bo": 2.5, "Cy": 0.5, "Di": 2.5}
+    tickets.with_columns(reward=pl.col("arm").replace_strict(rewards)).write_csv("r.csv")
+    assert cli("campaign", "tell", "c.db", "--from", "r.csv").code == 0
+    run = cli("campaign", "status", "c.db", "--report", "r.html")
+    assert run.table["estimate"].round(6).to_list() == [1, 2, 1, 3]
+    assert "overrate group 'm' by 0.5" in run.err
+    assert "bias in favour of m" in Path("r.html").read_text()
+
+
+def test_mistakes_exit_2_and_create_nothing(cli):
+    assert cli("campaign", "ask", "absent.db").code == 2
+    assert cli("campaign", "new", "c.db").code == 2
+    assert not list(Path().iterdir())
+    assert cli("campaign", "new", "c.db", "--arms", "a,b").code == 0
+    assert cli("campaign", "tell", "c.db", "--ticket", 1).code == 2
+    assert cli("campaign", "ask", "c.db", "--batch", 10**9).code == 2
+    assert cli("campaign", "status", "c.db", "--report", "c.db").code == 2
+    assert cli("campaign", "export", "c.db").table.is_empty()
