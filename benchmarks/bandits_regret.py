@@ -1,6 +1,6 @@
 """Regret of the policies: the defaults against the rest, and the theorems' bounds and rates.
 
-python benchmarks/bandits_regret.py [arms | linear | pool | fair | bounds | rates]
+python benchmarks/bandits_regret.py [arms linear pool pool_rates fair fair_rates bounds]
 """
 
 import sys
@@ -58,16 +58,19 @@ def linear():
 def pool():
     sizes = np.array([1e3, 1e4, 1e5, 1e6])
     for title, curve in CURVES.items():
-        means = []
         for size, runs in zip(sizes, (400, 200, 40, 10), strict=True):
             regrets = finals(bandits.Pool(curve, size), "auto,ucbf,random", size // 5, runs)
             show(f"{title}, N = {size:,.0f}", regrets)
-            means.append(regrets["ucbf"].mean())
-        net = means / np.log(sizes) ** (4 / 3)
-        print(
-            f"UCBF's exponent {slope(sizes, means):.2f}; without log^(4/3) {slope(sizes, net):.2f}"
-        )
         show(f"{title}, continuum", finals(bandits.Continuum(curve), "auto,ucbc", 100_000, 40))
+
+
+def pool_rates():
+    """Theorem II.1 needs more bins than N/T, which takes N of 100,000 or so."""
+    sizes = 100_000 * 2.0 ** np.arange(7)
+    for title, curve in CURVES.items():
+        means = [finals(bandits.Pool(curve, n), "ucbf", n // 5, 3)["ucbf"].mean() for n in sizes]
+        net = slope(sizes, means / np.log(sizes) ** (4 / 3))
+        print(f"{title}: exponent {slope(sizes, means):.2f}; without log^(4/3) {net:.2f}")
 
 
 def fair():
@@ -78,26 +81,26 @@ def fair():
     printed = {"name": "fpe", "leftover": "group", "label": "as printed"}
     for title, problem in problems.items():
         for horizon in (10**3, 10**4, 10**6):
-            result = bandits.run_simulation(problem, "auto", horizon, 200, random_state=SEED)
-            regrets = {"auto": result.regrets["auto"][:, -1]}
-            regrets |= finals(problem, ["fpe", printed], horizon, 200)
+            regrets = finals(problem, ["auto", "fpe", printed], horizon, 200)
             regrets |= finals(
                 problem, "thompson,oful,random", horizon, 40 if horizon > 1e4 else 200
             )
             show(f"{title}, T = {horizon:,}", regrets)
             print(f"  auto / fpe {regrets['auto'].mean() / regrets['fpe'].mean():.3f}", end="")
             print(f"; worst run {regrets['auto'].max():,.0f}", flush=True)
-        print(f"  runs on the wrong group: {wrong_group_runs(problem)} of 200")
+        print(f"  of 200 runs, on the wrong group with gaps of: {wrong_group_gaps(problem)}")
 
 
-def wrong_group_runs(problems, horizon=10**6):
-    """Runs that give the wrong group most of their last tenth."""
-    wrong = 0
+def wrong_group_gaps(problems, horizon=10**6):
+    """The gap between the groups, in each run that gives the wrong one most of its last tenth."""
+    gaps = []
     for run in range(200):
         problem = problems[run % len(problems)]
+        wrong = problem.groups != problem.groups[problem.means.argmax()]
         last = bandits.trace(problem, "auto", horizon, random_state=run)["arm"][-horizon // 10 :]
-        wrong += np.mean(problem.groups[last] != problem.groups[problem.means.argmax()]) > 0.5
-    return wrong
+        if wrong[last].mean() > 0.5:
+            gaps.append(round(float(problem.means.max() - problem.means[wrong].max()), 4))
+    return gaps
 
 
 def bounds():
@@ -120,7 +123,7 @@ def bounds():
     print(f"kl-UCB {regret:,.0f}; Lai-Robbins {bandits.lai_robbins(RARE) * np.log(t):,.0f}")
 
 
-def rates():
+def fair_rates():
     """On the hard instances with the gap (v/T)^(1/3). Phases make a staircase: take many T."""
     horizons = 2.0 ** np.arange(14, 26)
     for dimension, v in [(2, 64), (4, 4)]:
@@ -140,6 +143,8 @@ def rates():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (arms, linear, pool, fair, bounds, rates)}
+    parts = {
+        part.__name__: part for part in (arms, linear, pool, pool_rates, fair, fair_rates, bounds)
+    }
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

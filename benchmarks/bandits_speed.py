@@ -161,12 +161,12 @@ def steps():
 
 
 def threads():
-    for name, problem, runs in [("klucb", ARMS, 128), ("thompson", ARMS, 32), ("oful", LINEAR, 16)]:
+    for name, problem, runs in [("klucb", ARMS, 48), ("thompson", ARMS, 8), ("oful", LINEAR, 4)]:
         work = partial(bandits.simulate, problem, name, 200_000, runs)
         times, tables = [], []
         for jobs in (1, 2):
             with workers(jobs):
-                times.append(seconds(work, 5, time.perf_counter))
+                times.append(seconds(work, 15, time.perf_counter))
                 tables.append(work())
         print(f"{name}: {times[0] / times[1]:.2f}× on two threads;", tables[0].equals(tables[1]))
 

@@ -8,7 +8,7 @@ GROUPS = "x,Group,gap\n1,a,0.1\n1,B,0.4\n-1,b,2\n"
 
 
 def design(cli, text, *flags):
-    Path("a.csv").write_text(text)
+    Path("a.csv").write_text(text, encoding="utf-8")
     return cli("design", "a.csv", *flags)
 
 
@@ -43,7 +43,7 @@ def test_a_spreadsheet_export_reads_like_a_clean_file(cli):
 
 
 def test_every_level_of_a_category_is_sampled(cli):
-    table = design(cli, "colour\nred\nRed\nblue\ngreen\ngreen\n").table
+    table = design(cli, "colour\nred\nRed.\nblue\nécru\ne\u0301cru\n").table
     shares = table["weight"].to_numpy()
     assert [shares[:2].sum(), shares[2], shares[3:].sum()] == pytest.approx([1 / 3] * 3)
 

@@ -16,7 +16,7 @@ FAMILIES = ("bernoulli", "gaussian", "poisson", "exponential")
 RANGES = (
     (0.0, 1.0),
     (-checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE),
-    (0.0, checks.MAX_MAGNITUDE),
+    (0.0, 1e12),
     (1 / checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE),
 )
 _DIVERGENCE, _UPPER, _LOWER = range(3)

@@ -19,7 +19,7 @@ DEFAULT_POLICIES = {
     "arms": "auto,klucb,thompson,imed",
     "continuum": "auto,ucbc",
     "pool": "auto,ucbf,random",
-    "linear": "auto,oful,thompson,phased-elimination",
+    "linear": "auto,thompson,oful",
     "fair": "auto,fair-phased-elimination,oful",
 }
 _RUN_KEYS = ("policies", "horizon", "runs", "delay", "jitter", "batch", "points", "seed")

@@ -100,8 +100,9 @@ def _is_label(table: Table, column: str, numbers: Floats | None) -> bool:
 
 
 def _levels(table: Table, column: str) -> tuple[list[str], Floats]:
-    """A column's distinct values, whatever their letter case, and each row's place among them."""
-    text = table.text(column).str.strip_chars().str.to_lowercase()
+    """A column's distinct values, however they were typed, and each row's place among them."""
+    text = table.text(column).str.normalize("NFKC").str.to_lowercase()
+    text = text.str.replace_all(r"\s+", " ").str.strip_chars_end(". ").str.strip_chars()
     codes = complete(table, column, text.rank("dense").cast(pl.Float64).to_numpy() - 1)
     return text.unique().sort().to_list(), codes
 

@@ -104,7 +104,7 @@ def _reduced(points: Floats, weights: Floats) -> Floats:
     support = np.flatnonzero(weights)
     if len(rows) < len(support) <= _MAX_REDUCED_SUPPORT:
         moments = points[support][:, rows] * points[support][:, columns]
-        idle = np.linalg.qr(moments, mode="complete")[0][:, len(rows) :].T
+        idle = np.linalg.qr(moments, mode="complete")[0][:, len(rows) :].T.copy()
         shares = weights[support]
         while len(idle):
             move = idle[0] if idle[0].sum() >= 0 else -idle[0]  # never adds to the total
@@ -113,8 +113,9 @@ def _reduced(points: Floats, weights: Floats) -> Floats:
             shares = (shares - room[leaving] * move).clip(0)
             shares[leaving] = 0.0
             pivot = int(np.abs(idle[:, leaving]).argmax())
-            idle = idle - np.outer(idle[:, leaving] / idle[pivot, leaving], idle[pivot])
-            idle = np.delete(idle, pivot, axis=0)
+            spent, idle[pivot] = idle[pivot] / idle[pivot, leaving], idle[0]
+            idle = idle[1:]
+            idle -= idle[:, leaving, None] * spent
             idle[:, leaving] = 0.0
         weights[support] = shares
     return weights / float(weights.sum())
