@@ -60,19 +60,13 @@ class Forecaster(Estimator):
     def fit(self, history: Any, y: None = None) -> Self:
         """Learn from every load in the table."""
         panel, layout = self._read(history)
-        start = panel.known_until
-        # One step past the loads, so that the models for the days to come are fitted now.
-        self._keep(
-            roll(
-                self._first_state(panel.spanning(0, max(start + 1, len(panel.axis))), layout, start)
-            ),
-            layout,
-        )
+        self._advance(self._first_state(panel, layout, panel.known_until), layout)
         return self
 
     def update(self, table: Any) -> Self:
         """Add newer rows, or corrected ones, without starting again."""
-        self._keep(roll(replace(self.state_, panel=self._joined(table))), self.layout_)
+        panel = self._joined(table)
+        self._advance(replace(self.state_, panel=panel), self.layout_)
         return self
 
     def predict(self, table: Any) -> pl.DataFrame:
@@ -102,11 +96,10 @@ class Forecaster(Estimator):
             panel = request.with_rows_to_forecast(panel, lead_steps(self.lead, panel.axis))
             start, wanted = panel.known_until, request.blank_rows(panel)
         if resume:
-            run = roll(replace(self.state_, panel=panel))
+            state = replace(self.state_, panel=panel)
         else:
-            run = roll(self._first_state(panel, layout, min(start, panel.known_until)))
-        self._keep(run, layout)
-        return _result(run, wanted)
+            state = self._first_state(panel, layout, min(start, panel.known_until))
+        return _result(self._advance(state, layout), wanted)
 
     def save(self, path: str | Path) -> None:
         """Write the model and its history to one file."""
@@ -160,12 +153,18 @@ class Forecaster(Estimator):
             change = request.position_of(self.change_from, axis, "--change-from", layout.date_order)
         return Thesis(*common, change=change, scheme=self.scheme, lasso=self.lasso)
 
-    def _keep(self, run: Run, layout: Layout) -> None:
+    def _advance(self, state: State, layout: Layout) -> Run:
+        # A step past the last load, so that the models for the days to come are fitted now.
+        if state.panel.known_until == (size := len(state.panel.axis)):
+            state = replace(state, panel=state.panel.spanning(0, size + 1))
+        run = roll(state)
         self.state_: State = run.state
         self.layout_: Layout = layout
+        return run
 
 
 def _result(run: Run, wanted: NDArray[np.bool_]) -> Forecast:
+    wanted = np.pad(wanted, [(0, 0), (0, len(run.state.panel.axis) - wanted.shape[1])])
     if len(run.zones) > len(wanted):
         # An old gap in one zone is no reason to forecast the total.
         ahead = np.arange(wanted.shape[1]) >= run.state.plan.start

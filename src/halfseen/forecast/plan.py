@@ -10,6 +10,7 @@ from halfseen.core.errors import InputError
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons
 from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.forecast.series.clock import Ints
 from halfseen.forecast.series.panel import Axis, Floats, Panel
 from halfseen.forecast.series.zone import Timing, Zone
 from halfseen.tables.times import DAY
@@ -38,15 +39,11 @@ class Plan:
     ) -> Self:
         axis = panel.axis
         load = _without_false_zeros(panel)[:, : max(start - lead + 1, 0)]
-        days = _days_of_history(panel, load, start, lead)
-        weeks = int(np.clip(days // 28, 1, _TRIAL_WEEKS))
-        # Trials start early enough to meet real loads, even after a gap.
-        read = np.flatnonzero(~np.isnan(load).all(axis=0))
-        wanted = min(weeks * 7 * axis.per_day, len(read) // 2)
-        weeks = max(weeks, (start - lead - int(read[-wanted])) // (7 * axis.per_day))
+        days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in load]
+        _check_history(panel, [len(own) for own in days], start, lead)
         return cls(
             start,
-            start - weeks * 7 * axis.per_day,
+            start - _trial_weeks(days, axis.day[load.shape[1] - 1]) * 7 * axis.per_day,
             lead,
             Hierarchy.find(panel.zones, load, total),
             find_weekend(load[np.nanmean(np.abs(load), axis=1).argmax()], axis),
@@ -94,22 +91,22 @@ def _without_false_zeros(panel: Panel) -> Floats:
     return np.array([np.where(false_zeros(load, panel.axis), np.nan, load) for load in panel.load])
 
 
-def _days_of_history(panel: Panel, load: Floats, start: int, lead: int) -> int:
-    """The fewest days with loads that any zone has."""
-    axis = panel.axis
-    day = axis.day[: load.shape[1]]
-    days = [len(np.unique(day[~np.isnan(row)])) for row in load]
-    # The last day before the first forecast is in the history, though the lead hides most of it.
-    least, worst = MIN_DAYS - 1 + (lead - 1) // axis.per_day, int(np.argmin(days))
-    if days[worst] < least:
-        first = axis.spanning(start, start + 1).label(0)
-        needed = MIN_DAYS + 2 * ((lead - 1) // axis.per_day)
+def _check_history(panel: Panel, days: list[int], start: int, lead: int) -> None:
+    hidden, worst = (lead - 1) // panel.axis.per_day, int(np.argmin(days))
+    if days[worst] < MIN_DAYS + hidden:
         raise InputError(
-            f"The history is too short: {panel.zones[worst]!r} has loads on {days[worst]} days "
-            f"before the first forecast, at {first}, and it takes {needed}. Add older rows, or "
-            "start the forecasts later."
+            f"The history is too short: {panel.zones[worst]!r} has {days[worst]} days of loads old "
+            f"enough for the first forecast, at {panel.axis.spanning(start, start + 1).label(0)}, "
+            f"and it takes {MIN_DAYS + hidden}. Add older rows, or start the forecasts later."
         )
-    return days[worst]
+
+
+def _trial_weeks(days: list[Ints], last_day: int) -> int:
+    """Enough to hold a quarter of the days with loads, and to leave each zone half of its own."""
+    read = np.unique(np.concatenate(days))
+    wanted = last_day - read[-min(len(read) // 4, 7 * _TRIAL_WEEKS)] + 1
+    allowed = last_day - max(own[len(own) // 2 - 1] for own in days)
+    return max(int(min(wanted, allowed)) // 7, 1)
 
 
 def _given_lags(panel: Panel, load: Floats) -> dict[str, int]:

@@ -58,7 +58,8 @@ class Forecast:
 
     def scores(self) -> pl.DataFrame:
         """For each zone, the errors of `checked` and how often its 90% interval held the load."""
-        return self.checked.group_by("zone", maintain_order=True).agg(_score_columns())
+        scores = self.checked.group_by("zone").agg(_score_columns())
+        return scores.sort(pl.col("zone").cast(pl.Enum(list(dict.fromkeys([*self.zones, TOTAL])))))
 
     def weekly_scores(self, zone: str | None = None) -> pl.DataFrame:
         rows = self.checked.filter(pl.col("zone") == self.zones[self._index(zone)])

@@ -46,6 +46,7 @@ def roll(state: State) -> Run:
         floor, ceiling = np.stack([_plausible(zone, plan) for zone in zones], axis=1)
         experts = record.astype(float).clip(floor[..., None], ceiling[..., None])
         mix = engine.mix(experts, zones, plan)
+    mix = mix._replace(forecasts=mix.forecasts.clip(floor, ceiling))
     load = np.array([zone.load[plan.origin :] for zone in zones])
     spread = np.nansum(mix.weights * np.abs(experts - mix.forecasts[..., None]), axis=2)
     drift = load - experts[..., engine.drift_expert]

@@ -14,7 +14,10 @@ _DAYS = "factor(weekday) + rest_day + holiday + after_holiday"
 _CALENDAR = (
     "factor(weekday):dls + weekend_holiday + before_holiday + bridge + long_weekend + year_end_work"
 )
-_YEAR = "trend + factor(year_end) + s(toy, bs='cc', k=24) + s(toy, bs='cc', k=8, by=rest_day)"
+_YEAR = (
+    "trend + trend:rest_day + factor(year_end)"
+    " + s(toy, bs='cc', k=24) + s(toy, bs='cc', k=8, by=rest_day)"
+)
 _THESIS = (
     "factor(weekday) + factor(weekday):dls + lag_day:factor(weekday) + lag_week"
     " + s(trend, k=5) + s(toy, bs='cc', k=20)"
@@ -39,7 +42,7 @@ def habit_terms(zone: Zone, days: int) -> list[str]:
     terms.append("s(temperature, k=8) + s(temp_s99, k=8) + s(temp_s997, k=5) + rest_day:temp_s95")
     if zone.timing.axis.per_day > 1:
         terms.append("s(temp_s85, k=6) + s(temp_max, k=5) + s(temp_min, k=5)")
-    yearly = "te(toy, temp_s95, bs=c('cc', 'cr'), k=c(6, 5))"
+    yearly = "te(toy, temp_s95, bs=c('cc', 'cr'), k=c(6, 5)) + trend:temp_s95"
     return [*terms, yearly if days >= YEAR_DAYS else "s(temp_s95, k=6)"]
 
 

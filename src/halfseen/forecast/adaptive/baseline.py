@@ -1,18 +1,20 @@
 """A zone's usual load, given the calendar and the weather."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from halfseen.forecast.additive.fitting import AdditiveFit, fit_groups, nearest
+from halfseen.forecast.additive.fitting import AdditiveFit, Target, fit_groups, nearest
 from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.series.zone import Zone
 from halfseen.forecast.terms import YEAR_DAYS, zone_design
 
-_DAILY_CORRELATION = 0.7  # of the errors; allowing for it keeps a passing shift out of the effects
+_DAILY_CORRELATION = 0.5  # of the errors; allowing for it keeps a passing shift out of the effects
 _HALF_LIFE_DAYS = 730  # of a day's weight in the second model
-_SEARCHED_SLOTS = 8
+_HUBER = 1.5
+_SEARCHED_SLOTS = 6
 
 
 class Usual(NamedTuple):
@@ -62,19 +64,24 @@ class Baseline:
         carried = np.zeros(stop)
         for group in groups:
             carried[group[1:]] = _DAILY_CORRELATION ** np.maximum(np.diff(axis.day[group]), 1)
-        scaled, columns = np.arcsinh(bend * zone.load / size), zone.columns
+        scaled = np.arcsinh(bend * zone.load / size)
 
         # Neighbouring times of day need much the same smoothing, so only a few are searched.
         filled = np.flatnonzero([len(group) for group in groups])
         searched = filled[:: -(-len(filled) // _SEARCHED_SLOTS)]
         chosen = [groups[slot] for slot in searched]
-        smoothing = fit_groups(design, columns, scaled, chosen, carried=carried, tolerance=0.1)
-        borrowed = smoothing.log_smoothing[nearest(searched, len(groups))]
-        settings = {"carried": carried, "log_smoothing": borrowed}
+        fit = partial(fit_groups, design, zone.columns, carried=carried)
+        smoothing = fit([Target(scaled)], chosen, tolerance=0.3)[0].log_smoothing
         weights = 0.5 ** ((axis.day[rows[-1]] - axis.day[:stop]).clip(0) / _HALF_LIFE_DAYS)
+        first, second = fit(
+            [Target(scaled), Target(zone.load / size, weights)],
+            groups,
+            log_smoothing=smoothing[nearest(searched, len(groups))],
+            huber=_HUBER,
+        )
         baseline = cls(
-            fit_groups(design, columns, scaled, groups, **settings),
-            fit_groups(design, columns, zone.load / size, groups, weights=weights, **settings),
+            first,
+            second,
             size,
             bend,
             since,
@@ -84,7 +91,7 @@ class Baseline:
         )
         usual = baseline.usual(zone)
         inputs = {"usual": usual.load, "weather": usual.weather}
-        inputs |= {f"given {name}": columns[name] for name in zone.covariates}
+        inputs |= {f"given {name}": zone.columns[name] for name in zone.covariates}
         if zone.temperature is not None:
             inputs["temperature"] = zone.derived["temperature"]
         moments = {name: [v[rows].mean(), v[rows].std()] for name, v in inputs.items()}
@@ -113,7 +120,7 @@ class Baseline:
                 self.second.intercepts[slot] - self.second.offsets[slot].sum(),
             ]
             parts = np.column_stack([first, first * in_weather, second])
-            out[rows] = design.matrix(zone.columns, rows) @ parts + levels
+            out[rows] = design.matrix(zone.columns, rows).T @ parts + levels
         load, weather, second = out.T.copy()
         surprise = (self.scaled(zone.load) - load) / self.unit
         surprise[: self.since] = np.nan

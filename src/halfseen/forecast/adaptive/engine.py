@@ -24,7 +24,8 @@ _SEASON_WEEKS = 8
 _OLD_EXAMPLES = 120_000
 _RECENT_DAYS = 30
 _RECENT_SHARE = 0.1
-_IMAGINED_SHARE = 0.5
+_IMAGINED_SHARE = np.repeat([0.6, 0.1], MEMBERS // 2)[:, None]  # for changes, and for calm
+_WEIGHT_DECAY = 0.7
 _FIRST_STEPS = 3000
 _WEEKLY_STEPS = 60
 _BOTTOM_UP_PRIOR = np.array([0.3, 0.7])
@@ -129,7 +130,10 @@ class _Season:
             if training:
                 older = self._older_rows(self.usual[index], since, len(zones), rng)
                 rows = np.append(older, np.arange(since, stop))
-            parts = (state.baselines[index], self.usual[index], shared, first, since, rows)
+            # One zone's upset, such as an outage, must not drag the others along.
+            mine = self.usual[index].surprise
+            others = np.where(np.isnan(mine), shared.clip(-3, 3), shared.clip(mine - 2, mine + 2))
+            parts = (state.baselines[index], self.usual[index], others, first, since, rows)
             work.append(ZoneWork(zone, index, len(zones), *parts, imagined, rng.uniform(0.7, 1.3)))
         self.experts, examples = zip(*run_tasks(ZoneWork.run, work, "Zones"), strict=True)
         self.rows = np.concatenate([item.rows for item in work])
@@ -161,15 +165,15 @@ class _Season:
             return np.asarray(rows + len(self.rows) * (rng.random(shape) < _IMAGINED_SHARE))
 
         network, days = state.network, max(baseline.days for baseline in state.baselines)
-        # Few examples need few steps, and would be learnt by heart with more.
+        # Few examples need few steps and a firm hand, or they would be learnt by heart.
         effort = min(1.0, days / 1000, len(known) / 10_000)
+        decay = _WEIGHT_DECAY / max(effort, 0.1)
         if network is None or days >= 2 * state.network_days:
-            network, state = Network.new(inputs.shape[1], rng), replace(state, network_days=days)
-            network = network.trained(
-                inputs, target, batches(100 + int(_FIRST_STEPS * effort)), 3e-3
-            )
-        steps = int(_WEEKLY_STEPS * max(effort, 0.3))
-        return replace(state, at=at, network=network.trained(inputs, target, batches(steps), 1e-3))
+            state, first = replace(state, network_days=days), 100 + int(_FIRST_STEPS * effort)
+            network = Network.new(inputs.shape[1], rng)
+            network = network.trained(inputs, target, batches(first), 3e-3, decay)
+        weekly = batches(int(_WEEKLY_STEPS * max(effort, 0.3)))
+        return replace(state, at=at, network=network.trained(inputs, target, weekly, 1e-3, decay))
 
     def forecasts(self, state: Adaptive, start: int, stop: int) -> Floats:
         """(zone, time, expert), in the load's own units."""
@@ -177,11 +181,12 @@ class _Season:
         chosen = np.flatnonzero((self.rows >= start) & (self.rows < stop))
         out = []
         for index, rows in enumerate(chosen.reshape(len(self.usual), -1)):
-            baseline = state.baselines[index]
-            surprise = self.examples.anchor[rows] + state.network.predict(
-                self.examples.inputs[rows]
+            baseline, members = (
+                state.baselines[index],
+                state.network.predict(self.examples.inputs[rows]),
             )
+            surprise = self.examples.anchor[rows] + members.reshape(2, -1, len(rows)).mean(axis=1)
             experts = self.experts[index][start - self.first : stop - self.first]
-            experts[:, 0] = self.usual[index].load[start:stop] + baseline.unit * surprise
+            experts[:, :2] = (self.usual[index].load[start:stop] + baseline.unit * surprise).T
             out.append(baseline.unscaled(experts))
         return np.array(out)

@@ -14,18 +14,19 @@ from halfseen.forecast.series.zone import Rows, Zone
 
 # Each expert's weight before any error is known.
 PRIOR = {
-    "neural network": 0.45,
-    "steady Kalman filter": 0.14,
-    "quick Kalman filter": 0.09,
-    "Kalman filter, effects added": 0.14,
-    "similar days": 0.12,
+    "network for changes": 0.3,
+    "network for calm": 0.2,
+    "steady Kalman filter": 0.12,
+    "quick Kalman filter": 0.08,
+    "Kalman filter, effects added": 0.13,
+    "similar days": 0.11,
     "additive model": 0.02,
     "last day": 0.02,
     "last week": 0.02,
 }
 MAX_NAMED_ZONES = 24  # beyond this the network is not told which zone it sees
 
-_FILTERED_DAYS = 900
+_FILTERED_DAYS = 730
 _LARGEST_INPUT = 40.0
 
 
@@ -50,7 +51,7 @@ class ZoneWork:
     strength: float  # of those changes in this zone
 
     def run(self) -> tuple[Floats, list[Examples]]:
-        """(time, expert) forecasts on the baseline's scale, all but the network's; and examples."""
+        """(time, expert) forecasts on the baseline's scale, all but the networks'; and examples."""
         return self._forecasts(), self._examples()
 
     def _forecasts(self) -> Floats:
@@ -66,7 +67,7 @@ class ZoneWork:
         out = np.empty((stop - self.first, len(PRIOR)))
         wanted = rows >= self.first
         at = rows[wanted] - self.first
-        column = 1
+        column = 2
         for model, drifts in (
             (usual.load, [(1e-3, 5e-6), (1e-2, 3e-4)]),
             (usual.second, [(1e-3, 1e-5)]),
@@ -125,10 +126,10 @@ def _filtered(
 ) -> Floats:
     """A filter at each time of day, for each pair of drifts: of three levels, and of the rest."""
     out, done = np.empty((len(drifts), len(target))), 0
-    stacked = np.array(signals).clip(-1e3, 1e3)
+    stacked = np.array(signals)
     for rows in groups:
         span = slice(done, done + len(rows))
-        inputs = np.ascontiguousarray(stacked[:, span].T)
+        inputs = np.ascontiguousarray(stacked[:, span].T).clip(-1e3, 1e3)
         seen = np.searchsorted(rows, rows - lead, "right")
         for index, (of_levels, of_others) in enumerate(drifts):
             drift = np.where(np.arange(len(signals)) < 3, of_levels, of_others)

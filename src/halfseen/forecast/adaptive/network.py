@@ -1,4 +1,4 @@
-"""A few small neural networks, trained side by side and averaged."""
+"""A few small neural networks, trained side by side."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,6 @@ Singles = NDArray[np.float32]
 MEMBERS = 4
 BATCH = 128
 _HIDDEN = (48, 24)
-_WEIGHT_DECAY = 0.7
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,11 @@ class Network:
         return network
 
     def predict(self, inputs: Singles) -> Singles:
-        outputs = _forward(_layers(self.parameters, self.inputs), inputs)[2]
-        return np.asarray(outputs.mean(axis=0)[:, 0])
+        """A row of outputs for each member."""
+        return _forward(_layers(self.parameters, self.inputs), inputs)[2][..., 0]
 
     def trained(
-        self, inputs: Singles, target: Singles, batches: NDArray[np.intp], rate: float
+        self, inputs: Singles, target: Singles, batches: NDArray[np.intp], rate: float, decay: float
     ) -> "Network":
         """After a step of AdamW on the Huber loss for each (member, row) array in `batches`."""
         parameters, momentum, variance = (
@@ -65,7 +64,7 @@ class Network:
             # The small constants keep idle weights out of the subnormal floats, which are slow.
             momentum += 0.1 * (gradient + 1e-20 - momentum)
             variance += 0.01 * (gradient * gradient + 1e-16 - variance)
-            parameters -= size * (momentum / np.sqrt(variance) + _WEIGHT_DECAY * parameters)
+            parameters -= size * (momentum / np.sqrt(variance) + decay * parameters)
         return Network(self.inputs, parameters, momentum, variance, self.steps + len(batches))
 
 

@@ -36,16 +36,17 @@ class Block:
         self.width = self.cells * self.cell_width
 
     def fill(self, columns: Columns, out: Floats) -> None:
+        """Write a row of `out` for each coefficient."""
         parts = [
-            (columns[name][:, None] == values).astype(float)
+            columns[name] == values[:, None]
             for name, values in zip(self.term.factors, self.levels, strict=True)
         ]
-        parts += [columns[name][:, None] for name in self.term.linear]
+        parts += [columns[name][None] for name in self.term.linear]
         if self.splines:
             margins = zip(self.splines, self.term.margins, strict=True)
             bases = [spline(columns[margin.variable]) for spline, margin in margins]
-            parts.append(reduce(_row_products, bases)[:, self.first :])
-        out[:] = reduce(_row_products, parts)
+            parts.append(reduce(_all_products, bases)[self.first :])
+        out[:] = reduce(_all_products, parts)
 
     def penalties(self, shrink: bool) -> Floats:
         """The diagonal of each penalty: one for each margin and level."""
@@ -86,11 +87,11 @@ class Design:
         return cls(blocks, shrink)
 
     def matrix(self, columns: Columns, rows: NDArray[np.intp], spare: int = 0) -> Floats:
-        """The chosen rows, with `spare` unfilled columns at the end."""
+        """(coefficient, row) for the chosen rows, and `spare` unfilled coefficients at the end."""
         chosen = {name: columns[name][rows] for name in self.variables}
-        out = np.empty((len(rows), self.width + spare))
+        out = np.empty((self.width + spare, len(rows)))
         for block, span in zip(self.blocks, self.spans, strict=True):
-            block.fill(chosen, out[:, span])
+            block.fill(chosen, out[span])
         return out
 
     def penalties(self) -> Floats:
@@ -122,6 +123,5 @@ class Design:
         return cls(blocks, description["shrink"])
 
 
-def _row_products(left: Floats, right: Floats) -> Floats:
-    width = left.shape[1] * right.shape[1]
-    return np.asarray(np.einsum("ni,nj->nij", left, right).reshape(len(left), width))
+def _all_products(left: Floats, right: Floats) -> Floats:
+    return (left[:, None] * right).reshape(len(left) * len(right), left.shape[1])

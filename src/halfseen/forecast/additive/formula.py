@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from halfseen.forecast.additive.splines import BASES
 
 MAX_LENGTH = 10_000
 MAX_KNOTS = 200
+_ONE_PARSER = threading.Lock()  # Python 3.11's parser fails if two threads use it at once
 _EXAMPLE = "factor(weekday) + lag_day:factor(weekday) + s(toy, bs='cc', k=20) + te(a, b, k=c(3, 5))"
 
 
@@ -55,9 +57,10 @@ def parse_formula(formula: str) -> tuple[str | None, list[Term]]:
 
     response, _, right = re.sub(r"`([^`]*)`", stand_in, formula).rpartition("~")
     try:
-        tree = ast.parse(f"({right.replace(':', '@')})", mode="eval").body
+        with _ONE_PARSER:
+            tree = ast.parse(f"({right.replace(':', '@')})", mode="eval").body
         terms = [_term(node, quoted) for node in _operands(tree, ast.Add)]
-    except (SyntaxError, ValueError, TypeError, RecursionError) as error:
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         raise InputError(
             f"Can't read the formula {formula!r}: {cause}. Write terms as in {_EXAMPLE}, "

@@ -12,7 +12,7 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
 from halfseen.forecast.additive.design import Design
-from halfseen.forecast.additive.fitting import fit_groups
+from halfseen.forecast.additive.fitting import Target, fit_groups
 from halfseen.forecast.additive.formula import Term, parse_formula
 from halfseen.forecast.additive.splines import Floats
 from halfseen.tables import Table, as_table
@@ -51,7 +51,7 @@ class AdditiveModel(Estimator):
         training = {key: values[complete] for key, values in columns.items()}
         with serial_blas():
             design = Design.learn(terms, training, self.periods or {}, self.shrink)
-            self.fit_ = fit_groups(design, columns, outcome, groups)
+            self.fit_ = fit_groups(design, columns, [Target(outcome)], groups)[0]
         self.target_, self.groups_, self.terms_ = name, levels, design.names
         self.edf_ = dict(zip(design.names, self.fit_.freedom.mean(axis=0).tolist(), strict=True))
         return self
@@ -81,9 +81,9 @@ class AdditiveModel(Estimator):
         axes |= {name: np.ones(1) for name in block.term.linear if name not in axes}
         mesh = np.meshgrid(*axes.values(), indexing="ij")
         grid = {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
-        matrix = np.empty((mesh[0].size, block.width))
+        matrix = np.empty((block.width, mesh[0].size))
         block.fill(grid, matrix)
-        effects = fit.coefficients[:, fit.design.spans[index]] @ matrix.T
+        effects = fit.coefficients[:, fit.design.spans[index]] @ matrix
         if not block.term.linear:
             effects -= fit.offsets[:, [index]]
         return pl.concat(

@@ -26,6 +26,7 @@ class Spline:
     cyclic: bool
 
     def __call__(self, x: Floats) -> Floats:
+        """(function, point)."""
         return _evaluate(np.ascontiguousarray(x), self.breaks, self.pieces, self.cyclic)
 
 
@@ -84,11 +85,13 @@ def _penalised_b_splines(breaks: Floats, cyclic: bool) -> tuple[Floats, Floats]:
 
 @kernel(fastmath={"contract"})
 def _evaluate(x: Floats, breaks: Floats, pieces: Floats, cyclic: bool) -> Floats:
-    out = np.empty((len(x), pieces.shape[2]))
+    out = np.empty((pieces.shape[2], len(x)))
     low, high = breaks[0], breaks[-1]
     at = 0
     for i in range(len(x)):
-        value = low + (x[i] - low) % (high - low) if cyclic else x[i]
+        value = x[i]
+        if cyclic and not low <= value <= high:
+            value = low + (value - low) % (high - low)
         while at > 0 and value < breaks[at]:
             at -= 1
         while at < len(pieces) - 1 and value >= breaks[at + 1]:
@@ -97,8 +100,8 @@ def _evaluate(x: Floats, breaks: Floats, pieces: Floats, cyclic: bool) -> Floats
         inside = min(max(u, 0.0), 1.0)
         square = inside * (2 * u - inside)
         cube = inside * inside * (3 * u - 2 * inside)
-        for j in range(out.shape[1]):
-            out[i, j] = (
+        for j in range(len(out)):
+            out[j, i] = (
                 pieces[at, 0, j]
                 + u * pieces[at, 1, j]
                 + square * pieces[at, 2, j]

@@ -25,13 +25,18 @@ def error_sizes(zone: Zone, origin: int, errors: Floats, spread: Floats, drift: 
         return np.take(np.append(_recent_mean(values, 1 / (days * per_day), 1), np.nan), latest)
 
     sizes = np.abs(errors)
-    usual = so_far(sizes, 60)
+    # Until an error is known, those of repeating the latest day stand in.
+    before = np.arange(max(origin - timing.lead, 0) + 1)
+    repeated = np.abs(
+        zone.load[before] - zone.carried[timing.days_before(before, timing.lead_days)]
+    )
+    usual = np.nan_to_num(so_far(sizes, 60), nan=float(np.nanmean(repeated)))
     by_slot = np.append(_recent_mean(sizes, 1 / 40, per_day), np.nan)
     same_slot = by_slot[(rows - timing.lead_days * per_day - origin).clip(-1)]
     # Ten days' worth of the whole day's errors steady those of one time of day.
     trust = (rows - origin) / (rows - origin + 10 * per_day)
     shape = trust * np.where(np.isnan(same_slot), usual, same_slot) + (1 - trust) * usual
-    recent = so_far(sizes, 5) / (usual + 1e-100)
+    recent = np.nan_to_num(so_far(sizes, 5) / (usual + 1e-100), nan=1)
     discord = spread / (_recent_mean(spread, 1 / 40, per_day) + 1e-100)
     unusual = np.maximum.reduce([zone.derived[name][rows] for name in ("holiday", "year_end_work")])
     size = shape * (0.4 + 0.3 * recent + 0.3 * discord.clip(0, 6)) * (1 + 0.4 * unusual)
@@ -39,7 +44,7 @@ def error_sizes(zone: Zone, origin: int, errors: Floats, spread: Floats, drift: 
     at = np.arange(len(zone.load))
     last_read = np.maximum.accumulate(np.where(np.isnan(zone.load), 0, at))
     stale_days = (at - last_read)[(rows - timing.lead).clip(0)] / per_day
-    ceiling = np.maximum(so_far(np.abs(drift), 60), 1.5 * usual) / (usual + 1e-100)
+    ceiling = np.fmax(so_far(np.abs(drift), 60), 1.5 * usual) / (usual + 1e-100)
     return np.asarray(size * np.sqrt(1 + (ceiling**2 - 1) * (1 - _PERSISTENCE**stale_days)))
 
 

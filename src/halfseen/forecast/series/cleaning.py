@@ -8,31 +8,45 @@ from halfseen.forecast.series.panel import Axis, Floats
 
 _WINDOW_DAYS = 15
 _FIRST_DAYS = 7
+_LASTING_DAYS = 7
 
 
 def false_zeros(load: Floats, axis: Axis) -> NDArray[np.bool_]:
     """Zeros among large loads, unless they come back every week or have lasted for one."""
-    zero = load == 0
-    if not zero.any():
-        return np.zeros(len(load), bool)
-    lows, highs = _recent_extremes(np.where(zero, np.nan, load), axis)
-    large = np.median(lows, axis=1) > 0.1 * np.abs(np.median(highs, axis=1))
-    week, at = 7 * axis.per_day, np.arange(len(load))
-    weekly = np.zeros(len(load), bool)
-    weekly[2 * week :] = zero[week:-week] & zero[: -2 * week]
-    lasting = at - np.maximum.accumulate(np.where(np.abs(load) > 0, at, -1)) > week
-    lasting &= np.append(False, zero[:-1])
-    return np.asarray(zero & large[axis.day - axis.day[0]] & ~weekly & ~lasting)
+    return _out_of_place(np.asarray(load == 0), load, axis)
 
 
 def spikes(load: Floats, axis: Axis) -> NDArray[np.bool_]:
     """Readings far outside those of recent days. A real jump passes for one on its first day."""
-    lows, highs = _recent_extremes(load, axis)
-    low, high = lows.min(axis=1), highs.max(axis=1)
-    margin = np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)))
-    margin[margin == 0] = np.inf
+    odd = _out_of_place(load < 0, load, axis)
+    lows, highs = _recent_extremes(np.where(odd, np.nan, load), axis)
     day = axis.day - axis.day[0]
-    return np.asarray((load > (high + 2 * margin)[day]) | (load < (low - 2 * margin)[day]))
+    # The medians still hold when the recent days had spikes of their own.
+    for low, high, reach in (
+        (lows.min(axis=1), highs.max(axis=1), 2),
+        (np.median(lows, axis=1), np.median(highs, axis=1), 100),
+    ):
+        margin = reach * np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)))
+        margin[margin == 0] = np.inf
+        odd |= (load > (high + margin)[day]) | (load < (low - margin)[day])
+    return odd
+
+
+def _out_of_place(suspect: NDArray[np.bool_], load: Floats, axis: Axis) -> NDArray[np.bool_]:
+    if not suspect.any():
+        return suspect
+    others = np.where(suspect, np.nan, load)
+    lows, highs = _recent_extremes(others, axis)
+    large = np.median(lows, axis=1) > 0.1 * np.abs(np.median(highs, axis=1))
+    week, at = 7 * axis.per_day, np.arange(len(load))
+    weekly = np.zeros(len(load), bool)
+    weekly[2 * week :] = suspect[week:-week] & suspect[: -2 * week]
+    count, last_other = np.cumsum(suspect), np.where(np.isnan(others), 0, at)
+    lasting = count - count[np.maximum.accumulate(last_other)] > _LASTING_DAYS * axis.per_day
+    # What a zone does from its first days on is its nature.
+    first = np.flatnonzero(~np.isnan(load))[: _FIRST_DAYS * axis.per_day]
+    native = suspect[first].mean() > 0.25 and at < first[0] + 2 * week
+    return np.asarray(suspect & large[axis.day - axis.day[0]] & ~(weekly | lasting | native))
 
 
 def _recent_extremes(load: Floats, axis: Axis) -> tuple[Floats, Floats]:

@@ -17,6 +17,8 @@ from halfseen.tables.times import DAY
 MAX_ZONES = 1000
 MAX_GAP_YEARS = 5
 MAX_CATEGORIES = 30
+MAX_VALUE = 1e20
+_NO_TEMPERATURE = (-9999, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 9999.9)
 
 
 def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
@@ -42,13 +44,13 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     grid = _Grid(table, layout, axis, len(zones), zone_of_row, positions)
     for target in targets:
         grid.check_repeats(target)
-    temperatures = [table.numbers(name) for name in split_names(layout.temperature, table)]
+    temperatures = [_temperatures(table, name) for name in split_names(layout.temperature, table)]
     covariates, categories = _covariates(table, layout)
     has_holiday = layout.holiday and table.find(layout.holiday)
     panel = Panel(
         axis,
         zones,
-        load=grid.spread([table.numbers(target) for target in targets]),
+        load=grid.spread([_numbers(table, target) for target in targets]),
         listed=grid.spread([np.ones(len(table))]) == 1,
         temperature=grid.spread(temperatures) if temperatures else None,
         holiday=grid.spread([_holidays(table, has_holiday)]) if has_holiday else None,
@@ -167,6 +169,22 @@ class _Grid:
         )
 
 
+def _numbers(table: Table, column: str) -> Floats:
+    values = table.numbers(column)
+    if (huge := np.abs(values) > MAX_VALUE).any():
+        raise InputError(
+            f"{table.where(int(huge.argmax()))}: {values[huge][0]:g} in column {column!r} is over "
+            f"the limit of {MAX_VALUE:g}. Correct it or leave it blank."
+        )
+    return values
+
+
+def _temperatures(table: Table, column: str) -> Floats:
+    """Without the codes that weather stations write for a missing reading."""
+    values = _numbers(table, column)
+    return np.where(np.isin(values, _NO_TEMPERATURE), np.nan, values)
+
+
 def _holidays(table: Table, column: str) -> Floats:
     """Yes or no; a holiday's name means yes."""
     text = table.text(column)
@@ -189,7 +207,7 @@ def _covariates(table: Table, layout: Layout) -> tuple[dict[str, Floats], dict[s
                     f"words ({listing(values)}). Group them, or leave it out."
                 )
         if name not in categories:
-            columns[name] = table.numbers(name)
+            columns[name] = _numbers(table, name)
         for value in categories.get(name, ()):
             columns[f"{name}={value}"] = (table.text(name) == value).cast(pl.Float64).to_numpy()
     return columns, categories
