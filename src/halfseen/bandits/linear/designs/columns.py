@@ -96,13 +96,18 @@ def _is_label(table: Table, column: str, numbers: Floats | None) -> bool:
     # A typo among numbers is an error to report, not a reason to see labels or categories.
     if parse_numbers(text, table.separator == ";")[0].null_count() <= len(text) / 2:
         table.numbers(column)
-    return text.n_unique() == len(text)
+    return _tidy(text).n_unique() == len(text)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    """The same value however it was typed."""
+    text = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    return text.str.strip_chars_end(". ").str.strip_chars()
 
 
 def _levels(table: Table, column: str) -> tuple[list[str], Floats]:
-    """A column's distinct values, however they were typed, and each row's place among them."""
-    text = table.text(column).str.normalize("NFKC").str.to_lowercase()
-    text = text.str.replace_all(r"\s+", " ").str.strip_chars_end(". ").str.strip_chars()
+    """A column's distinct values, and each row's place among them."""
+    text = _tidy(table.text(column))
     codes = complete(table, column, text.rank("dense").cast(pl.Float64).to_numpy() - 1)
     return text.unique().sort().to_list(), codes
 
