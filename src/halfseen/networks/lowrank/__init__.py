@@ -1,0 +1,1 @@
+"""Low-rank completion and the robust low-rank model, on one sparse + low-rank operator."""

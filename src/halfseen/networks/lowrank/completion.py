@@ -1,0 +1,128 @@
+"""Low-rank completion: softImpute and universal singular value thresholding."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halfseen.core.errors import InputError, listing
+from halfseen.networks import sparse
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.lowrank import proximal, validation
+from halfseen.networks.lowrank.objective import Subspace, check_settings, emptying_lambda1
+from halfseen.networks.lowrank.operator import Factored, Observations
+from halfseen.networks.model import NetworkModel
+from halfseen.networks.pairs import PairSet
+from halfseen.networks.sparse import Floats, Ints
+
+METHODS = ("softimpute", "usvt")
+
+
+@dataclass(kw_only=True, eq=False)
+class LowRank(NetworkModel):
+    """A low-rank matrix fitted to the observed pairs.
+
+    method: "softimpute" shrinks the singular values and refills the gaps until they settle;
+        "usvt" keeps the large ones of the matrix with zeros in the gaps, and rescales.
+    penalty: the threshold on singular values. If None, USVT takes the size of the noise, and
+        softImpute cross-validates it and turns its scores into calibrated probabilities.
+    max_rank: by default 512, falling to 32 on the largest networks.
+    tolerance: softImpute stops when a step changes the matrix by less than this share.
+    """
+
+    method: str = "softimpute"
+    penalty: float | None = None
+    max_rank: int | None = None
+    tolerance: float = 3e-3
+    max_iterations: int = 200
+
+    def facts(self) -> dict[str, Any]:
+        """The fit, as the summary gives it."""
+        return {
+            "method": self.method.lower(),
+            "penalty": self.penalty_,
+            "rank": self.rank_,
+            "rank_capped": self.rank_capped_,
+            "converged": self.converged_,
+            "error_by_penalty": self.error_by_penalty_,
+        }
+
+    def describe(self) -> str:
+        limit = " (the limit)" * self.rank_capped_
+        doubt = "" if self.converged_ else " The fit has not converged."
+        return f"Rank {self.rank_}{limit} at a penalty of {self.penalty_:.3g}.{doubt}"
+
+    def _fit(self, graph: PartialGraph, seed: int) -> None:
+        if self.method.lower() not in METHODS:
+            raise InputError(f"No method {self.method!r}. Choose from {listing(METHODS)}.")
+        check_settings(
+            {"penalty": self.penalty, "tolerance": self.tolerance},
+            {"max_rank": self.max_rank, "max_iterations": self.max_iterations},
+        )
+        data, rng = Observations(graph), np.random.default_rng(seed)
+        most = self.max_rank * data.copies if self.max_rank else data.rank_limit
+        space = Subspace(data.n, most, rng)
+        self.calibration_: validation.Calibration | None = None
+        self.error_by_penalty_: dict[float, float] = {}
+        self.converged_ = True
+        if self.method.lower() == "usvt":
+            self.penalty_: float = self.penalty or _noise(graph)
+            low = self._thresholded(data, space)
+        else:
+            low = self._imputed(graph, data, space, seed)
+        if self.penalty and not low.rank:
+            raise InputError(
+                f"A penalty of {self.penalty:g} leaves nothing of this network. It must be below "
+                f"{emptying_lambda1(data, rng):.3g}; or leave it out, to have it chosen."
+            )
+        self.rank_: int = -(-low.rank // data.copies)
+        self.rank_capped_: bool = space.full
+        self.factors_ = low.factors(graph.n_nodes)
+
+    def _thresholded(self, data: Observations, space: Subspace) -> Factored:
+        values, vectors = space.above(lambda x: sparse.multiply(data.links, x), self.penalty_, 40)
+        rank = min(space.most, int((np.abs(values) > self.penalty_).sum()))
+        if not self.penalty:
+            rank = max(rank, data.copies)  # the leading direction is the density, never noise
+        return Factored(vectors[:, :rank].copy(), values[:rank] / data.share)
+
+    def _imputed(
+        self, graph: PartialGraph, data: Observations, space: Subspace, seed: int
+    ) -> Factored:
+        if self.penalty:
+            self.penalty_, start = self.penalty, Factored.zero(data.n)
+        else:
+            choice = validation.choose(graph, data, space.most, seed)
+            self.penalty_, self.error_by_penalty_, self.calibration_, start = choice
+            space.basis, space.wanted = start.vectors, start.rank
+        found = proximal.complete(
+            data, self.penalty_, start, space, self.tolerance, self.max_iterations
+        )
+        self.converged_ = found.converged
+        if not found.converged:
+            warnings.warn(
+                f"softImpute has not converged: step {found.iterations} still changed the matrix "
+                f"by {found.certificate:.2%}. Raise max_iterations.",
+                stacklevel=4,
+            )
+        return found.point.trial.low
+
+    def _probabilities(self, i: Ints, j: Ints) -> Floats:
+        scores = self.factors_.scores(i, j)
+        chance = self.calibration_(scores) if self.calibration_ else scores.clip(0, 1)
+        return self._unrecorded(chance) if self.graph_.open_world else chance
+
+    def _search(
+        self, pairs: PairSet, count: int, per_node: int | None
+    ) -> tuple[Ints, Ints, Floats]:
+        return self._search_factors(self.factors_, pairs, count, per_node)
+
+
+def _noise(graph: PartialGraph) -> float:
+    """Just above the spectral norm of independent noise with the matrix's variance."""
+    side = graph.names.second_side
+    rows = graph.n_nodes if side is None else int(side.sum())
+    columns = graph.n_nodes if side is None else graph.n_nodes - rows
+    ones = graph.n_links / graph.possible.size
+    return float(1.005 * (rows**0.5 + columns**0.5) * (ones * (1 - ones)) ** 0.5 + 1e-3)

@@ -1,0 +1,116 @@
+"""The thesis's estimator: objective IV.7 minimised at given penalties, and its outliers (IV.17)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halfseen.core.errors import InputError, listing
+from halfseen.networks import sparse
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.lowrank import mcgd, proximal
+from halfseen.networks.lowrank.columns import Columns, link_norms
+from halfseen.networks.lowrank.objective import Penalties, Subspace, emptying_lambda1
+from halfseen.networks.lowrank.operator import Observations
+from halfseen.networks.ranking import Factors
+from halfseen.networks.sparse import Floats, Ints, Matrix
+
+# Each with its tolerance and its most steps. MCGD gains a digit for ten times the steps.
+SOLVERS = {"proximal": (proximal.solve, 1e-6, 500), "mcgd": (mcgd.solve, 1e-4, 2000)}
+_NEGLIGIBLE = 0.005  # of λ₂: a column of S with a smaller norm sits at the threshold
+
+
+@dataclass(frozen=True, eq=False)
+class Penalised:
+    penalties: Penalties
+    solver: str
+    factors: Factors  # L
+    deviations: Matrix  # S + Sᵀ
+    norms: Floats  # of Lemma IV.1: above λ₂/2 at an outlier
+    flagged: Ints  # the largest norm first
+    rank: int
+    objective: float
+    gap: float
+    iterations: int
+    converged: bool
+    caveat: str
+
+    def rates(self, i: Ints, j: Ints) -> Floats:
+        return np.asarray(self.factors.scores(i, j) + sparse.lookup(self.deviations, i, j)).clip(
+            0, 1
+        )
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            **self.penalties._asdict(),
+            "solver": self.solver,
+            "rank": self.rank,
+            "objective": self.objective,
+            "duality_gap": self.gap,
+            "iterations": self.iterations,
+            "converged": self.converged,
+        }
+
+
+def fit_penalised(
+    graph: PartialGraph,
+    lambdas: tuple[float | None, float | None],
+    epsilon: float,
+    solver: str,
+    limits: tuple[float | None, int | None, int | None],
+    seed: int,
+) -> Penalised:
+    """`limits` are the tolerance, the most steps and the highest rank; None for the usual ones."""
+    if solver not in SOLVERS:
+        raise InputError(f"No solver {solver!r}. Choose from {listing(['auto', *SOLVERS])}.")
+    data, rng, n = Observations(graph), np.random.default_rng(seed), graph.n_nodes
+    degrees = np.diff(data.links.indptr)
+    top, noise = emptying_lambda1(data, rng), 2 * float(np.sqrt(degrees[degrees > 0].mean()))
+    lambda1 = lambdas[0] or min(noise, 0.75 * top)
+    lambda2 = lambdas[1] or max(1.5 * noise, 2 * float(np.sqrt(np.quantile(degrees, 0.99))))
+    penalties = Penalties(lambda1, lambda2, epsilon)
+    solve, tolerance, most = SOLVERS[solver]
+    space = Subspace(data.n, limits[2] * data.copies if limits[2] else data.rank_limit, rng)
+    if lambda1 < top:
+        found = solve(data, penalties, space, limits[0] or tolerance, limits[1] or most)
+    if lambda1 >= top or not found.point.trial.low.rank:
+        raise InputError(
+            f"lambda1 = {lambda1:g} and lambda2 = {lambda2:g} empty the fit: nothing is left of "
+            f"the low-rank part. For this network the useful range is about "
+            f"{min(noise, top) / 2:.3g} to {top:.3g} for lambda1, and {0.75 * noise:.3g} to "
+            f"{2 * degrees.max() ** 0.5:.3g} for lambda2. Or leave both out: they are not needed."
+        )
+    trial, columns = found.point.trial, found.point.columns
+    assert isinstance(columns, Columns)
+    norms = np.where(columns.pull > 0, columns.pull + columns.norms, link_norms(trial))
+    # In a directed network a node has two columns: as a sender and as a receiver.
+    norms, sizes = norms.reshape(-1, n).max(axis=0), columns.norms.reshape(-1, n).max(axis=0)
+    order = np.argsort(-norms, kind="stable")
+    caveat = ""
+    if not found.converged:
+        caveat = (
+            f"The fit has not converged: after {found.iterations:,} steps the objective, "
+            f"{found.point.value:.7g}, may be {found.certificate:.3g} above its minimum. "
+        ) + (
+            "The rank is at its limit: raise lambda1." if found.rank_capped else "Allow more steps."
+        )
+    elif not (sizes > _NEGLIGIBLE * lambda2).any():
+        useful = 2 * np.quantile(norms[norms > 0], [0.9, 1]) if norms.any() else (0, 0)
+        caveat = (
+            f"At lambda2 = {lambda2:g} no node is an outlier. With this lambda1 the useful range "
+            f"is about {useful[0]:.3g} (a tenth of the nodes) to {useful[1]:.3g} (one)."
+        )
+    return Penalised(
+        penalties,
+        solver,
+        trial.low.factors(n),
+        sparse.tidy(columns.both[:n, -n:]),
+        norms,
+        order[sizes[order] > _NEGLIGIBLE * lambda2],
+        -(-trial.low.rank // data.copies),
+        found.point.value,
+        found.certificate,
+        found.iterations,
+        found.converged,
+        caveat,
+    )

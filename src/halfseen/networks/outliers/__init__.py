@@ -1,0 +1,1 @@
+"""A test of every node against the groups of its network."""

@@ -1,0 +1,148 @@
+"""Whether a node has too many links, given how uneven its network's degrees are anyway.
+
+An ordinary node's degree is Poisson, with its group's typical mean times a factor of its own. The
+factor's logarithm is a normal plus an exponential: even, log-normal and power-law degrees all fit.
+"""
+
+import itertools
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, log_ndtr, ndtr, polygamma
+
+from halfseen.networks.outliers.groups import View
+from halfseen.networks.pairs import group_sums
+from halfseen.networks.sparse import Floats, Ints, Mask
+
+_STEP = 0.04
+_GRID = _STEP * np.arange(-150, 201)  # logarithms of the factor
+_SPREADS = (0, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.31, 0.38, 0.46, 0.55, 0.66, 0.8, 1, 1.25, 1.6)
+_TAILS = (0, 0.15, 0.25, 0.37, 0.5, 0.7, 1)
+_HUB_SHARES = (0.01, 0.05)
+_PRICE = 2.0  # nats that a parameter must gain
+_MOST_FITTED = 6000
+
+
+class Unevenness(NamedTuple):
+    """log factor = shift + spread × normal + tail × exponential."""
+
+    shift: Floats
+    spread: Floats
+    tail: Floats
+
+
+def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, bool]:
+    """For each node's degree; and whether the `trusted` nodes' degrees are uneven."""
+    labels, k = view.labels, len(view.rates)
+    typical, known = typical_degrees(view)
+    others = np.maximum(np.bincount(labels, view.member, k)[labels] - view.member, 1)
+    found, uneven = np.zeros(len(labels)), False
+    for side in sides:
+        fitted = side & view.member & trusted
+        laws = fit_unevenness(view.degree[fitted], typical[fitted], labels[fitted], k)
+        uneven |= bool(laws[0].spread[0] + laws[0].tail[0])
+        at, tails = np.flatnonzero(side & (view.degree > 0)), []
+        for law in laws:
+            shift, spread, tail = (by_group[labels[at]] for by_group in law)
+            doubt = 1 / known[at] + (spread**2 + tail**2) / others[at]  # about the typical degree
+            wider = Unevenness(shift, np.sqrt(spread**2 + doubt), tail)
+            tails.append(log_tail(view.degree[at], typical[at], wider))
+        found[at] = np.maximum(*tails)
+    return found, uneven
+
+
+def typical_degrees(view: View) -> tuple[Floats, Floats]:
+    """The mean degree of a typical node in each node's place, and the links it is judged from.
+
+    A node is left out of its own estimate, and large degrees count as merely high.
+    """
+    labels, k = view.labels, len(view.rates)
+    unit = np.einsum("ib,ib->i", view.exposure, view.rates.astype(np.float32)[labels]) + 1e-9
+    counted = view.degree
+
+    def among_others(values: Floats) -> Floats:
+        own = values * view.member
+        return np.asarray(np.bincount(labels, own, k)[labels] - own).clip(0)
+
+    for _ in range(8):
+        known = among_others(counted) + 0.5
+        typical = unit * known / (among_others(unit) + 0.1 * unit)
+        counted = np.minimum(view.degree, 2 * typical + 2 * np.sqrt(typical))
+    return typical, known
+
+
+def fit_unevenness(
+    degree: Floats, typical: Floats, labels: Ints, k: int
+) -> tuple[Unevenness, Unevenness]:
+    """The law for all these nodes, and one for each group: its own where that is clearly wider."""
+    laws, masses = _laws()
+    some = np.flatnonzero(degree > 0)
+    some = some[:: 1 + len(some) // _MOST_FITTED]
+    d, logs = degree[some, None], np.log(typical[some, None]) + _GRID
+    means = np.exp(logs)
+    chance = np.exp((d * logs - means - gammaln(d + 1)).clip(-50)).astype(np.float32)
+    # An edge list shows no node without a link, so the likelihood is given one.
+    ordinary = chance @ masses / (-np.expm1(-means).astype(np.float32) @ masses)
+    ratio = degree[some] / typical[some]
+    as_hub = ((ratio > 1.5) / (degree[some] * 2 * np.sqrt(ratio / 1.5))).astype(np.float32)
+    price = _PRICE * ((laws.spread > 0) + 1.0 * (laws.tail > 0))
+    tables = [
+        group_sums(labels[some], k, np.log((1 - share) * ordinary + share * as_hub[:, None]))
+        for share in (0, *_HUB_SHARES)
+    ]
+    scores = np.array([table.sum(axis=0) - price for table in tables])
+    scores[1:] -= _PRICE
+    share, shared = np.unravel_index(scores.argmax(), scores.shape)
+    own = tables[min(int(share), 1)] - price - _PRICE
+    own[:, shared] += _PRICE + price[shared]
+    chosen = own.argmax(axis=1)
+    return Unevenness(*(x[np.full(k, shared)] for x in laws)), Unevenness(
+        *(x[chosen] for x in laws)
+    )
+
+
+def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
+    """log P(more than this degree, a tie counting half), for nodes with a link."""
+    return np.minimum(
+        _beyond(degree + 0.5, typical, law) - _beyond(1 + 0 * degree, typical, law), 0
+    )
+
+
+def _beyond(shape: Floats, typical: Floats, law: Unevenness) -> Floats:
+    """log P(Gamma(shape) ≤ typical × factor), by Barndorff-Nielsen's saddlepoint formula."""
+    level, variance, tail = np.log(typical) + law.shift, law.spread**2, law.tail
+    edge = -np.minimum(shape, 1 / np.maximum(tail, 1e-30))
+    room = -edge
+    for _ in range(60):  # Newton's method on the logarithm of the distance from the pole
+        t = edge + room
+        pole = tail / np.maximum(1 + tail * t, 1e-12)
+        slope = digamma(shape + t) + variance * t - pole - level
+        curve = polygamma(1, shape + t) + variance + pole**2
+        step = (slope / (curve * room)).clip(-1, 1)
+        if np.abs(step).max(initial=0) < 1e-6:
+            break
+        room = (room * np.exp(-step)).clip(1e-9, 1e9)
+    cumulant = gammaln(shape + t) - gammaln(shape) + variance * t**2 / 2 - np.log1p(tail * t)
+    root = np.sign(t) * np.sqrt(np.maximum(2 * (t * level - cumulant), 0))
+    far = np.abs(root) > 0.02
+    root[far] += np.log(t[far] * np.sqrt(curve[far]) / root[far]) / root[far]
+    return np.asarray(log_ndtr(root))
+
+
+@cache
+def _laws() -> tuple[Unevenness, Floats]:
+    """Every candidate law, and the mass that it puts on each cell of the grid."""
+    rows = [(0.0, 0.0, 0.0)] + [
+        (centre * np.hypot(spread, tail) * min(1, 2 * np.hypot(spread, tail)) - tail, spread, tail)
+        for spread, tail in itertools.product(_SPREADS, _TAILS)
+        for centre in (-0.45, -0.3, -0.15, 0, 0.15, 0.3, 0.5)
+        if spread or tail
+    ]
+    laws = Unevenness(*np.array(rows).T)
+    edges = np.append(_GRID - _STEP / 2, np.inf)[:, None].clip(max=99) - laws.shift
+    spread, tail = np.maximum(laws.spread, 1e-4), np.maximum(laws.tail, 1e-4)
+    lifted = (spread / tail) ** 2 / 2 - edges / tail + log_ndtr(edges / spread - spread / tail)
+    beyond = ndtr(-edges / spread) + np.exp(lifted.clip(max=0)) * (laws.tail > 0)
+    masses = -np.diff(beyond, axis=0)
+    return laws, np.where(masses > 1e-15, masses, 0).astype(np.float32)

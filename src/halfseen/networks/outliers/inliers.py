@@ -1,0 +1,94 @@
+"""The blocks fitted again without the outliers, and each outlier's own rates to those blocks."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from halfseen.networks import sparse
+from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.model import capped
+from halfseen.networks.nodes import Nodes
+from halfseen.networks.outliers import groups
+from halfseen.networks.outliers.scores import Scores
+from halfseen.networks.ranking import Factors
+from halfseen.networks.sparse import Floats, Ints, Mask
+
+_PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
+
+
+@dataclass(frozen=True, eq=False)
+class Separated:
+    graph: PartialGraph
+    scores: Scores
+    flagged: Ints  # the oddest first
+    kept: Mask  # the nodes that `blocks` was fitted to
+    blocks: BlockModel
+
+    @property
+    def rank(self) -> int:
+        return self.blocks.k_
+
+    @cached_property
+    def labels(self) -> Ints:
+        """Each kept node's block, and each other node's nearest."""
+        labels = np.zeros(len(self.kept), int)
+        labels[self.kept] = self.blocks.labels_
+        return groups.nearest(self.graph, labels, self.kept, self.blocks.k_)
+
+    def rates(self, i: Ints, j: Ints) -> Floats:
+        ordinary, place = self.kept[i] & self.kept[j], np.cumsum(self.kept) - 1
+        found = np.empty(len(i))
+        found[ordinary] = self.blocks.probabilities(place[i[ordinary]], place[j[ordinary]])
+        if not ordinary.all():
+            found[~ordinary] = capped(self.factors.scores(i[~ordinary], j[~ordinary]))
+        return found
+
+    @cached_property
+    def factors(self) -> Factors:
+        """L + S + Sᵀ. In L, an outlier is a member of its nearest block, with its own weight."""
+        graph, model, out = self.graph, self.blocks, np.flatnonzero(~self.kept)
+        rates = model.observed_rates_.astype(np.float32)
+        directions = [(graph.adjacency, graph.observed, rates)]
+        if graph.directed:
+            directions.append((graph.adjacency.T, graph.observed.reversed, rates.T))
+        ends = np.zeros((len(directions), graph.n_nodes, model.k_), np.float32)
+        ends[:, self.kept] = model.memberships_ * model.weights_[:, :, None]
+        inliers, own = ends.copy(), np.zeros_like(ends)
+        for view, (links, seen, table) in enumerate(directions):
+            hits = sparse.tidy(links)[out] @ inliers[-1 - view]
+            exposure, usual = (seen @ inliers[-1 - view])[out].clip(0), table[self.labels[out]]
+            weight = (hits.sum(axis=1) + 1) / ((exposure * usual).sum(axis=1) + 1)
+            usual = usual * weight[:, None]
+            prior = _PRIOR_LINKS * model.k_**0.5 / ((exposure * usual).sum(axis=1) + 1)
+            # Counted in links, so that a block where few are expected is soon overruled.
+            leaning = prior[:, None] * exposure.mean(axis=1, keepdims=True) + 1e-9
+            own[view, out] = (hits + leaning * usual) / (exposure + leaning) - usual
+            ends[view, out, self.labels[out]] = weight
+        return Factors(
+            np.hstack([ends[0] @ rates + own[0], inliers[0]]), np.hstack([ends[-1], own[-1]])
+        )
+
+
+def separate(graph: PartialGraph, scores: Scores, flagged: Ints, seed: int) -> Separated:
+    graph, kept = groups.unweighted(graph), np.ones(graph.n_nodes, bool)
+    kept[flagged] = False
+    rest = _among(graph, kept)
+    if not rest.n_links:  # a star, say: the outliers are all that there is to fit
+        kept[:] = True
+        rest = _among(graph, kept)
+    blocks = BlockModel(degree_corrected=scores.uneven, random_state=seed).fit(rest)
+    return Separated(graph, scores, flagged, kept, blocks)
+
+
+def _among(graph: PartialGraph, kept: Mask) -> PartialGraph:
+    """The network of these nodes alone."""
+    side, seen = graph.names.second_side, graph.observed
+    return PartialGraph(
+        Nodes(graph.nodes.filter(kept), None if side is None else side[kept]),
+        sparse.tidy(graph.links[kept][:, kept]),
+        replace(
+            seen, classes=seen.classes[kept], exceptions=sparse.tidy(seen.exceptions[kept][:, kept])
+        ),
+    )

@@ -1,0 +1,148 @@
+"""Whether a node's links, however many, go to the wrong groups.
+
+An ordinary node shares its links among the groups as a Dirichlet-multinomial draw around its own
+group's shares. The Dirichlet's concentration is fitted, so that loose-knit groups allow more.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.core.compiled import kernel
+from halfseen.core.parallel import over_ranges
+from halfseen.networks.outliers.groups import View
+from halfseen.networks.pairs import group_sums
+from halfseen.networks.sparse import Floats, Ints, Mask
+
+_CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -0.5))
+_ODD_SHARES = (0.01, 0.05)
+_PRICE = 2.0  # nats that a parameter must gain
+_MOST_FITTED = 10_000
+
+
+class _Tables(NamedTuple):
+    links: Floats
+    exposure: Floats
+    labels: Ints
+    counted: Floats  # 1 for a member of its group
+    weight: Floats
+    group_links: Floats
+    group_exposure: Floats
+
+
+def log_p_values(view: View, sides: list[Mask]) -> Floats:
+    """For too many links to any one group, or to the unusual groups together."""
+    labels, counted = view.labels.astype(np.int64), view.member.astype(float)
+    tables = _Tables(view.links, view.exposure, labels, counted, view.weight, *view.totals)
+    concentrations, found = np.empty(len(labels)), np.zeros(len(labels))
+    for side in sides:
+        by_group = _concentrations(view, tables, np.flatnonzero(side & view.member))
+        concentrations[side] = by_group[labels[side]]
+    over_ranges(lambda lo, hi: _tails(tables, concentrations, lo, hi, found), len(found), 8192)
+    return found
+
+
+def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
+    """By group: the one that suits all these nodes, or the group's own where clearly looser."""
+    nodes = nodes[view.degree[nodes] > 1]
+    nodes = nodes[:: 1 + len(nodes) // _MOST_FITTED]
+    logs = _likelihoods(tables, nodes, _CONCENTRATIONS)
+    by_group = [
+        group_sums(view.labels[nodes], len(view.rates), mixed)
+        for share in (1e-300, *_ODD_SHARES)
+        for mixed in [np.logaddexp(logs[:, :-1] + np.log1p(-share), logs[:, -1:] + np.log(share))]
+    ]
+    scores = np.array([table.sum(axis=0) for table in by_group])
+    scores[1:] -= _PRICE
+    scores[:, 1:] -= _PRICE
+    share, shared = np.unravel_index(scores.argmax(), scores.shape)
+    own = by_group[min(int(share), 1)][:, shared:]
+    own[:, 0] += _PRICE
+    return np.asarray(_CONCENTRATIONS[shared + own.argmax(axis=1)])
+
+
+@kernel(inline="always")
+def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
+    """Fills in the shares of node i's group, less i itself; returns the links behind them."""
+    a, own, known, total = tables.labels[i], tables.counted[i], 0.0, 1e-300
+    for b in range(len(shares)):
+        links = max(tables.group_links[a, b] - own * tables.links[i, b], 1e-6)
+        whole = tables.group_exposure[a, b]
+        exposure = max(whole - own * tables.weight[i] * tables.exposure[i, b], 1e-3 * whole)
+        shares[b] = tables.exposure[i, b] * links / exposure
+        known += links
+        total += shares[b]
+    for b in range(len(shares)):
+        shares[b] /= total
+    return known
+
+
+@kernel
+def _likelihoods(tables: _Tables, nodes: Ints, concentrations: Floats) -> Floats:
+    """By node and concentration. The last column is for a node that links anywhere."""
+    shares = np.empty(tables.links.shape[1])
+    logs = np.zeros((len(nodes), len(concentrations) + 1))
+    for row, i in enumerate(nodes):
+        known = _usual_shares(tables, i, shares)
+        reach = degree = 0.0
+        for b in range(len(shares)):
+            reach += tables.exposure[i, b]
+            degree += tables.links[i, b]
+        for at in range(len(concentrations) + 1):
+            odd = at == len(concentrations)
+            size = 3.0 + len(shares) if odd else 1 / (1 / concentrations[at] + 1 / known)
+            total = math.lgamma(size) - math.lgamma(size + degree)
+            for b in range(len(shares)):
+                if tables.links[i, b] > 0:
+                    share = tables.exposure[i, b] / (reach + 1e-300) if odd else shares[b]
+                    alpha = max(size * share, 1e-12)
+                    total += math.lgamma(alpha + tables.links[i, b]) - math.lgamma(alpha)
+            logs[row, at] = total
+    return logs
+
+
+@kernel
+def beta_binomial_tail(x: float, n: float, share: float, size: float) -> float:
+    """log P(X > x), a tie counting half, for X of mean n × share. 0 unless x is above that."""
+    if x <= n * share:
+        return 0.0
+    a, b = max(size * share, 1e-12), max(size * (1 - share), 1e-12)
+    first = math.lgamma(n + 1) - math.lgamma(x + 1) - math.lgamma(n - x + 1)
+    first += math.lgamma(x + a) + math.lgamma(n - x + b) - math.lgamma(n + a + b)
+    first += math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+    total, term = 0.5, 1.0
+    while x < n and term > 1e-9 * total:
+        term *= (n - x) * (x + a) / ((x + 1) * (n - x - 1 + b))
+        total += term
+        x += 1
+    return first + math.log(total)
+
+
+@kernel
+def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Floats) -> None:
+    shares = np.empty(tables.links.shape[1])
+    for i in range(lo, hi):
+        known = _usual_shares(tables, i, shares)
+        size = 1 / (1 / concentrations[i] + 1 / known)
+        reach = degree = largest = 0.0
+        for b in range(len(shares)):
+            reach += tables.exposure[i, b]
+            degree += tables.links[i, b]
+            largest = max(largest, shares[b])
+        least = away_links = away_share = 0.0
+        cells = away_cells = 0
+        for b in range(len(shares)):
+            links = np.float64(tables.links[i, b])
+            if 0 < shares[b] < largest:
+                cells += 1
+                least = min(least, beta_binomial_tail(links, degree, shares[b], size))
+            if 0 < shares[b] * reach < 0.8 * tables.exposure[i, b]:
+                away_cells += 1
+                away_links += links
+                away_share += shares[b]
+        least += math.log(max(cells, 1))
+        if away_cells > 1:
+            away = beta_binomial_tail(away_links, degree, away_share, size)
+            least = min(least, away) + math.log(2)
+        found[i] = min(least, 0.0)
