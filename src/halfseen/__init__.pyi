@@ -1,6 +1,7 @@
 from . import bandits as bandits
 from . import forecast as forecast
 from . import networks as networks
+from . import tables as tables
 from .bandits.pool.picking import pick as pick
 from .core.errors import InputError as InputError
 from .core.parallel import workers as workers
@@ -8,5 +9,10 @@ from .forecast import Forecaster as Forecaster
 from .networks.blocks.graphon import estimate_graphon as estimate_graphon
 from .networks.blocks.model import BlockModel as BlockModel
 from .networks.graph import PartialGraph as PartialGraph
+from .networks.links.evaluation import evaluate as evaluate
+from .networks.links.predictor import LinkPredictor as LinkPredictor
+from .networks.links.reasons import explain as explain
+from .networks.lowrank.completion import LowRank as LowRank
+from .networks.lowrank.robust import RobustLowRank as RobustLowRank
 from .networks.reading.files import read_graph as read_graph
 from .networks.simulation import simulate_blocks as simulate_blocks

@@ -146,11 +146,21 @@ class PartialGraph:
         dropped = self.links.multiply(self.pair_matrix(i, j))
         return replace(self, links=sparse.tidy(self.links - dropped))
 
+    def with_unrecorded(self, i: Ints, j: Ints) -> PartialGraph:
+        """The graph that has lost these links without a trace, as a plain edge list may have."""
+        return replace(self.without_links(i, j), open_world=True)
+
     def hiding(self, i: Ints, j: Ints) -> PartialGraph:
         """The graph in which these pairs of node positions are unobserved."""
         seen = self.observed.contains(i, j)
         observed = self.observed.without(self.pair_matrix(i[seen], j[seen]))
         return replace(self.without_links(i, j), observed=observed, open_world=False)
+
+    def seeing(self, observed: PairSet) -> PartialGraph:
+        """The graph cut down to some of its observed pairs."""
+        i, j, _ = sparse.entries(self.links, self.directed)
+        lost = ~observed.contains(i, j)
+        return replace(self.without_links(i[lost], j[lost]), observed=observed, open_world=False)
 
     def require_links(self) -> None:
         if not self.n_links:

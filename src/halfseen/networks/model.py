@@ -75,6 +75,10 @@ class NetworkModel(Estimator, ABC):
         i, j, probability = self.best_pairs(n, per_node)
         return self.pairs_frame(i, j).with_columns(probability=probability)
 
+    def facts(self) -> dict[str, Any]:
+        """What the summary says of the fit."""
+        return {}
+
     def pairs_frame(self, i: Ints, j: Ints) -> pl.DataFrame:
         side = self.graph_.names.second_side
         if side is not None:

@@ -43,7 +43,7 @@ class _Groups(NamedTuple):
 
 
 def best_partners(
-    factors: Factors, pairs: PairSet, each: Ints, floor: float = 0.0
+    factors: Factors, pairs: PairSet, each: Ints, floor: float = 0.0, work: float = _EXACT_WORK
 ) -> tuple[Ints, Ints]:
     """For each node i, its `each[i]` best partners in the set's base that score above `floor`.
 
@@ -56,7 +56,7 @@ def best_partners(
     cell, groups = cell.astype(np.int32), _grouped(right, cell)
     scan = max(
         _LEAST_SCAN + int(each.max()),
-        int(_EXACT_WORK / (np.count_nonzero(each) + 1) / right.shape[1]),
+        int(work / (np.count_nonzero(each) + 1) / right.shape[1]),
     )
     ends, rows = np.append(0, np.cumsum(each, dtype=np.int64)), sparse.rows_of(pairs.exceptions)
     found = np.full(ends[-1], -1, np.int32)
@@ -69,14 +69,16 @@ def best_partners(
     return i[found >= 0], found[found >= 0]
 
 
-def best_products(factors: Factors, pairs: PairSet, count: int) -> tuple[Ints, Ints]:
+def best_products(
+    factors: Factors, pairs: PairSet, count: int, work: float = _EXACT_WORK
+) -> tuple[Ints, Ints]:
     """Pairs of the set's base among which are its `count` best; some may come twice."""
     n = pairs.n
     each = np.full(n, min(n, 2 + 2 * count // n))
     floor = 0.0
     kept: Ints = np.empty(0, np.int64)
     while each.any():
-        i, j = best_partners(factors, pairs, each, floor)
+        i, j = best_partners(factors, pairs, each, floor, work)
         keys = sparse.distinct(np.append(kept, sparse.pair_keys(i, j, n, pairs.directed)))
         scores = factors.scores(*np.divmod(keys, n))
         kept = keys[np.argsort(-scores, kind="stable")[:count]]

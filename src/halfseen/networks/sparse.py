@@ -142,3 +142,16 @@ def _row_products(left: Floats, right: Floats, i: Ints, j: Ints, found: Floats) 
         for x in range(left.shape[1]):
             total += left[i[at], x] * right[j[at], x]
         found[at] = total
+
+
+@kernel
+def transposed(table: Floats) -> Floats:
+    """A contiguous transpose, by tiles. NumPy's strides through memory, several times slower."""
+    height, width = table.shape
+    turned = np.empty((width, height), table.dtype)
+    for top in range(0, height, 128):
+        for left in range(0, width, 128):
+            for row in range(top, min(top + 128, height)):
+                for column in range(left, min(left + 128, width)):
+                    turned[column, row] = table[row, column]
+    return turned

@@ -68,7 +68,7 @@ def choose(request: Request) -> Choice:
     if request.design is not None:
         design = (fit.problem.design or request.design).fit(fit.evidence)
     else:
-        fit, design, icls, doubt = _with_best_design(searches[at])
+        fit, design, icls, doubt = _with_best_design(fit)
     if design.score == -np.inf:
         raise InputError(
             "No snowball of up to 3 waves gives these sampled nodes. Try --sampling auto."
@@ -106,16 +106,20 @@ def _offset(fit: Fit) -> float:
     return degrees.bernoulli_correction(problem.graph, problem.layout.weight, fit.labels, fit.rates)
 
 
-def _with_best_design(search: Search) -> tuple[Fit, Design, dict[str, float], str]:
-    start, graph = search.best, search.problem.graph
-    evidence = start.evidence
+def fitted_designs(fit: Fit) -> list[Design]:
+    """Every design that could have left this graph's gaps, the simplest first."""
+    graph, evidence = fit.problem.graph, fit.evidence
     kinds = [
         kind
         for kind in DESIGNS.values()
         if kind.by_node == (graph.sampled is not None)
         and (not kind.needs_covariates or 0 < len(graph.covariates.names) <= _MOST_COVARIATES)
     ]
-    designs = [kind().fit(evidence) for kind in (kinds if graph.n_unobserved else kinds[:1])]
+    return [kind().fit(evidence) for kind in (kinds if graph.n_unobserved else kinds[:1])]
+
+
+def _with_best_design(start: Fit) -> tuple[Fit, Design, dict[str, float], str]:
+    graph, designs = start.problem.graph, fitted_designs(start)
     fits, leader = [start] * len(designs), max(design.score for design in designs)
     for at, design in enumerate(designs):
         if not design.at_random and design.score > max(

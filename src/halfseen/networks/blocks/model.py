@@ -164,7 +164,7 @@ class BlockModel(NetworkModel):
             else (bool(self.degree_corrected),)
         )
         effects = Effects.of(graph, graph.covariates.only(names)) if names else None
-        every_k = self.k is not None and most - fewest <= 50
+        every_k = self.k is not None and most - fewest <= 30
         return Request(graph, fewest, most, every_k, families, design, effects, seed)
 
     def _k_range(self, graph: PartialGraph) -> tuple[int, int]:
@@ -219,9 +219,7 @@ class BlockModel(NetworkModel):
             return self._unrecorded(chance)
         if design.at_random:
             return np.asarray(chance)
-        tilts, unobserved = design.node_factors(), ~graph.observed.contains(i, j)
-        factor = design.odds_factor(True) * (1 if tilts is None else tilts[i] * tilts[j])
-        factor = np.where(unobserved, factor, design.odds_factor(False))
+        factor = design.odds_factors(graph, i, j)
         return np.asarray(chance * factor / (1 - chance + chance * factor))
 
     def _search(

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.special import xlogy
 
-from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.pairs import PairSet, group_sums, group_totals
 from halfseen.networks.sparse import Floats, Ints
@@ -80,8 +79,8 @@ class Design(ABC):
         """Rates by pair of blocks over all pairs, observed or not."""
         return evidence.rates
 
-    def odds_factor(self, unobserved: bool) -> float:
-        """From a link's odds at an observed pair to those at an unobserved pair, or at any pair."""
+    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+        """What corrects odds learned on observed pairs. Being unobserved counts as evidence."""
         return 1.0
 
     def node_factors(self) -> Floats | None:
@@ -105,22 +104,13 @@ def price(parameters: float, observations: float) -> float:
     return float(0.5 * parameters * np.log(max(observations, 2)))
 
 
-def seeing(graph: PartialGraph, observed: PairSet) -> PartialGraph:
-    """A fully observed graph, cut down to these pairs."""
-    i, j, counts = sparse.entries(graph.links, graph.directed)
-    keep = observed.contains(i, j)
-    keys = sparse.pair_keys(i[keep], j[keep], graph.n_nodes, True)
-    links = sparse.from_keys(keys, graph.n_nodes, graph.directed, counts[keep])
-    return replace(graph, links=links, observed=observed, open_world=False)
-
-
 def hiding_at_rates(graph: PartialGraph, seen_rate: Any, rates: Any, rng: Any) -> PartialGraph:
     """Observe each pair with probability seen_rate(i, j), which lies within `rates`."""
     low, high = float(np.min(rates)), float(np.max(rates))
     if high < 1 - low:
         i, j = graph.possible.sample(high, rng)
         keep = rng.random(len(i)) * high < seen_rate(i, j)
-        return seeing(graph, _listing(graph, i[keep], j[keep]))
+        return graph.seeing(_listing(graph, i[keep], j[keep]))
     i, j = graph.possible.sample(1 - low, rng)
     hide = rng.random(len(i)) * (1 - low) < 1 - seen_rate(i, j)
     return graph.hiding(i[hide], j[hide])

@@ -153,8 +153,9 @@ class DoubleStandard(Design):
         seen = p * self.rho1 + (1 - p) * self.rho0
         return Shaping(p * self.rho1 / seen, seen)
 
-    def odds_factor(self, unobserved: bool) -> float:
-        return self.rho0 / self.rho1 * ((1 - self.rho1) / (1 - self.rho0) if unobserved else 1)
+    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+        if_unobserved = (1 - self.rho1) / (1 - self.rho0)
+        return self.rho0 / self.rho1 * np.where(graph.observed.contains(i, j), 1, if_unobserved)
 
     def describe(self) -> str:
         more, fewer = ("Links", "non-links") if self.rho1 > self.rho0 else ("Non-links", "links")

@@ -12,7 +12,6 @@ from halfseen.networks.designs.base import (
     Shaping,
     log_likelihood,
     price,
-    seeing,
 )
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.regression import regress
@@ -26,7 +25,7 @@ _POINTS, _POINT_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 def _survey(graph: PartialGraph, rates: Any, random_state: Any) -> PartialGraph:
     sampled = np.random.default_rng(random_state).random(graph.n_nodes) < rates
-    return seeing(graph, sampled_by_node(graph, sampled))
+    return graph.seeing(sampled_by_node(graph, sampled))
 
 
 def _sampled(graph: PartialGraph) -> Mask:
@@ -68,7 +67,7 @@ class Snowball(Design):
         self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
     ) -> PartialGraph:
         seeds = np.random.default_rng(random_state).random(graph.n_nodes) < self.rate
-        return seeing(graph, sampled_by_node(graph, _spread(graph, seeds, self.waves)))
+        return graph.seeing(sampled_by_node(graph, _spread(graph, seeds, self.waves)))
 
     def fit(self, evidence: Evidence) -> Self:
         """The seeds are taken to be all nodes whose waves stay inside the sample."""
@@ -241,6 +240,9 @@ class Degree(Design):
         degrees = evidence.graph.degrees[unsampled, None] + self._hidden_by_block(evidence)
         by_node[unsampled] = log_expit(-self.intercept - self.slope * degrees)
         return Shaping(self.connectivity(evidence), by_node=by_node)
+
+    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+        return np.where(graph.observed.contains(i, j), 1, self.tilts[i] * self.tilts[j])
 
     def node_factors(self) -> Floats | None:
         return None if self.tilts is None else np.asarray(self.tilts)

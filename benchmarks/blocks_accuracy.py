@@ -1,0 +1,225 @@
+"""The papers' experiments on block models and sampling designs."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from networks_common import planted, real, run_parts, split, timed
+from scipy.sparse.csgraph import connected_components
+from sklearn.metrics import adjusted_rand_score
+
+import halfseen as hs
+from halfseen.networks import designs
+from halfseen.networks.blocks.restricted import block_means
+from halfseen.networks.covariates import Covariates
+
+AFFILIATION = 0.1 + 0.15 * np.eye(3)
+
+
+def school_days(data):
+    """Each day's matrix over the people seen on both; a contact of 60 s or less is unobserved."""
+    folders = [data / "networks" / f"school_day{day}" for day in (1, 2)]
+    ids = [pl.read_csv(folder / "nodes.csv")["orig_id"].to_numpy() for folder in folders]
+    for folder, own in zip(folders, ids, strict=True):
+        i, j, seconds = pl.read_csv(folder / "edges.csv").to_numpy().T[:3].astype(int)
+        matrix = np.zeros((len(own), len(own)))
+        matrix[i, j] = matrix[j, i] = np.where(seconds > 60, 1, np.nan)
+        kept = np.intersect1d(own, ids[0] if own is ids[1] else ids[1], return_indices=True)[1]
+        yield hs.PartialGraph.from_matrix(matrix[np.ix_(kept, kept)])
+
+
+def table2(data):
+    first, second = school_days(data)
+    i, j = second.observed.members()
+    truth = second.has_link(i, j)
+    for options in ({"estimator": "ml-var"}, {"sampling": "dyad"}, {}):
+        models = [hs.BlockModel(random_state=seed, **options).fit(first) for seed in range(5)]
+        errors = [((truth - m.probabilities(i, j)) ** 2).sum() / truth.sum() for m in models]
+        print(options, [m.k_ for m in models], np.round(errors, 4))
+
+
+def coauthors(data):
+    graph = real(data, "netscience")
+    component = connected_components(graph.links)[1]
+    kept = np.flatnonzero(np.bincount(component)[component] >= 5)
+    return hs.PartialGraph.from_matrix(graph.links[kept][:, kept])
+
+
+def table3_error(graph, model, seeds=10):
+    errors = []
+    for seed in range(seeds):
+        seen, i, j, truth = split(graph, 0.5, seed)
+        errors.append(((truth - model.fit(seen).probabilities(i, j)) ** 2).sum() / truth.sum())
+    return f"{np.mean(errors):.3f} ± {np.std(errors) / seeds**0.5:.3f}"
+
+
+def table3(data):
+    for estimator in ("ml-var", "auto"):
+        model = hs.BlockModel(degree_corrected=False, estimator=estimator)
+        print(estimator, table3_error(coauthors(data), model))
+
+
+def dense_simulations(_):
+    mixed = [[0.1, 0.5, 0.3], [0.5, 0.2, 0.4], [0.3, 0.4, 0.6]]
+    for name, rates, shares in (
+        ("assortative", 0.2 + 0.3 * np.eye(3), None),
+        ("disassortative", 0.5 - 0.3 * np.eye(3), None),
+        ("mixed", np.array(mixed), [0.1, 0.3, 0.6]),
+    ):
+        ks, errors = Counter(), []
+        for seed in range(20):
+            graph, z, _ = hs.simulate_blocks(
+                500, rates, shares, sampling=designs.Dyad(0.5), random_state=seed
+            )
+            i, j = graph.possible.members()
+            models = [hs.BlockModel(estimator=e).fit(graph) for e in ("ml-var", "auto")]
+            estimates = [
+                block_means(graph, z, 3)[z[i], z[j]],
+                *(m.probabilities(i, j) for m in models),
+            ]
+            errors.append([((p - rates[z[i], z[j]]) ** 2).sum() for p in estimates])
+            ks.update(model.k_ for model in models)
+        oracle, *ours = np.mean(errors, axis=0)
+        print(name, dict(ks), "error / oracle's, ml-var and auto:", np.round(ours / oracle, 2))
+
+
+def relative_errors(model, rates, z):
+    """Of the n × n probabilities, and of the k × k ones under the best matching of blocks."""
+    tau, truth = model.memberships_, rates[np.ix_(z, z)]
+    match = (np.eye(len(rates))[z].T @ tau).argmax(axis=1)
+    pairs = np.linalg.norm(tau @ model.connectivity_ @ tau.T - truth) / np.linalg.norm(truth)
+    blocks = np.linalg.norm(model.connectivity_[np.ix_(match, match)] - rates) / np.linalg.norm(
+        rates
+    )
+    return pairs, blocks
+
+
+def double_standard(_):
+    print(
+        "n, ρ, estimator: error by pair, by block; mean and worst error of ρ; summed / hidden links"
+    )
+    for n, rho in ((600, (0.3, 0.8)), (600, (0.8, 0.3)), (300, (0.3, 0.8)), (300, (0.8, 0.3))):
+        for estimator in ("auto", "variational", "saem"):
+            rows = []
+            for seed in range(20):
+                design = designs.DoubleStandard(*rho)
+                graph, z, complete = hs.simulate_blocks(
+                    n, AFFILIATION, sampling=design, random_state=seed
+                )
+                model = hs.BlockModel(
+                    k=3, degree_corrected=False, sampling=design.name, estimator=estimator
+                ).fit(graph)
+                off = max(abs(model.sampling_.rho0 - rho[0]), abs(model.sampling_.rho1 - rho[1]))
+                summed = model.probabilities(*graph.unobserved.members()).sum()
+                rows.append(
+                    [
+                        *relative_errors(model, AFFILIATION, z),
+                        off,
+                        summed / (complete.n_links - graph.n_links),
+                    ]
+                )
+            print(
+                n, rho, estimator, np.mean(rows, axis=0).round(3), np.max(rows, axis=0)[2].round(3)
+            )
+
+
+def shapes(_):
+    star = np.array(
+        [
+            [0.7, 0.7, 0.05, 0.05],
+            [0.7, 0.05, 0.05, 0.05],
+            [0.05, 0.05, 0.7, 0.7],
+            [0.05, 0.05, 0.7, 0.05],
+        ]
+    )
+    bipartite = 0.05 + 0.45 * np.kron(np.eye(2), 1 - np.eye(2))
+    print("error by pair: double standard, at random, blanks as zeros, fully observed")
+    for name, rates, shares in (
+        ("affiliation", 0.05 + 0.45 * np.eye(3), None),
+        ("star", star, [1, 4, 1, 4]),
+        ("bipartite", bipartite, None),
+    ):
+        for rho in ((0.3, 0.8), (0.8, 0.3)):
+            rows = []
+            for seed in range(20):
+                design = designs.DoubleStandard(*rho)
+                graph, z, complete = hs.simulate_blocks(
+                    200, rates, shares, sampling=design, random_state=seed
+                )
+                zeros = replace(graph, observed=graph.possible)
+                cases = ((graph, design.name), (graph, "dyad"), (zeros, "dyad"), (complete, "dyad"))
+                model = hs.BlockModel(k=len(rates), degree_corrected=False)
+                rows.append(
+                    [
+                        relative_errors(model.set_params(sampling=s).fit(g), rates, z)[0]
+                        for g, s in cases
+                    ]
+                )
+            print(name, rho, np.mean(rows, axis=0).round(3))
+
+
+CLEAR_CASES = [
+    designs.Dyad(0.6),
+    designs.CovarDyad(1.0, {"distance in x": -1.0}),
+    designs.DoubleStandard(0.3, 0.8),
+    designs.BlockDyad([[0.9, 0.3, 0.6], [0.3, 0.5, 0.8], [0.6, 0.8, 0.4]]),
+    designs.Node(0.5),
+    designs.Snowball(0.008),
+    designs.CovarNode(0.0, {"x": 1.5}),
+    designs.BlockNode([0.8, 0.5, 0.2]),
+    designs.Degree(-13.5, 0.15),
+]
+
+
+def with_design(n, rates, design, seed):
+    _, z, complete = hs.simulate_blocks(n, rates, random_state=seed)
+    covariates = Covariates({"x": np.random.default_rng(seed + 1000).normal(size=n)})
+    return design.simulate(replace(complete, covariates=covariates), z, seed + 2000), z
+
+
+def auto_design(_):
+    for design in CLEAR_CASES:
+        fits = [
+            hs.BlockModel().fit(with_design(600, AFFILIATION, design, seed)[0])
+            for seed in range(20)
+        ]
+        print(
+            design.name,
+            dict(Counter((fit.sampling_.name, fit.k_) for fit in fits)),
+            fits[0].sampling_note_,
+        )
+
+
+def design_speed(_):
+    for design in CLEAR_CASES:
+        graph, z = with_design(3000, AFFILIATION / 5, design, 0)
+        model, seconds = timed(hs.BlockModel(k=3, sampling=design.name).fit, graph)
+        print(
+            design.name, f"{seconds:.2f} s, Rand index {adjusted_rand_score(z, model.labels_):.3f}"
+        )
+    graph, z = with_design(1000, AFFILIATION, CLEAR_CASES[2], 0)
+    print(
+        "SAEM",
+        timed(hs.BlockModel(k=3, sampling="double-standard", estimator="saem").fit, graph)[1],
+    )
+    _, z, complete = planted(100_000, 5)
+    for design in (
+        designs.Node(0.5),
+        designs.Snowball(0.03),
+        designs.BlockNode([0.8, 0.5, 0.3, 0.6, 0.4]),
+        designs.Degree(-4, 0.2),
+    ):
+        model, seconds = timed(hs.BlockModel(k=5).fit, design.simulate(complete, z, 1))
+        print(
+            design,
+            f"{seconds:.1f} s, Rand index {adjusted_rand_score(z, model.labels_):.3f}",
+            model.sampling_,
+        )
+
+
+if __name__ == "__main__":
+    run_parts(
+        __doc__,
+        [table2, table3, dense_simulations, double_standard, shapes, auto_design, design_speed],
+    )

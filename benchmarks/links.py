@@ -1,0 +1,177 @@
+"""Accuracy, calibration and speed of the default link predictor."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from blocks_accuracy import AFFILIATION, coauthors, table3_error
+from networks_common import (
+    command,
+    heavy_tails,
+    planted,
+    real,
+    run_parts,
+    split,
+    timed,
+    write_edges,
+)
+from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
+
+import halfseen as hs
+from halfseen.networks import designs, sparse
+from halfseen.networks.links.features import without_directions
+
+# Average precision and log loss of a stack of 33 features in gradient boosting, after Ghasemian
+# et al. (PNAS 2020), on the same splits.
+FEATURE_STACK = {
+    "frenchblog2007": (0.721, 0.1429),
+    "school_day1": (0.801, 0.2770),
+    "celegans": (0.448, 0.1229),
+    "usair": (0.814, 0.0473),
+    "email_eu_core": (0.644, 0.0651),
+    "polblogs_lcc": (0.522, 0.0537),
+    "netscience": (0.814, 0.0040),
+    "yeast": (0.767, 0.0067),
+    "cora": (0.196, 0.0065),
+    "facebook": (0.830, 0.0132),
+}
+
+
+def fit_and_score(graph, i, j):
+    model = hs.LinkPredictor().fit(graph)
+    return model.probabilities(i, j), model
+
+
+def calibration(p, truth):
+    top = np.argsort(-p)[:1000]
+    overall, best = p.sum() / truth.sum(), p[top].sum() / truth[top].sum()
+    return f"{truth.sum()} links, summed / found {overall:.2f}, top 1,000 {best:.2f}"
+
+
+def ten_splits(data):
+    fit_and_score(*split(real(data, "ukfaculty"))[:3])  # load the compiled code
+    ratios, wall, cpu = [], 0, 0
+    for name, (precision, loss) in FEATURE_STACK.items():
+        graph, i, j, truth = split(real(data, name))
+        cpu -= time.process_time()
+        (p, model), seconds = timed(fit_and_score, graph, i, j)
+        cpu, wall = cpu + time.process_time(), wall + seconds
+        ours = average_precision_score(truth, p)
+        ratios.append(ours / precision)
+        print(
+            f"{name}: AP {ours:.3f} ({ratios[-1]:.3f}×),",
+            f"log loss {log_loss(truth, p):.4f} ({loss}),",
+            f"{seconds:.1f} s, {calibration(p, truth)}, {model.sampling_.name}",
+        )
+    print(f"mean ratio {np.mean(ratios):.3f}; {wall:.1f} s, {cpu:.1f} s of CPU")
+
+
+def table3(data):
+    print(table3_error(coauthors(data), hs.LinkPredictor()))
+
+
+def regimes(data):
+    """Against resource allocation, from nearly all pairs observed to nearly none."""
+    whole = real(data, "polblogs_lcc")
+    cases = {f"{share:.0%} hidden": split(whole, share)[0] for share in (0.01, 0.5, 0.95)}
+    cases["half the nodes"] = designs.Node(0.5).simulate(whole)
+    cases["nodes by degree"] = designs.Degree(-1, 0.05).simulate(whole)
+    cases["double standard"] = designs.DoubleStandard(0.3, 0.8).simulate(whole)
+    i, j, _ = sparse.entries(whole.links, False)
+    lost = np.random.default_rng(0).random(len(i)) < 0.1
+    cases["plain edge list"] = whole.without_links(i[lost], j[lost])
+    for name, graph in cases.items():
+        i, j = graph.candidates.members()
+        truth, (p, model) = whole.has_link(i, j), fit_and_score(graph, i, j)
+        shares = 1 / np.maximum(graph.degrees, 1)
+        allocation = ((graph.links * shares) @ graph.links).toarray()[i, j]
+        ours, simple = (average_precision_score(truth, scores) for scores in (p, allocation))
+        print(
+            f"{name}: AP {ours:.3f} against {simple:.3f},",
+            calibration(p, truth),
+            model.sampling_.name,
+        )
+
+
+def planted_truths(_):
+    for name, (_, _, whole), design in (
+        ("random", planted(2000, 1), designs.Dyad(0.9)),
+        ("blocks", planted(2000, 5), designs.Dyad(0.9)),
+        *(
+            (f"blocks, {rho}", hs.simulate_blocks(600, AFFILIATION), designs.DoubleStandard(*rho))
+            for rho in ((0.3, 0.8), (0.8, 0.3))
+        ),
+    ):
+        graph = design.simulate(whole, None, 1)
+        i, j = graph.unobserved.members()
+        truth, (p, _) = whole.has_link(i, j), fit_and_score(graph, i, j)
+        print(
+            f"{name}: AUC {roc_auc_score(truth, p):.3f}, highest / mean {p.max() / p.mean():.2f},",
+            calibration(p, truth),
+        )
+
+
+def kinds(data):
+    """Average precision against the same predictor without directions or sides; three splits."""
+    directed = dict.fromkeys(("ukfaculty", "celegans", "email_eu_core", "polblogs"), "directed")
+    for name, kind in (
+        directed | dict.fromkeys(("fungus_tree", "kato1990", "ctd_drug_disease"), "bipartite")
+    ).items():
+        scores = []
+        for seed in range(3):
+            graph, i, j, truth = split(
+                real(data, name, **{kind: True}), 0.01 if name.startswith("ctd") else 0.1, seed
+            )
+            flat = without_directions(replace(graph, names=replace(graph.names, second_side=None)))
+            unknown = ~flat.has_link(i, j)
+            flat = flat.hiding(i[unknown], j[unknown])
+            # A pair linked the other way round is a known link to the undirected model.
+            guesses = (
+                fit_and_score(graph, i, j)[0],
+                np.where(unknown, fit_and_score(flat, i, j)[0], 1),
+            )
+            scores.append([average_precision_score(truth, p) for p in guesses])
+        print(name, kind, np.mean(scores, axis=0).round(3))
+
+
+def recall(data):
+    """The share of the exhaustive top 1,000 that candidate generation finds."""
+    graphs = {name: real(data, name) for name in ("yeast", "cora", "facebook")}
+    graphs["polblogs, directed"] = real(data, "polblogs", directed=True)
+    graphs["heavy tails"] = planted(3000, 10, weights=heavy_tails(3000)).graph
+    for name, graph in graphs.items():
+        model = hs.LinkPredictor().fit(graph)
+        found, seconds = timed(model.best_pairs, 1000)
+        threshold = np.sort(model.probabilities(*graph.candidates.members()))[-1000]
+        print(f"{name}: {(found[2] >= threshold).mean():.3f} in {seconds:.1f} s")
+
+
+def real_commands(data):
+    for name in ("string_human_ppi", "github_devs"):
+        print(
+            name, "(s, MB)", command("links", data / "networks" / name / "edges.csv", "--top", 1000)
+        )
+
+
+def million(_):
+    weights = heavy_tails(1_000_000)
+    weights[0] = 6000  # a hub of over 100,000 links
+    graph = planted(1_000_000, 20, ratio=40, weights=weights).graph
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_edges(graph, Path(folder) / "edges.csv")
+        print(
+            graph,
+            "largest degree",
+            graph.degrees.max(),
+            "(s, MB)",
+            command("links", path, "--top", 1000),
+        )
+
+
+if __name__ == "__main__":
+    run_parts(
+        __doc__,
+        [ten_splits, table3, regimes, planted_truths, kinds, recall, real_commands, million],
+    )

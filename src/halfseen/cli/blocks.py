@@ -1,0 +1,103 @@
+import re
+from pathlib import Path
+from typing import Literal
+
+from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.cli.network import AS_IS, Reading
+from halfseen.core.errors import InputError
+from halfseen.core.progress import note
+from halfseen.networks.blocks.graphon import estimate_graphon
+from halfseen.networks.blocks.model import BlockModel
+
+
+def blocks(
+    network: Path,
+    /,
+    *,
+    k: str | None = None,
+    model: Literal["auto", "sbm", "dcsbm"] = "auto",
+    sampling: str = "auto",
+    estimator: Literal[
+        "auto", "variational", "saem", "ml-var", "restricted", "least-squares", "graphon"
+    ] = "auto",
+    bounds: str | None = None,
+    smoothness: float = 1.0,
+    covariates: str | None = None,
+    save: Path | None = None,
+    reading: Reading = AS_IS,
+    common: Common = DEFAULTS,
+) -> None:
+    """Find the groups of a network.
+
+    Parameters
+    ----------
+    network
+        An edge list, a matrix, or a GML, GraphML, GEXF, Pajek or Matrix Market file.
+    k
+        The number of blocks, or a range such as 1:12. Default: the best by ICL.
+    model
+        Plain (sbm) or degree-corrected (dcsbm). auto chooses by ICL.
+    sampling
+        How the observed pairs were chosen: auto, dyad, covar-dyad, double-standard, block-dyad,
+        node, snowball, covar-node, block-node or degree.
+    estimator
+        auto is variational EM with shrunk rates; the others are as published.
+    bounds
+        LOW:HIGH on the probabilities, for restricted and graphon. Default: from the data.
+    smoothness
+        The Hölder exponent that sets k for graphon.
+    covariates
+        Columns of --nodes, separated by commas, whose effects on the links are fitted.
+    save
+        Write the fitted model to this .npz file.
+    """
+    with running(common, reading.files(network), [save]):
+        limits = _parse_bounds(bounds)
+        if estimator == "graphon" and (k or covariates or model == "dcsbm" or sampling != "auto"):
+            raise InputError("graphon sets its own k and model; drop the options that set them.")
+        unfitted = BlockModel(
+            k=parse_k(k),
+            degree_corrected=None if model == "auto" else model == "dcsbm",
+            sampling=sampling,
+            estimator=estimator,
+            bounds=limits,
+            covariates=[name.strip() for name in covariates.split(",")] if covariates else (),
+            random_state=common.seed,
+        )
+        graph = reading.read(network)
+        graphon = (
+            estimate_graphon(graph, smoothness, limits, common.seed)
+            if estimator == "graphon"
+            else None
+        )
+        fitted = graphon.model if graphon else unfitted.fit(graph)
+        note(fitted.describe())
+
+        def report() -> str:
+            from halfseen.report.blocks import blocks_report
+
+            return blocks_report(fitted, network.name, graphon)
+
+        if save:
+            fitted.save(save)
+        deliver(common, fitted.blocks(), graph.facts() | fitted.facts(), report)
+
+
+def parse_k(text: str | None) -> int | tuple[int, int] | None:
+    if text is None or text == "auto":
+        return None
+    if not (match := re.fullmatch(r"(\d{1,9})(?:(?::|-|\.\.)(\d{1,9}))?", text.strip())):
+        raise InputError(f"--k takes a number of blocks, or a range such as 1:12; not {text!r}.")
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+def _parse_bounds(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError as error:
+        raise InputError(
+            f"--bounds takes two probabilities such as 0.01:0.5; not {text!r}."
+        ) from error
+    return low, high

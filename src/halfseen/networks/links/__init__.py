@@ -1,0 +1,1 @@
+"""The default link predictor: pair features, the stack trained on them, and its evaluation."""

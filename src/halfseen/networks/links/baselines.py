@@ -1,0 +1,63 @@
+"""The simple rules that every model should beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from halfseen.core.errors import InputError
+from halfseen.networks import sparse
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.links.overlap import overlaps
+from halfseen.networks.model import NetworkModel
+from halfseen.networks.pairs import PairSet
+from halfseen.networks.regression import regress
+from halfseen.networks.sparse import Floats, Ints
+
+_SAMPLE = 50_000
+
+
+@dataclass(kw_only=True, eq=False)
+class Constant(NetworkModel):
+    """The observed density, for every pair."""
+
+    def _fit(self, graph: PartialGraph, seed: int) -> None:
+        pass
+
+    def _probabilities(self, i: Ints, j: Ints) -> Floats:
+        chance = self._chance(i, j)
+        return self._unrecorded(chance) if self.graph_.open_world else chance
+
+    def _chance(self, i: Ints, j: Ints) -> Floats:
+        return np.full(len(i), self.graph_.density)
+
+    def _search(
+        self, pairs: PairSet, count: int, per_node: int | None
+    ) -> tuple[Ints, Ints, Floats]:
+        raise InputError("A baseline scores given pairs; it does not search a large network.")
+
+
+@dataclass(kw_only=True, eq=False)
+class ResourceAllocation(Constant):
+    """Σ 1/degree over shared neighbours, made a probability by a logistic curve."""
+
+    def _fit(self, graph: PartialGraph, seed: int) -> None:
+        rng, links = np.random.default_rng(seed), sparse.entries(graph.links, graph.directed)
+        some = rng.permutation(graph.n_links)[:_SAMPLE]
+        share = min(1.0, 4 * _SAMPLE / max(graph.n_non_links, 1))
+        non_links = graph.non_links.sample(share, rng)
+        i, j = np.append(links[0][some], non_links[0]), np.append(links[1][some], non_links[1])
+        offset = np.log(len(some) / graph.n_links / share)
+        self._curve = regress(
+            self._score(graph, i, j), (np.arange(len(i)) < len(some)) * 1.0, 1.0, offset=offset
+        )
+
+    def _chance(self, i: Ints, j: Ints) -> Floats:
+        slope = max(self._curve.slopes[0], 1e-3)  # the rule's ranking, even where it is a bad one
+        return np.asarray(expit(self._curve.intercept + slope * self._score(self.graph_, i, j)))
+
+    @staticmethod
+    def _score(graph: PartialGraph, i: Ints, j: Ints) -> Floats:
+        shares = 1 / np.maximum(graph.degrees, 1)
+        allocation = overlaps(graph.neighbours, graph.neighbours, shares, i, j).astype(float)
+        return np.asarray(np.log(allocation + 0.01))

@@ -1,0 +1,185 @@
+"""Features of a pair's neighbourhood, which know an unobserved pair from a non-link.
+
+Pairs are taken by source: two steps are spread from it once, and each target then reads them off
+its own neighbours, which gives paths of length three. Nodes with more than `cap` links are not
+spread through and are read by a sample, so that a hub never makes the work quadratic.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.core.compiled import kernel
+from halfseen.networks.links.folds import Fold, in_fold
+from halfseen.networks.ranking import replace_least
+from halfseen.networks.sparse import Floats, Ints, Rows, entry
+
+LIKE_NODES = 16
+WEDGES = 48
+(
+    SHARED, ALLOCATION, SHARED_CLUSTERING, THREE_STEPS, THREE_STEPS_SCALED,
+    UNKNOWN, UNKNOWN_ALLOCATION, UNKNOWN_LIKE, REFUSED, REFUSED_ALLOCATION, LIKE_SQUARES, LIKE_MOST,
+    NEAR_LINKED, NEAR_SEEN, NEAREST_LINKED, NEAREST_SEEN, WIDTH,
+) = range(17)  # fmt: skip
+
+
+class Around(NamedTuple):
+    """An undirected network as the kernels read it. Pairs in `fold` count as unobserved."""
+
+    links: Rows
+    exceptions: Rows
+    classes: Ints
+    base: Floats
+    fold: Fold
+    cap: int
+
+
+@kernel
+def clustering(net: Around, lo: int, hi: int, closed: Floats, seen: Floats) -> None:
+    """For each node, how many of a sample of its neighbours' pairs are links, and are observed."""
+    for node in range(lo, hi):
+        start, degree = net.links.start[node], net.links.start[node + 1] - net.links.start[node]
+        wedges = degree * (degree - 1) // 2
+        for at in range(min(wedges, WEDGES)):
+            place = at if wedges <= WEDGES else int((at * 0.6180339887 % 1) * wedges)
+            first = place % degree
+            i = net.links.other[start + first]
+            j = net.links.other[start + (first + 1 + place // degree) % degree]
+            if entry(net.links, i, j) > 0:
+                closed[node] += 1
+                seen[node] += 1
+            elif not in_fold(net.fold, i, j):
+                seen[node] += net.base[net.classes[i], net.classes[j]] + entry(net.exceptions, i, j)
+
+
+@kernel(fastmath=True)
+def spread(net: Around, source: int, reached: Floats, touched: Ints) -> int:
+    """Count shared neighbours in reached[:, 0] and their 1/degree in [:, 1]; list who has any."""
+    count, links = 0, net.links
+    for step in range(links.start[source], links.start[source + 1]):
+        start, stop = links.start[links.other[step]], links.start[links.other[step] + 1]
+        if stop - start <= net.cap:
+            share = np.float32(1 / (stop - start))
+            for at in range(start, stop):
+                node = links.other[at]
+                touched[count] = node
+                count += reached[node, 0] == 0
+                reached[node, 0] += 1
+                reached[node, 1] += share
+    return count
+
+
+@kernel(fastmath=True)
+def most_alike(
+    source: int, reached: Floats, touched: Ints, traits: Floats, likeness: Floats, like: Ints
+) -> None:
+    """Fill the heap with the nodes whose neighbours have the highest cosine to the source's."""
+    likeness[:], like[:] = 0, -1
+    for node in touched:
+        if node != source:
+            cosine = reached[node, 0] * traits[node, 1] * traits[source, 1]
+            if cosine > likeness[0]:
+                replace_least(likeness, like, cosine, node)
+
+
+@kernel
+def _shares(values: Floats, power: int, out: Floats) -> None:
+    total = 1e-30
+    for at in range(len(values)):
+        out[at] = values[at] ** power
+        total += out[at]
+    for at in range(len(values)):
+        out[at] /= total
+
+
+@kernel(fastmath=True)
+def read_pairs(
+    net: Around, traits: Floats, source: Ints, target: Ints, place: Ints, out: Floats
+) -> None:
+    """Fill row `place[p]` of `out` for each pair p; the pairs come grouped by source.
+
+    `traits` has each node's 1/degree, 1/√degree and clustering.
+    """
+    n, links, listed = len(traits), net.links, net.exceptions
+    reached, touched = np.zeros((n, 2), np.float32), np.empty(n + 1, np.int32)
+    state = np.zeros(n, np.int8)  # with the source: its exception's sign, or 2 and more for a link
+    likeness, like = np.zeros(LIKE_NODES), np.empty(LIKE_NODES, np.int32)
+    near = np.zeros((n, 2), np.float32)  # weight of the like nodes whose pair with it is listed
+    weight, sharp = np.empty(LIKE_NODES), np.empty(LIKE_NODES)
+    at = 0
+    while at < len(source):
+        s = source[at]
+        count = spread(net, s, reached, touched)
+        most_alike(s, reached, touched[:count], traits, likeness, like)
+        _shares(likeness, 2, weight)
+        _shares(likeness, 6, sharp)
+        for sign in (1, 0):
+            for x in range(listed.start[s], listed.start[s + 1]):
+                state[listed.other[x]] = sign * int(listed.value[x])
+            for x in range(links.start[s], links.start[s + 1]):
+                state[links.other[x]] = 2 * sign
+            for rank in range(LIKE_NODES):
+                if like[rank] >= 0:
+                    for x in range(listed.start[like[rank]], listed.start[like[rank] + 1]):
+                        t = listed.other[x]
+                        near[t, 0] = sign * (near[t, 0] + listed.value[x] * weight[rank])
+                        near[t, 1] = sign * (near[t, 1] + listed.value[x] * sharp[rank])
+            while sign and at < len(source) and source[at] == s:
+                row, t = out[place[at]], target[at]
+                _read_target(net, traits, reached, state, s, t, likeness, like, weight, sharp, row)
+                row[NEAR_SEEN] += near[t, 0]
+                row[NEAREST_SEEN] += near[t, 1]
+                at += 1
+        for node in touched[:count]:
+            reached[node, 0] = reached[node, 1] = 0
+
+
+@kernel(fastmath=True, inline="always")
+def _read_target(
+    net: Around, traits: Floats, reached: Floats, state: Ints, s: int, t: int, likeness: Floats,
+    like: Ints, weight: Floats, sharp: Floats, row: Floats,
+) -> None:  # fmt: skip
+    start, stop = net.links.start[t], net.links.start[t + 1]
+    stride = 1 + (stop - start) // max(net.cap, net.links.start[s + 1] - net.links.start[s] + 1)
+    for column in range(WIDTH):
+        row[column] = 0
+    most = 0.0
+    for at in range(start, stop, stride):
+        node = net.links.other[at]
+        if node == s:
+            continue
+        inverse = traits[node, 0]
+        cosine = reached[node, 0] * traits[node, 1] * traits[s, 1]
+        if state[node] == 2:
+            row[SHARED] += 1
+            row[ALLOCATION] += inverse
+            row[SHARED_CLUSTERING] += traits[node, 2]
+        elif net.base[net.classes[s], net.classes[node]] + state[node] < 0.5 or in_fold(
+            net.fold, s, node
+        ):
+            row[UNKNOWN] += 1
+            row[UNKNOWN_ALLOCATION] += inverse
+            row[UNKNOWN_LIKE] += cosine
+        else:
+            row[REFUSED] += 1
+            row[REFUSED_ALLOCATION] += inverse
+        if cosine > 0:
+            row[THREE_STEPS] += reached[node, 1] * inverse * (inverse * net.cap > 0.99999)
+            row[THREE_STEPS_SCALED] += (
+                math.sqrt(reached[node, 0] * reached[node, 1]) * traits[node, 1]
+            )
+            row[LIKE_SQUARES] += cosine**2
+            most = max(most, cosine)
+            if cosine >= 0.999 * likeness[0]:
+                for rank in range(LIKE_NODES):
+                    row[NEAR_LINKED] += weight[rank] * (like[rank] == node)
+                    row[NEAREST_LINKED] += sharp[rank] * (like[rank] == node)
+    for column in range(WIDTH):
+        row[column] *= stride
+    row[LIKE_MOST] = most
+    for rank in range(LIKE_NODES):
+        node = like[rank]
+        if node >= 0 and node != t and not in_fold(net.fold, node, t):
+            row[NEAR_SEEN] += weight[rank] * net.base[net.classes[node], net.classes[t]]
+            row[NEAREST_SEEN] += sharp[rank] * net.base[net.classes[node], net.classes[t]]

@@ -1,0 +1,98 @@
+"""From features to calibrated log odds: small neural networks, blended with the simple models."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from halfseen.core.parallel import over_ranges, run_tasks
+from halfseen.networks import sparse
+from halfseen.networks.links import network
+from halfseen.networks.regression import regress
+from halfseen.networks.sparse import Floats, Ints
+
+_MEMBERS = 4
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 14, 600, 3000
+_MOST_EPOCHS = 30
+_RATE, _DECAY = 0.008, 0.15
+_PRIOR_WEIGHT = 0.3  # of each simple model in the blend, until the data say otherwise
+_PRIOR_STRENGTH = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    mean: Floats
+    spread: Floats
+    low: Floats
+    high: Floats
+    members: Floats
+    intercept: float
+    blend: Floats  # of the networks' mean, then of the simple models
+
+    @classmethod
+    def train(
+        cls, columns: Floats, is_link: Floats, offset: Floats, simple: int, seed: int
+    ) -> "Stack":
+        """`offset` is the log of how much likelier a link was to be drawn than a like non-link.
+
+        Each network leaves a share of the rows out. The blend is fitted on those left-out scores,
+        so it trusts the networks only as far as they generalise, and calibrates them.
+        """
+        mean, spread = columns.mean(axis=1), columns.std(axis=1) + np.float32(1e-2)
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        x = _inputs(columns, mean, spread, low, high)
+        odds = (is_link.sum() + 0.5) / (np.exp(offset) @ (1 - is_link) + 0.5)
+        left_out = np.random.default_rng(seed).permutation(len(x)) % _MEMBERS
+        task = partial(_member, x, is_link, offset + np.log(odds), left_out, seed)
+        members = np.array(run_tasks(task, range(_MEMBERS), "Training"))
+        scores = np.empty(len(x))
+        for at in range(_MEMBERS):
+            scores[left_out == at] = _mean_output(members[at : at + 1], x[left_out == at])
+        prior = np.append(0, np.full(simple, _PRIOR_WEIGHT))
+        terms = np.column_stack([scores, columns[:simple].T - mean[:simple]])
+        fit = regress(terms, is_link, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
+        return cls(mean, spread, low, high, members, fit.intercept, fit.slopes + prior)
+
+    def log_odds(self, columns: Floats) -> Floats:
+        def some(start: int, stop: int) -> Floats:
+            x = _inputs(columns[:, start:stop], self.mean, self.spread, self.low, self.high)
+            total = self.intercept + self.blend[0] * _mean_output(self.members, x).astype(float)
+            for at, weight in enumerate(self.blend[1:]):
+                total += weight * (columns[at, start:stop] - self.mean[at])
+            return np.asarray(total)
+
+        return np.concatenate([np.empty(0), *over_ranges(some, columns.shape[1])])
+
+
+def _inputs(columns: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:
+    """Rows of standardised features, held near the range seen in training, and a final 1."""
+    x = np.ones((len(columns) + 1, columns.shape[1]), np.float32)
+    np.clip(columns, (low - spread / 2)[:, None], (high + spread / 2)[:, None], out=x[:-1])
+    x[:-1] -= mean[:, None]
+    x[:-1] /= spread[:, None]
+    return sparse.transposed(x)
+
+
+def _mean_output(members: Floats, x: Floats) -> Floats:
+    # Whole batches only: BLAS rounds a ragged edge differently, and a pair must score the same
+    # whatever it is asked for with.
+    padded = np.pad(x, ((0, -len(x) % network.BATCH), (0, 0))) if len(x) % network.BATCH else x
+    out = np.zeros(len(padded), np.float32)
+    network.predict(members, padded, out)
+    return out[: len(x)]
+
+
+def _member(
+    x: Floats, is_link: Floats, offset: Floats, left_out: Ints, seed: int, at: int
+) -> Floats:
+    rng, rows = np.random.default_rng([seed, at]), np.flatnonzero(left_out != at)
+    flat = network.initial(x.shape[1], rng)
+    if len(rows):
+        steps = int(np.clip(_EPOCHS * len(rows) / network.BATCH, _FEWEST_STEPS, _MOST_STEPS))
+        steps = min(steps, 1 + _MOST_EPOCHS * len(rows) // network.BATCH)
+        epochs = rng.permuted(np.tile(rows, (1 + steps * network.BATCH // len(rows), 1)), axis=1)
+        batches = epochs.ravel()[: steps * network.BATCH].reshape(steps, -1)
+        network.train(
+            flat, x, is_link.astype(np.float32), offset.astype(np.float32), batches, _RATE, _DECAY
+        )
+    return flat
