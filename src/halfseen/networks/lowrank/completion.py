@@ -10,7 +10,12 @@ from halfseen.core.errors import InputError, listing
 from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank import proximal, validation
-from halfseen.networks.lowrank.objective import Subspace, check_settings, emptying_lambda1
+from halfseen.networks.lowrank.objective import (
+    FitWarning,
+    Subspace,
+    check_settings,
+    emptying_lambda1,
+)
 from halfseen.networks.lowrank.operator import Factored, Observations
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.pairs import PairSet
@@ -104,6 +109,7 @@ class LowRank(NetworkModel):
             warnings.warn(
                 f"softImpute has not converged: step {found.iterations} still changed the matrix "
                 f"by {found.certificate:.2%}. Raise max_iterations.",
+                FitWarning,
                 stacklevel=4,
             )
         return found.point.trial.low

@@ -31,7 +31,8 @@ def solve(
                 break
         low = trial.low
         bound = point.value / lambda1 + radius - np.abs(low.values).sum()  # IV.26
-        values, vectors = space.above(point.times(-epsilon, 1), lambda1, 6)
+        # Near the minimum the leading eigenvalues all gather at λ₁, so all are followed.
+        values, vectors = space.above(point.times(-epsilon, 1), 0.97 * lambda1, 3)
         reach = bound * (abs(values[0]) > lambda1)  # IV.29
         vector, target = vectors[:, 0], np.copysign(reach, values[0])
         slope = reach * abs(values[0]) - point.against[1] + epsilon * trial.square

@@ -18,6 +18,10 @@ from halfseen.networks.spectral import leading_eigenpairs
 _SPARE = 6
 
 
+class FitWarning(UserWarning):
+    """A fit stopped short of its minimum, or its penalties left it with nothing to say."""
+
+
 class Penalties(NamedTuple):
     lambda1: float  # on the nuclear norm of L
     lambda2: float | None = None  # on the column norms of S; None holds S at 0

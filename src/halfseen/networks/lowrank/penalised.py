@@ -10,7 +10,7 @@ from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank import mcgd, proximal
 from halfseen.networks.lowrank.columns import Columns, link_norms
-from halfseen.networks.lowrank.objective import Penalties, Subspace, emptying_lambda1
+from halfseen.networks.lowrank.objective import Penalties, Solution, Subspace, emptying_lambda1
 from halfseen.networks.lowrank.operator import Observations
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints, Matrix
@@ -86,31 +86,39 @@ def fit_penalised(
     # In a directed network a node has two columns: as a sender and as a receiver.
     norms, sizes = norms.reshape(-1, n).max(axis=0), columns.norms.reshape(-1, n).max(axis=0)
     order = np.argsort(-norms, kind="stable")
-    caveat = ""
-    if not found.converged:
-        caveat = (
-            f"The fit has not converged: after {found.iterations:,} steps the objective, "
-            f"{found.point.value:.7g}, may be {found.certificate:.3g} above its minimum. "
-        ) + (
-            "The rank is at its limit: raise lambda1." if found.rank_capped else "Allow more steps."
-        )
-    elif not (sizes > _NEGLIGIBLE * lambda2).any():
-        useful = 2 * np.quantile(norms[norms > 0], [0.9, 1]) if norms.any() else (0, 0)
-        caveat = (
-            f"At lambda2 = {lambda2:g} no node is an outlier. With this lambda1 the useful range "
-            f"is about {useful[0]:.3g} (a tenth of the nodes) to {useful[1]:.3g} (one)."
-        )
+    flagged = order[sizes[order] > _NEGLIGIBLE * lambda2]
     return Penalised(
         penalties,
         solver,
         trial.low.factors(n),
         sparse.tidy(columns.both[:n, -n:]),
         norms,
-        order[sizes[order] > _NEGLIGIBLE * lambda2],
+        flagged,
         -(-trial.low.rank // data.copies),
         found.point.value,
         found.certificate,
         found.iterations,
         found.converged,
-        caveat,
+        _caveat(found, norms, len(flagged)),
+    )
+
+
+def _caveat(found: Solution, norms: Floats, flagged: int) -> str:
+    if not found.converged:
+        way_out = (
+            "Raise lambda1: the rank is at its limit"
+            if found.rank_capped
+            else "Allow more iterations"
+        )
+        return (
+            f"The fit has not converged: the objective, {found.point.value:.7g}, may be "
+            f"{found.certificate:.3g} above its minimum after {found.iterations:,} iterations. "
+            f"{way_out}."
+        )
+    if 0 < flagged <= len(norms) / 2:
+        return ""
+    low, high = 2 * np.quantile(norms, [0.9, 1])
+    return (
+        f"At this lambda2 {'most nodes are outliers' if flagged else 'no node is an outlier'}. "
+        f"Its useful range is about {low:.3g} (a tenth of the nodes) to {high:.3g} (one node)."
     )

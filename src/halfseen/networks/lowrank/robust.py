@@ -6,7 +6,7 @@ from typing import Any
 
 from halfseen.core.errors import InputError
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.lowrank.objective import check_settings
+from halfseen.networks.lowrank.objective import FitWarning, check_settings
 from halfseen.networks.lowrank.penalised import Penalised, fit_penalised
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.outliers.inliers import Separated, separate
@@ -49,7 +49,8 @@ class RobustLowRank(NetworkModel):
         if isinstance(self.fit_, Separated):
             return f"{text} at a false discovery rate of {self.fdr:g}."
         lambda1, lambda2, _ = self.fit_.penalties
-        return f"{text} and rank {self.rank_} at lambda1 = {lambda1:.4g}, lambda2 = {lambda2:.4g}."
+        text += f" and rank {self.rank_} at lambda1 = {lambda1:.4g}, lambda2 = {lambda2:.4g}."
+        return f"{text} {self.fit_.caveat}".strip()
 
     def _fit(self, graph: PartialGraph, seed: int) -> None:
         self._check()
@@ -72,8 +73,8 @@ class RobustLowRank(NetworkModel):
             )
             self.objective_, self.gap_ = self.fit_.objective, self.fit_.gap
             self.converged_ = self.fit_.converged
-            if not self.converged_:
-                warnings.warn(self.fit_.caveat, stacklevel=3)
+            if self.fit_.caveat:
+                warnings.warn(self.fit_.caveat, FitWarning, stacklevel=3)
         self.rank_: int = self.fit_.rank
         self.outliers_: list[Any] = graph.nodes.gather(self.fit_.flagged).to_list()
 

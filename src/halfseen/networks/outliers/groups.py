@@ -9,11 +9,10 @@ import numpy as np
 from halfseen.networks import sparse
 from halfseen.networks.blocks.degrees import degree_weights, observed_views
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import group_totals, indicator
+from halfseen.networks.pairs import indicator
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
-_MOST_LOOSE = 0.15  # of the nodes
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
 
 
@@ -24,6 +23,7 @@ class View:
     links: Floats  # (node, group)
     exposure: Floats  # (node, group): observed partners, each weighted by its degree
     weight: Floats
+    partner_weight: Floats
     labels: Ints  # each node's own or nearest group
     member: Mask  # whether it counts as part of that group
 
@@ -45,6 +45,17 @@ class View:
     def rates(self) -> Floats:
         return np.asarray(self.totals[0] / self.totals[1])
 
+    @cached_property
+    def mean_weights(self) -> tuple[Floats, Floats]:
+        """By group: as the end that this view starts from, and as the partner."""
+        k = self.links.shape[1]
+        sizes = np.bincount(self.labels, self.member, k) + 1e-9
+        own, partner = (
+            np.bincount(self.labels, weight * self.member, k) / sizes + 1e-9
+            for weight in (self.weight, self.partner_weight)
+        )
+        return own, partner
+
     def _summed(self, table: Floats, weights: Floats | Mask) -> Floats:
         members = indicator(self.labels, table.shape[1]).multiply(weights[:, None])
         return np.asarray(members.T.astype(np.float32) @ table, float)
@@ -64,7 +75,14 @@ def views(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Iterator[V
         links = sparse.tidy(graph.adjacency.T) if view else graph.adjacency
         exposure = seen @ (members * weight[-1 - view, :, None].astype(np.float32))
         exposure[exposure < 1e-3] = 0  # what rounding leaves of a difference
-        yield View(sparse.multiply(links, members), exposure, weight[view], labels, member)
+        yield View(
+            sparse.multiply(links, members),
+            exposure,
+            weight[view],
+            weight[-1 - view],
+            labels,
+            member,
+        )
 
 
 def nearest(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Ints:
@@ -79,48 +97,13 @@ def nearest(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Ints:
     for view in views(graph, labels, member, k):
         degree, unit = view.degree[others, None], view.exposure[others] @ view.rates.T + 1e-12
         score += view.links[others] @ np.log(view.rates).T - degree * np.log(unit)
-        usual = np.bincount(labels, view.weight * member, k) / (
-            np.bincount(labels, member, k) + 1e-9
-        )
+        usual = view.mean_weights[0]
         score -= np.log((degree + 1) / (unit * usual + 1)) ** 2 / (2 * _DEGREE_SPREAD**2)
     labels = labels.copy()
     labels[others] = score.argmax(axis=1)
     return labels
 
 
-def loose_blocks(graph: PartialGraph, labels: Ints) -> Mask:
-    """Which blocks are a few well-linked nodes that do not keep together.
-
-    A block model gives like outliers a block of their own, in which each looks ordinary.
-    """
-    sizes = np.bincount(labels).astype(float)
-    k, side = len(sizes), np.zeros(len(sizes), int)
-    side[labels] = sides(graph)
-    links = group_totals(graph.adjacency, labels, k)
-    pairs = graph.observed.between(labels, k)
-    links, pairs = links + links.T, pairs + pairs.T
-    busy = links.sum(axis=1) / (pairs.sum(axis=1) + 1e-9)
-    inside = np.diag(links).copy()
-    outside = links - np.diag(inside)
-    # The blocks that it stands beside: those it links to or, if bipartite, their other partners.
-    beside = _shares(outside)
-    if graph.bipartite:
-        beside = _shares(beside @ beside * (1 - np.eye(k)))
-    density = (outside**2 / (pairs + 1e-9)).sum(axis=1) / (outside.sum(axis=1) + 1e-9)
-    apart = (inside < outside.sum(axis=1) / 2) & (inside <= 3 * density * np.diag(pairs) + 4)
-    ratio = sizes / (beside @ sizes + 1e-9)
-    loose = (sizes < 3) | (apart & (ratio < 0.4) & (busy > 0.9 * beside @ busy))
-    for own in np.unique(side):
-        order = np.flatnonzero(loose & (side == own))
-        order = order[np.argsort(ratio[order], kind="stable")]
-        loose[order[np.cumsum(sizes[order]) > _MOST_LOOSE * sizes[side == own].sum()]] = False
-    return np.asarray(loose)
-
-
 def sides(graph: PartialGraph) -> Ints:
     side = graph.names.second_side
     return np.zeros(graph.n_nodes, int) if side is None else side.astype(int)
-
-
-def _shares(table: Floats) -> Floats:
-    return np.asarray(table / (table.sum(axis=1, keepdims=True) + 1e-12))

@@ -29,12 +29,16 @@ class _Tables(NamedTuple):
     weight: Floats
     group_links: Floats
     group_exposure: Floats
+    group_weight: Floats  # of a mean member
+    partner_weight: Floats
 
 
 def log_p_values(view: View, sides: list[Mask]) -> Floats:
     """For too many links to any one group, or to the unusual groups together."""
     labels, counted = view.labels.astype(np.int64), view.member.astype(float)
-    tables = _Tables(view.links, view.exposure, labels, counted, view.weight, *view.totals)
+    tables = _Tables(
+        view.links, view.exposure, labels, counted, view.weight, *view.totals, *view.mean_weights
+    )
     concentrations, found = np.empty(len(labels)), np.zeros(len(labels))
     for side in sides:
         by_group = _concentrations(view, tables, np.flatnonzero(side & view.member))
@@ -62,7 +66,7 @@ def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
     return np.asarray(_CONCENTRATIONS[shared + own.argmax(axis=1)])
 
 
-@kernel(inline="always")
+@kernel
 def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
     """Fills in the shares of node i's group, less i itself; returns the links behind them."""
     a, own, known, total = tables.labels[i], tables.counted[i], 0.0, 1e-300
@@ -73,9 +77,25 @@ def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
         shares[b] = tables.exposure[i, b] * links / exposure
         known += links
         total += shares[b]
+    if tables.weight[i] > tables.group_weight[a]:
+        total = _saturate(tables, i, shares)
     for b in range(len(shares)):
         shares[b] /= total
     return known
+
+
+@kernel
+def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
+    """A node with many links runs out of partners at home, so that more of its links go away."""
+    usual, total = tables.group_weight[tables.labels[i]], 1e-300
+    times = tables.weight[i] / usual
+    for b in range(len(shares)):
+        pairs = tables.exposure[i, b] / tables.partner_weight[b]
+        if pairs > 0:
+            density = min(usual * shares[b] / pairs, 0.99)
+            shares[b] = -pairs * math.expm1(times * math.log1p(-density))
+        total += shares[b]
+    return total
 
 
 @kernel

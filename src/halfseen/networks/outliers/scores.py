@@ -8,6 +8,7 @@ import numpy as np
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.outliers import degree, groups, profile
+from halfseen.networks.outliers.loose import loose_blocks
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 _SUSPECT_FDR = 0.25
@@ -46,7 +47,7 @@ def score_nodes(graph: PartialGraph, seed: int) -> Scores:
 def score_against(graph: PartialGraph, labels: Ints) -> Scores:
     """Test every node twice, the second time without the suspects, who would mask each other."""
     labels = np.unique(labels, return_inverse=True)[1]
-    grouped = ~groups.loose_blocks(graph, labels)[labels]
+    grouped = ~loose_blocks(graph, labels)[labels]
     labels = groups.nearest(graph, labels, grouped, labels.max() + 1)
     log_p, by_degree, uneven = _tests(graph, labels, grouped)
     member = np.ones(len(labels), bool)

@@ -1,0 +1,85 @@
+"""What makes an outlier odd: its links by block beside a typical node's, and its kind."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from halfseen.networks.outliers import degree, groups
+from halfseen.networks.outliers.inliers import Separated
+from halfseen.networks.sparse import Floats
+
+_BLENDS = np.linspace(0, 0.9, 10)[:, None, None]
+_MOST_JOINED = 3  # a node that needs more blocks than this to explain it links all over
+_GIANT = 4.0  # times the typical degree: such a node is mixed only between two blocks
+_MANY = np.log(0.05)
+_MAIN_SHARE = 0.1
+_MOST_NAMED = 4
+
+
+class Portrait(NamedTuple):
+    kind: str  # hub, mixed or other
+    block: int  # the block whose nodes it is most like
+    between: list[int]  # the blocks that it joins or, failing that, links to most
+    incoming: bool  # in a directed network, whether these are its incoming links
+    links: Floats  # to each block's inliers
+    typical: Floats  # the same for a typical node of its block, with the same pairs observed
+
+
+def portraits(fit: Separated) -> list[Portrait]:
+    """One for each flagged node, in their order."""
+    nodes, labels = fit.flagged, fit.labels
+    if not len(nodes):
+        return []
+    found: list[Portrait] = []
+    oddity = np.full(len(nodes), -1.0)
+    for incoming, view in enumerate(groups.views(fit.graph, labels, fit.kept, fit.rank)):
+        usual = view.exposure[nodes] * view.rates[labels[nodes]] + 1e-12
+        usual *= (degree.typical_degrees(view)[0][nodes] / usual.sum(axis=1))[:, None]
+        links = view.links[nodes].astype(float)
+        surplus = np.where(links > usual, xlogy(links, links / usual) - links + usual, 0).sum(
+            axis=1
+        )
+        for at in np.flatnonzero(surplus > oddity):
+            node, block = nodes[at], int(labels[nodes[at]])
+            many = fit.scores.log_p_degree[node] < _MANY
+            kind, between = _kind(
+                links[at],
+                view.exposure[node],
+                view.rates,
+                block,
+                many,
+                links[at].sum() > _GIANT * usual[at].sum(),
+            )
+            found[at : at + 1] = [
+                Portrait(kind, block, between, bool(incoming), links[at], usual[at])
+            ]
+        oddity = surplus
+    return found
+
+
+def _kind(
+    links: Floats, exposure: Floats, rates: Floats, own: int, many: bool, giant: bool
+) -> tuple[str, list[int]]:
+    """Explain the links as a blend of the node's own block with everyone, or with a few others."""
+    shares = np.vstack([rates * exposure, exposure]) + 1e-12
+    shares = (shares / shares.sum(axis=1, keepdims=True))[:, links > 0]
+    counts, price = links[links > 0], np.log(len(rates))
+    blend, joined = shares[own], [own]
+    best = counts @ np.log(blend)
+    with_everyone = (np.log((1 - _BLENDS) * blend + _BLENDS * shares[-1:]) @ counts).max()
+    while len(joined) <= _MOST_JOINED:
+        blends = (1 - _BLENDS) * blend + _BLENDS * shares[:-1]
+        fits = np.log(blends) @ counts - price
+        weight, block = np.unravel_index(fits.argmax(), fits.shape)
+        if fits.max() <= best or block in joined:
+            break
+        blend, best = blends[weight, block], fits.max() + price
+        joined.append(int(block))
+    # Each block joined is paid for. A tie, as between just two blocks, goes by the degree.
+    margin = best - price * (len(joined) - 1) - with_everyone
+    if 1 < len(joined) <= _MOST_JOINED - (many and giant) and margin > (0 if many else -price - 1):
+        return "mixed", sorted(joined)
+    main = np.argsort(-links, kind="stable")[:_MOST_NAMED]
+    main = main[links[main] >= max(1, min(_MAIN_SHARE * links.sum(), links.max()))]
+    return "hub" if many else "other", sorted(main.tolist())
