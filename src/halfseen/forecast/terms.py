@@ -40,8 +40,10 @@ def habit_terms(zone: Zone, days: int) -> list[str]:
     if days < SEASON_DAYS:
         return [*terms, "s(temperature, k=4) + s(temp_s95, k=3) + temp_s99"]
     terms.append("s(temperature, k=8) + s(temp_s99, k=8) + s(temp_s997, k=5) + rest_day:temp_s95")
+    terms.append("s(temp_1d, k=4)")
     if zone.timing.axis.per_day > 1:
-        terms.append("s(temp_s85, k=6) + s(temp_max, k=5) + s(temp_min, k=5)")
+        terms.append("s(temp_s85, k=6) + s(temp_max, k=5) + s(temp_min, k=4) + s(temp_rise, k=4)")
+        terms += ["s(toy, bs='cc', k=5, by=temp_range)"] * (days >= YEAR_DAYS)
     yearly = "te(toy, temp_s95, bs=c('cc', 'cr'), k=c(6, 5)) + trend:temp_s95"
     return [*terms, yearly if days >= YEAR_DAYS else "s(temp_s95, k=6)"]
 

@@ -112,7 +112,7 @@ def _normalised(text: pl.Series) -> pl.Series:
     text = text.str.to_lowercase().str.strip_chars()
     if text.str.contains(r"^\d{5}([.,]\d+)?$").mean() == 1:  # a spreadsheet's count of days
         seconds = (text.str.replace(",", ".").cast(pl.Float64) - 25_569) * DAY
-        return _from_seconds(seconds, "%F %T" if (seconds % DAY).any() else "%F")
+        return _from_seconds(seconds, "%F %T" if (seconds % DAY != 0).any() else "%F")
     if text.str.contains(r"^1[0-8]\d{8}(\d{3})?$").mean() == 1:  # Unix time, in s or ms
         return _from_seconds(text.str.slice(0, 10).cast(pl.Float64), "%F %Tz")
     for pattern, replacement in (

@@ -12,22 +12,29 @@ from halfseen.forecast.online.kalman import kalman_forecasts
 from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.series.zone import Rows, Zone
 
-# Each expert's weight before any error is known.
-PRIOR = {
-    "network for changes": 0.3,
-    "network for calm": 0.2,
-    "steady Kalman filter": 0.12,
-    "quick Kalman filter": 0.08,
-    "Kalman filter, effects added": 0.13,
-    "similar days": 0.11,
-    "additive model": 0.02,
-    "last day": 0.02,
-    "last week": 0.02,
+# Each expert's weight among its kind, before any error is known.
+NETWORKS = {"network for changes": 0.55, "network for calm": 0.45}
+FILTERS = {
+    "steady Kalman filter": 0.26,
+    "quick Kalman filter": 0.17,
+    "Kalman filter, effects added": 0.27,
+    "similar days": 0.21,
+    "additive model": 0.03,
+    "last day": 0.03,
+    "last week": 0.03,
 }
+EXPERTS = [*NETWORKS, *FILTERS]
 MAX_NAMED_ZONES = 24  # beyond this the network is not told which zone it sees
 
 _FILTERED_DAYS = 730
 _LARGEST_INPUT = 40.0
+
+
+def prior_weights(days: float, zones: int) -> Floats:
+    """The networks start with more trust, the more they had to learn from."""
+    share = float(np.interp(days * zones**0.5, [60, 2000], [0.3, 0.65]))
+    kinds = ((NETWORKS, share), (FILTERS, 1 - share))
+    return np.array([part * weight for kind, part in kinds for weight in kind.values()])
 
 
 class Examples(NamedTuple):
@@ -64,10 +71,10 @@ class ZoneWork:
         rest = zone.derived["rest_day"]
         common = [np.ones(len(rows)), rest[rows], *model_changes(self.baseline, usual, rows, lags)]
         shared = remember(self.shared, zone, rows, lags) if self.zones > 1 else None
-        out = np.empty((stop - self.first, len(PRIOR)))
+        out = np.empty((stop - self.first, len(EXPERTS)))
         wanted = rows >= self.first
         at = rows[wanted] - self.first
-        column = 2
+        column = len(NETWORKS)
         for model, drifts in (
             (usual.load, [(1e-3, 5e-6), (1e-2, 3e-4)]),
             (usual.second, [(1e-3, 1e-5)]),

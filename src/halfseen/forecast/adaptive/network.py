@@ -18,15 +18,15 @@ class Network:
     """Two hidden layers, and a straight path from inputs to output. Input 0 must be constant."""
 
     inputs: int
+    days: int  # of history when it was first trained
     parameters: Singles
-    momentum: Singles
     variance: Singles
     steps: int = 0
 
     @classmethod
-    def new(cls, inputs: int, rng: np.random.Generator) -> Self:
+    def new(cls, inputs: int, days: int, rng: np.random.Generator) -> Self:
         size = sum(MEMBERS * rows * columns for rows, columns in _shapes(inputs))
-        network = cls(inputs, *np.zeros((3, size), np.float32))
+        network = cls(inputs, days, np.zeros(size, np.float32), np.zeros(size, np.float32))
         first, second, _, last, _ = _layers(network.parameters, inputs)
         for layer, gain in ((first, 1.0), (second, 1.0), (last, 0.1)):
             layer[:] = gain * rng.standard_normal(layer.shape) / np.sqrt(layer.shape[1])
@@ -40,10 +40,8 @@ class Network:
         self, inputs: Singles, target: Singles, batches: NDArray[np.intp], rate: float, decay: float
     ) -> "Network":
         """After a step of AdamW on the Huber loss for each (member, row) array in `batches`."""
-        parameters, momentum, variance = (
-            values.copy() for values in (self.parameters, self.momentum, self.variance)
-        )
-        gradient = np.empty_like(parameters)
+        parameters, variance = self.parameters.copy(), self.variance.copy()
+        gradient, momentum = np.zeros_like(parameters), np.zeros_like(parameters)
         layers, slopes = _layers(parameters, self.inputs), _layers(gradient, self.inputs)
         for done, rows in enumerate(batches):
             batch = inputs.take(rows, axis=0)
@@ -58,14 +56,14 @@ class Network:
             np.matmul(batch[..., :1].mT, into_second, out=slopes[2])
             np.matmul(second.mT, error, out=slopes[3])
             np.matmul(batch.mT, error, out=slopes[4])
-            step = self.steps + done + 1
             size = rate * min(1, 2 - 2 * done / len(batches))
-            size *= (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+            size *= (1 - 0.99 ** (self.steps + done + 1)) ** 0.5
             # The small constants keep idle weights out of the subnormal floats, which are slow.
             momentum += 0.1 * (gradient + 1e-20 - momentum)
             variance += 0.01 * (gradient * gradient + 1e-16 - variance)
             parameters -= size * (momentum / np.sqrt(variance) + decay * parameters)
-        return Network(self.inputs, parameters, momentum, variance, self.steps + len(batches))
+        steps = self.steps + len(batches)
+        return Network(self.inputs, self.days, parameters, variance, steps)
 
 
 def _shapes(inputs: int) -> list[tuple[int, int]]:

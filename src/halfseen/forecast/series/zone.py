@@ -94,6 +94,11 @@ class Zone:
         for name, values in (("temp", temperature), ("temp_s99", columns["temp_s99"])):
             columns[f"{name}_min"] = np.minimum.reduceat(values, starts)[day]
             columns[f"{name}_max"] = np.maximum.reduceat(values, starts)[day]
+        # A wide range and a quick rise are the only signs of sunshine that the table holds.
+        at, last = np.arange(len(day)), np.append(starts[1:], len(day))[day] - 1
+        columns["temp_range"] = columns["temp_max"] - columns["temp_min"]
+        columns["temp_rise"] = temperature[np.minimum(at + axis.per_day // 8, last)] - temperature
+        columns["temp_1d"] = temperature[(at - axis.per_day).clip(0)]
         return columns
 
     @cached_property

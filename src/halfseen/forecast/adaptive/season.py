@@ -1,0 +1,116 @@
+"""A season: training the network through it, and every expert's forecasts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.core.parallel import run_tasks
+from halfseen.forecast.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.adaptive.experts import Examples, ZoneWork
+from halfseen.forecast.adaptive.network import BATCH, MEMBERS, Network
+from halfseen.forecast.adaptive.signals import imagined_changes
+from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.series.zone import Rows, Zone
+
+_OLD_EXAMPLES = 120_000
+_RECENT_DAYS = 30
+_RECENT_SHARE = 0.1
+_IMAGINED_SHARE = np.repeat([0.6, 0.1], MEMBERS // 2)[:, None]  # for changes, and for calm
+_WEIGHT_DECAY = 0.7
+_FIRST_STEPS = 3000
+_WEEKLY_STEPS = 60
+
+
+class Span(NamedTuple):
+    since: int  # where the season began
+    first: int  # the first position to forecast
+    stop: int
+
+
+class Season:
+    """The weeks that share one set of baselines."""
+
+    def __init__(
+        self,
+        zones: list[Zone],
+        baselines: Sequence[Baseline],
+        usual: Sequence[Usual],
+        span: Span,
+        seed: int,
+        training: bool,
+    ) -> None:
+        self.timing, self.baselines, self.seed = zones[0].timing, baselines, seed
+        since, self.first, stop = span
+        self.usual = [Usual(*(values[:stop] for values in parts)) for parts in usual]
+        surprises = np.array([parts.surprise for parts in self.usual]).clip(-50, 50)
+        counts = (~np.isnan(surprises)).sum(axis=0)
+        shared = np.nansum(surprises, axis=0) / np.where(counts, counts, np.nan)
+        rng, own = (np.random.default_rng([seed, since, stream]) for stream in (0, 1))
+        imagined = imagined_changes(zones[0], stop, own) if training else None
+        work = []
+        for index, zone in enumerate(zones):
+            rows = np.arange(self.first, stop)
+            if training:
+                older = self._older_rows(self.usual[index], since, len(zones), rng)
+                rows = np.append(older, np.arange(since, stop))
+            # One zone's upset, such as an outage, must not drag the others along.
+            mine = self.usual[index].surprise
+            others = np.where(np.isnan(mine), shared.clip(-3, 3), shared.clip(mine - 2, mine + 2))
+            parts = (self.baselines[index], self.usual[index], others, self.first, since, rows)
+            work.append(ZoneWork(zone, index, len(zones), *parts, imagined, rng.uniform(0.7, 1.3)))
+        self.experts, examples = zip(*run_tasks(ZoneWork.run, work, "Zones"), strict=True)
+        self.rows = np.concatenate([item.rows for item in work])
+        ordered = [kinds[kind] for kind in range(1 + training) for kinds in examples]
+        self.examples = Examples(*(np.concatenate(part) for part in zip(*ordered, strict=True)))
+        self.examples = self.examples._replace(inputs=np.ascontiguousarray(self.examples.inputs))
+
+    def _older_rows(self, usual: Usual, since: int, zones: int, rng: np.random.Generator) -> Rows:
+        """The recent rows before the season, and a sample of the others that the lead allows."""
+        lead = self.timing.lead
+        recent = max(since - lead - _RECENT_DAYS * self.timing.axis.per_day, lead)
+        old = lead + np.flatnonzero(~np.isnan(usual.surprise[lead:recent]))
+        if len(old) > _OLD_EXAMPLES // zones:
+            old = np.sort(rng.choice(old, _OLD_EXAMPLES // zones, replace=False))
+        return np.append(old, np.arange(min(recent, since), since))
+
+    def train(self, network: Network | None, at: int) -> Network:
+        """The network for the week from `at`: tuned, or new if the history has doubled."""
+        rng = np.random.default_rng([self.seed, at, 2])
+        inputs, target, _ = self.examples
+        latest = at - self.timing.lead
+        known = np.flatnonzero((self.rows <= latest) & ~np.isnan(target[: len(self.rows)]))
+        recent = known[self.rows[known] > latest - _RECENT_DAYS * self.timing.axis.per_day]
+
+        def batches(steps: int) -> Rows:
+            shape = (steps if len(known) else 0, MEMBERS, BATCH)
+            rows = rng.choice(known, shape)
+            if len(recent):
+                rows = np.where(rng.random(shape) < _RECENT_SHARE, rng.choice(recent, shape), rows)
+            return np.asarray(rows + len(self.rows) * (rng.random(shape) < _IMAGINED_SHARE))
+
+        days = max(baseline.days for baseline in self.baselines)
+        # Few examples need few steps and a firm hand, or they would be learnt by heart.
+        effort = min(1.0, days / 1000, len(known) / 10_000)
+        decay = _WEIGHT_DECAY / max(effort, 0.1)
+        if network is None or days >= 2 * network.days:
+            first = 100 + int(_FIRST_STEPS * effort)
+            network = Network.new(inputs.shape[1], days, rng)
+            network = network.trained(inputs, target, batches(first), 3e-3, decay)
+        weekly = batches(int(_WEEKLY_STEPS * max(effort, 0.3)))
+        return network.trained(inputs, target, weekly, 1e-3, decay)
+
+    def forecasts(self, network: Network, start: int, stop: int) -> Floats:
+        """(zone, time, expert), in the load's own units."""
+        chosen = np.flatnonzero((self.rows >= start) & (self.rows < stop))
+        out = []
+        for index, rows in enumerate(chosen.reshape(len(self.usual), -1)):
+            baseline, members = (
+                self.baselines[index],
+                network.predict(self.examples.inputs[rows]),
+            )
+            surprise = self.examples.anchor[rows] + members.reshape(2, -1, len(rows)).mean(axis=1)
+            experts = self.experts[index][start - self.first : stop - self.first]
+            experts[:, :2] = (self.usual[index].load[start:stop] + baseline.unit * surprise).T
+            out.append(baseline.unscaled(experts))
+        return np.array(out)

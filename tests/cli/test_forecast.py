@@ -1,0 +1,110 @@
+import json
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import halfseen as hs
+from halfseen.core.storage import save_model
+from halfseen.forecast import example_load
+
+TIME = pl.col("time")
+
+
+def blank_from(table, day):
+    return table.with_columns(pl.when(datetime(2023, 1, day) > TIME).then("load"))
+
+
+@pytest.fixture
+def table(cli):
+    loads = example_load(days=22, zones=2, per_day=4)
+    blank_from(loads, 23).write_csv("load.csv")
+    return loads
+
+
+def test_blank_rows_are_forecast_as_in_python(cli, table):
+    rows = cli("forecast", "load.csv").table
+    assert rows.columns == ["time", "zone", "forecast", "q05", "q95", "actual"]
+    assert rows.row(2)[:2] == ("2023-01-23T00:00:00", "total") and rows.height == 12
+    expected = hs.Forecaster().fit(table.head(-8)).predict(table.tail(8))
+    assert rows["forecast"].to_list() == pytest.approx(expected["forecast"].to_list(), rel=1e-5)
+
+
+def test_a_spreadsheet_with_zones_in_columns_gives_the_same(cli, table):
+    wide = blank_from(table, 23).pivot("zone", index="time").reverse()
+    wide = wide.rename({"time": "Horodate", "load_zone_1": "zone_1", "load_zone_2": "zone_2"})
+    text = wide.write_csv(separator=";", decimal_comma=True, datetime_format="%d/%m/%Y %H:%M")
+    Path("export.csv").write_text(f"Consommation à Paris\n\n{text}", encoding="cp1252")
+    flags = ["--time", "horodate", "--target", "zone_1,zone_2"]
+    flags += ["--temperature", "temperature_zone_1,temperature_zone_2"]
+    assert cli("forecast", "export.csv", *flags).table.equals(cli("forecast", "load.csv").table)
+
+
+def test_with_no_inputs_and_no_blank_the_next_day_is_forecast(cli):
+    loads = example_load(days=83, zones=1).tail(20 * 24).drop("temperature")
+    loads.write_csv("load.csv")
+    times = cli("forecast", "load.csv", "--timezone", "Europe/Paris").table["time"]
+    assert times[[1, 2]].to_list() == ["2023-03-26T01:00:00+01:00", "2023-03-26T03:00:00+02:00"]
+
+
+def test_a_saved_model_takes_only_the_new_rows(cli, table):
+    table.filter(datetime(2023, 1, 22) > TIME).write_csv("history.csv")
+    assert cli("forecast", "history.csv", "--lead", "6h", "--save", "model.npz").code == 0
+    blank_from(table, 23).tail(16).write_csv("new.csv")
+    rows = cli("forecast", "new.csv", "--model", "model.npz", "--save", "model.npz").table
+    assert set(rows["time"].str.slice(0, 10)) == {"2023-01-23"}
+    assert hs.Forecaster.load("model.npz").state_.panel.known_until == 21 * 4
+    refused = cli("forecast", "new.csv", "--model", "model.npz", "--lead", "2d")
+    assert refused.code == 2 and "was fitted with --lead 6h" in refused.err
+
+
+def test_summary_and_report_of_a_backtest(cli, table):
+    table.with_columns(pl.col("zone").replace("zone_1", "<script>")).write_csv("load.csv")
+    flags = ["--backtest-from", "2023-01-20", "--summary", "s.json", "--report", "r.html"]
+    total = cli("forecast", "load.csv", *flags).table.filter(zone="total")
+    summary, page = json.loads(Path("s.json").read_text()), Path("r.html").read_text("utf-8")
+    assert total.height == 16
+    assert summary["mape"] == pytest.approx(
+        100 * (total["forecast"] / total["actual"] - 1).abs().mean()
+    )
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    for caption in "The latest days", "error by week", "weights over time", "Temperature":
+        assert caption in page
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--backtest-from", "2023-01-10"], "history is too short: 'zone_1' has 8 days"),
+        (["--backtest-from", "2024-01-10"], "after the last row"),
+        (["--backtest-from", "soon"], "can't read 'soon'"),
+        (["--lead", "0"], "--lead must be"),
+        (["--total", "France"], "no zone 'France'"),
+        (["--timezone", "Paris"], "not a time zone"),
+        (["--country", "XX"], "No holidays are known"),
+        (["--covariates", "load"], "can't be an input"),
+        (["--terms", "s(wind)"], "--terms names 'wind'"),
+        (["--scheme", "vectorial"], "only go with --method thesis"),
+        (["--save", "load.csv"], "is an input"),
+        (["--model", "load.csv", "--seed", "1"], "not a saved model"),
+    ],
+)
+def test_bad_options(cli, table, flags, message):
+    outcome = cli("forecast", "load.csv", *flags)
+    assert outcome.code == 2 and message in outcome.err
+
+
+def test_the_weather_is_never_guessed(cli, table):
+    table.write_csv("full.csv")
+    assert "nothing to forecast" in cli("forecast", "full.csv").err
+    unknown = blank_from(table, 23).with_columns(pl.when(TIME.dt.day() < 23).then("temperature"))
+    unknown.write_csv("load.csv")
+    assert "'zone_1' has no temperature from 2023-01-23" in cli("forecast", "load.csv").err
+
+
+@pytest.mark.parametrize(("version", "message"), [(99, "Upgrade halfseen"), (1, "is damaged")])
+def test_newer_and_damaged_models_are_refused(cli, table, version, message):
+    save_model("model.npz", "forecaster", version, {"class": "Popen", "fields": {}}, {})
+    outcome = cli("forecast", "load.csv", "--model", "model.npz")
+    assert outcome.code == 2 and message in outcome.err

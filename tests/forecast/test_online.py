@@ -1,0 +1,149 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize
+
+from halfseen.forecast import aggregate, expert_weights, kalman_forecasts
+from halfseen.forecast.hierarchy import Hierarchy
+from halfseen.forecast.online.blend import blend_weights
+from halfseen.forecast.online.intervals import error_bounds
+from halfseen.forecast.online.rules import RULES, mixed
+from halfseen.forecast.thesis.schemes import SCHEMES, aggregate_zones
+
+
+@pytest.fixture
+def advice():
+    rng = np.random.default_rng(0)
+    actual = 50 + rng.standard_normal(2000)
+    return actual[:, None] + [-1, 3, 8] + 0.3 * rng.standard_normal((2000, 3)), actual
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("MLpol_grad", {}),
+        ("MLpol_nograd", {"gradient": False}),
+        ("MLpol_grad_missing", {}),
+        ("MLpol_pinball0.9_grad", {"quantile": 0.9}),
+        ("BOA_grad", {"rule": "boa"}),
+        ("BOA_nograd", {"rule": "boa", "gradient": False}),
+        ("EWA_eta0.05_grad", {"rule": "ewa", "learning_rate": 0.05}),
+        ("EWA_eta0.05_nograd", {"rule": "ewa", "learning_rate": 0.05, "gradient": False}),
+    ],
+)
+def test_equal_to_opera(shared_data, name, options):
+    folder = shared_data / "load/reference"
+    table = folder / ("experts_missing.csv" if "missing" in name else "experts.csv")
+    expected = pl.read_csv(folder / f"opera_{name}.csv", infer_schema_length=None)
+    found = aggregate(table, "y", **options).table.drop("row")
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
+
+
+def test_shared_weights_equal_opera(shared_data):
+    folder = shared_data / "load/reference"
+    expected = pl.read_csv(folder / "opera_MLpol_vector.csv", infer_schema_length=None).to_numpy()
+    result = aggregate(folder / "experts_vector.csv", "y", time="t")
+    np.testing.assert_allclose(result.forecast.reshape(3, -1).T, expected[:, :3], atol=1e-10)
+    np.testing.assert_allclose(result.weights[:100], expected[:, 3:], atol=1e-10)
+
+
+def test_the_authors_experts(shared_data):
+    result = aggregate(shared_data / "load/fr_regions_20h/authors_experts.csv.gz", "y")
+    assert result.summary()["mape"] == pytest.approx(1.38279, abs=5e-6)
+
+
+def test_exponential_weights_in_closed_form(advice):
+    experts, actual = (values[:30] for values in advice)
+    losses = (experts - actual[:, None]) ** 2
+    expected = np.exp(-0.01 * (np.cumsum(losses, axis=0) - losses))
+    found = expert_weights(experts, actual, rule="ewa", learning_rate=0.01, gradient=False)
+    np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_rules_approach_the_best_mix(advice, rule):
+    experts, actual = advice
+
+    def loss(weights):
+        return np.mean((mixed(experts, weights) - actual)[1000:] ** 2)
+
+    simplex = {"bounds": [(0, 1)] * 3, "constraints": {"type": "eq", "fun": lambda w: w.sum() - 1}}
+    best = minimize(loss, np.ones(3) / 3, **simplex).fun
+    assert loss(expert_weights(experts, actual, rule=rule)) < 1.3 * best
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_pinball_loss_finds_the_quantile(rule):
+    actual = np.random.default_rng(1).random(4000)
+    experts = np.tile([0.0, 1.0], (4000, 1))
+    weights = expert_weights(experts, actual, rule=rule, loss="pinball", quantile=0.9)
+    assert weights[2000:, 1].mean() == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_absent_experts_and_late_outcomes(advice, rule):
+    experts, actual = advice
+    experts = np.where(np.random.default_rng(2).random(experts.shape) < 0.3, np.nan, experts)
+    seen = (np.arange(2000) - 5).clip(0)
+    weights = expert_weights(experts, actual, rule=rule, seen=seen)
+    assert (weights[np.isnan(experts)] == 0).all() and (weights >= 0).all()
+    np.testing.assert_allclose(weights.sum(axis=1), ~np.isnan(experts).all(axis=1))
+    changed = expert_weights(experts, actual + 9 * (np.arange(2000) >= 100), rule=rule, seen=seen)
+    assert (changed[:106] == weights[:106]).all() and (changed[106:] != weights[106:]).any()
+
+
+def test_a_kalman_filter_without_drift_is_ridge_regression():
+    rng = np.random.default_rng(3)
+    inputs, target = rng.standard_normal((50, 4)), rng.standard_normal(50)
+    seen = (np.arange(50) - 2).clip(0)
+    expected = [
+        row @ np.linalg.solve(inputs[:n].T @ inputs[:n] + np.eye(4) / 3, inputs[:n].T @ target[:n])
+        for row, n in zip(inputs, seen, strict=True)
+    ]
+    np.testing.assert_allclose(kalman_forecasts(inputs, target, prior=3, seen=seen), expected)
+
+
+def test_kalman_filter_equals_viking(shared_data):
+    table = pl.read_csv(shared_data / "load/reference/experts.csv").to_numpy()
+    inputs = np.column_stack([(table[:, [1, 3, 5]] - 60) / 10, np.ones(len(table))])
+    found = kalman_forecasts(inputs, table[:, 0].copy(), start=[0, 10, 0, 60], drift=0.01)
+    expected = pl.read_csv(shared_data / "load/reference/viking_kalman.csv", columns=[0])
+    np.testing.assert_allclose(found, expected["prediction"], atol=1e-9)
+
+
+def test_the_blend_cancels_opposite_biases(advice):
+    experts, actual = advice
+    weights = blend_weights(experts[None, :, :2], actual[None], np.array([0.5, 0.5]), 10, 10)
+    np.testing.assert_allclose(weights[0, -1], [0.75, 0.25], atol=0.02)
+
+
+def test_bounds_settle_on_skewed_errors():
+    errors = np.random.default_rng(4).exponential(3, 30_000) - 2
+    below, above = error_bounds(errors, np.ones(30_000), per_day=10, lead=10)
+    assert np.mean((errors < -below)[10_000:]) == pytest.approx(0.05, abs=0.005)
+    assert np.mean((errors > above)[10_000:]) == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_schemes_follow_their_definitions(scheme):
+    rng = np.random.default_rng(5)
+    means, days = np.array([1.0, 3.0, 4.0]), np.arange(60)
+    load, experts = rng.normal(1, 0.1, (3, 60)), rng.normal(1, 0.1, (3, 60, 2))
+
+    def ml_poly(columns, target):
+        return mixed(columns, expert_weights(columns, target))
+
+    zones = np.column_stack([ml_poly(experts[z], load[z]) for z in range(2)])
+    shared = expert_weights(experts.swapaxes(0, 1).reshape(-1, 2), load.T.ravel())[::3]
+    expected = {
+        "disaggregated": 4 * ml_poly(np.hstack(experts), load[2]),
+        "scaled": 4 * ml_poly(np.hstack([zones, experts[2]]), load[2]),
+        "unscaled": zones @ means[:2],
+        "vectorial": 4 * mixed(experts[2], shared),
+    }
+    hierarchy = Hierarchy(total=2, members=[0, 1], adds_up=True, shares=[0.25, 0.75])
+    forecasts, weights = aggregate_zones(
+        scheme, experts * means[:, None, None], load * means[:, None], means, hierarchy, days
+    )
+    np.testing.assert_allclose(forecasts[2], expected[scheme])
+    np.testing.assert_allclose(weights.sum(axis=2), 1)

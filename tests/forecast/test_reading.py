@@ -1,0 +1,179 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+import pytest
+
+from halfseen import InputError
+from halfseen.forecast.plan import Plan
+from halfseen.forecast.series.calendar import find_weekend
+from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.forecast.series.layout import Layout
+from halfseen.forecast.series.reading import read_panel
+from halfseen.tables import as_table
+
+PARIS = ZoneInfo("Europe/Paris")
+HOUR = timedelta(hours=1)
+# Local midnight to local midnight, through both clock changes. The load counts the hours.
+INSTANTS = [datetime(2020, 3, 9, 23, tzinfo=UTC) + hour * HOUR for hour in range(240 * 24)]
+LOCAL = [instant.astimezone(PARIS) for instant in INSTANTS]
+LOADS = 1000.0 + np.arange(len(INSTANTS))
+
+
+def read(columns, **layout):
+    return read_panel(as_table(columns), Layout(**layout))[0]
+
+
+def hourly(loads):
+    return read({"time": INSTANTS[: len(loads)], "load": loads})
+
+
+def period(moment):
+    midnight = moment.replace(hour=0, fold=0)
+    return int((moment.timestamp() - midnight.timestamp()) // 3600) + 1
+
+
+STYLES = {
+    "utc": {"time": [f"{t:%FT%TZ}" for t in INSTANTS]},
+    "offsets": {"time": [t.isoformat() for t in LOCAL]},
+    "local": {"time": [f"{t:%d/%m/%Y %H:%M}" for t in LOCAL]},
+    "utc in the header": {"Time (UTC)": [f"{t:%F %R}" for t in INSTANTS]},
+    "24:00": {"time": [f"{t:%m/%d/%Y} {t.hour + 1:02}:00" + " DST" * t.fold for t in LOCAL]},
+    "ending, unannounced": {"time": [f"{t.replace(tzinfo=None) + HOUR}" for t in LOCAL]},
+    "two columns": {"date": [f"{t:%F}" for t in LOCAL], "clock": [f"{t:%R}" for t in LOCAL]},
+    "hours from 0": {"date": [t.date() for t in LOCAL], "hour": [t.hour for t in LOCAL]},
+    "hours from 1": {"date": [t.date() for t in LOCAL], "hour": [t.hour + 1 for t in LOCAL]},
+    "periods": {"date": [t.date() for t in LOCAL], "period": [period(t) for t in LOCAL]},
+}
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("style", STYLES)
+def test_every_style_gives_the_same_instants(style, newest_first):
+    table = pl.DataFrame(STYLES[style] | {"load": LOADS})
+    table = table.reverse() if newest_first else table
+    panel = read(table, time=list(STYLES[style]), timezone="Europe/Paris")
+    assert panel.load.tolist() == [LOADS.tolist()]
+    assert panel.axis.seconds.tolist() == [instant.timestamp() for instant in INSTANTS]
+    assert panel.axis.slot.tolist() == [moment.hour for moment in LOCAL]
+
+
+def test_zones_in_columns_equal_zones_in_rows():
+    wide = pl.DataFrame({"time": INSTANTS, "a, north": LOADS, "b": -LOADS, "temperature": 5})
+    long = wide.unpivot(index=["time", "temperature"], variable_name="zone", value_name="load")
+    one, other = (
+        read(wide, target="a, north,b"),
+        read(long.sample(fraction=1, shuffle=True, seed=0)),
+    )
+    assert one.zones == other.zones == ["a, north", "b"]
+    assert (one.load == other.load).all() and (one.temperature == other.temperature).all()
+
+
+def test_lags_go_by_time_and_keep_the_lead():
+    kept = (np.arange(len(LOADS)) - 500) % 1000 > 30
+    panel = read(pl.DataFrame({"time": INSTANTS, "load": LOADS}).filter(kept), timezone="CET")
+    plan = Plan.make(panel, 3000, 24, None, None)
+    (zone,) = plan.zones(panel)
+    rows = np.arange(200, len(LOADS))
+    lags = zone.timing.lags(rows)
+    assert set(rows - lags.day) == {24, 25} and set(rows - lags.week) == {167, 168, 169}
+    known = kept[lags.day]
+    assert (zone.columns["lag_day"][rows][known] == LOADS[lags.day][known]).all()
+
+
+def test_daily_rows_keep_their_hour_through_a_clock_change():
+    evenings = [moment for moment in LOCAL if moment.hour == 20]
+    panel = read({"time": evenings[:200], "load": LOADS[:200]}, timezone="Europe/Paris")
+    assert panel.axis.spanning(0, 240).seconds.tolist() == [t.timestamp() for t in evenings]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({9: "2020-03-10 08:00"}, r"row 9 and row 10 .*1008 and 1009.*--timezone"),
+        ({9: "2020-03-10 09:20"}, "row 10: this time lies between"),
+        ({9: "2002-03-10 09:00"}, "years pass between the table, row 10"),
+        ({9: "2020-03-10 09:00Z"}, "row 1 has no UTC offset"),
+        ({9: "tomorrow"}, "row 10: 'tomorrow'"),
+    ],
+)
+def test_bad_times_name_their_row(change, message):
+    times = [change.get(row, f"{moment:%F %R}") for row, moment in enumerate(LOCAL[:100])]
+    with pytest.raises(InputError, match=message):
+        read({"time": times, "load": LOADS[:100]})
+
+
+def test_an_exact_repeat_and_a_footer_change_nothing():
+    times = [f"{moment:%F %R}" for moment in LOCAL[:50]]
+    panel = read({"time": [*times, times[7], "Source: RTE"], "load": [*LOADS[:50], LOADS[7], None]})
+    assert panel.load.tolist() == [LOADS[:50].tolist()]
+
+
+def test_which_zeros_are_missing_readings():
+    at = np.arange(60 * 24)
+    large = 1000 + 200 * np.sin(at * 2 * np.pi / 24)
+    dropped = np.isin(at, [3, 500, *range(900, 960)])
+    for loads, expected in [
+        (large * ~dropped, dropped),
+        (0 * large, False),
+        (np.maximum(large - 1000, 0), False),
+        (np.round(large - 1000, -2), False),
+        (large * (at % 24 > 7), False),
+        (large * (at % 168 < 120), False),
+        (large * (at < 700), (at >= 700) & (at < 700 + 168)),
+    ]:
+        assert (false_zeros(loads, hourly(loads).axis) == expected).all()
+
+
+def test_spikes_are_found_and_a_real_jump_is_accepted():
+    at = np.arange(40 * 24)
+    loads = np.where(at < 721, 100.0, 1000.0)
+    loads[[200, 300]], loads[[400, 430]] = 1e9, -99
+    expected = np.isin(at, [200, 300, 400, 430]) | ((at >= 721) & (at < 745))
+    assert (spikes(loads, hourly(loads).axis) == expected).all()
+
+
+def test_the_weekend_and_holidays_come_from_the_data_and_the_country():
+    loads = np.array([80.0 if t.weekday() in (4, 5) else 100.0 for t in INSTANTS])
+    panel = hourly(loads)
+    assert find_weekend(loads, panel.axis) == 4
+    (zone,) = Plan.make(panel, 3000, 24, None, "fr").zones(panel)
+    marked = {f"{t:%m-%d}" for t, off in zip(INSTANTS, zone.derived["holiday"], strict=True) if off}
+    assert marked == {"04-13", "05-21", "06-01", "07-14", "11-01"}
+
+
+ENTSOE = {"time": "Time (CET/CEST)", "target": "Actual Total Load [MW] - BZN|FI"}
+ODRE = {"target": "Consommation brute électricité (MW) - RTE", "timezone": "Europe/Paris"}
+ERCOT = {"time": "Hour Ending", "target": "COAST,ERCOT", "timezone": "America/Chicago"}
+PJM = {"time": "Thời gian", "target": "Năng lượng", "timezone": "America/New_York"}
+RTE = {"time": "Date,Heures", "target": "Consommation", "timezone": "Europe/Paris"}
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "start", "loads"),
+    [
+        ("entsoe_FI_2020-autumn.csv", ENTSOE, "2020-10-24T23:00", [8435, 8338, 8322, 8442]),
+        ("entsoe_FI_2020-spring.csv", ENTSOE, "2020-03-29T00:00", [9111, 9046]),
+        ("eco2mix_national_2025-03.xls", RTE, "2025-03-30T00:45", [46748, 46542]),
+        ("pjm_east_2017-11.csv", PJM, "2017-11-05T04:00", [22166, 21236, 20666, 20409]),
+        ("ercot_native_load_2020-11.xlsx", ERCOT, "2020-11-01T06:00", [9071.56567, 8902.43847]),
+        (
+            "odre_consommation_brute_2020-03.csv",
+            ODRE | {"time": "Date,Heure"},
+            "2020-03-29T00:30",
+            [47184, 46904, 47024],
+        ),
+        (
+            "odre_consommation_brute_2020-10.csv",
+            ODRE | {"time": "Date - Heure"},
+            "2020-10-25T00:30",
+            [np.nan, 43026, 39088],
+        ),
+    ],
+)
+def test_exports_as_published(shared_data, name, layout, start, loads):
+    panel = read(shared_data / "load/as-published" / name, **layout)
+    first = panel.axis.seconds.tolist().index(np.datetime64(start, "s").astype(int))
+    np.testing.assert_allclose(panel.load[0, first : first + len(loads)], loads)
+    assert np.isnan(panel.load).sum() <= 2
