@@ -12,16 +12,17 @@ from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank import proximal, validation
 from halfseen.networks.lowrank.objective import (
     FitWarning,
-    Subspace,
     check_settings,
     emptying_lambda1,
 )
 from halfseen.networks.lowrank.operator import Factored, Observations
+from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.pairs import PairSet
 from halfseen.networks.sparse import Floats, Ints
 
 METHODS = ("softimpute", "usvt")
+_MOST_CHOSEN_RANK = 128
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,14 +33,15 @@ class LowRank(NetworkModel):
         "usvt" keeps the large ones of the matrix with zeros in the gaps, and rescales.
     penalty: the threshold on singular values. If None, USVT takes the size of the noise, and
         softImpute cross-validates it and turns its scores into calibrated probabilities.
-    max_rank: by default 512, falling to 32 on the largest networks.
-    tolerance: softImpute stops when a step changes the matrix by less than this share.
+    max_rank: by default 128, or 512 at a given penalty, falling to 32 on the largest networks.
+    tolerance: softImpute stops when a step changes the matrix by less than this share. By
+        default 0.001, or 0.02 with a cross-validated penalty.
     """
 
     method: str = "softimpute"
     penalty: float | None = None
     max_rank: int | None = None
-    tolerance: float = 3e-3
+    tolerance: float | None = None
     max_iterations: int = 200
 
     def facts(self) -> dict[str, Any]:
@@ -66,8 +68,8 @@ class LowRank(NetworkModel):
             {"max_rank": self.max_rank, "max_iterations": self.max_iterations},
         )
         data, rng = Observations(graph), np.random.default_rng(seed)
-        most = self.max_rank * data.copies if self.max_rank else data.rank_limit
-        space = Subspace(data.n, most, rng)
+        usual = data.rank_limit if self.penalty else min(data.rank_limit, _MOST_CHOSEN_RANK)
+        space = Subspace(data.n, self.max_rank * data.copies if self.max_rank else usual, rng)
         self.calibration_: validation.Calibration | None = None
         self.error_by_penalty_: dict[float, float] = {}
         self.converged_ = True
@@ -101,9 +103,8 @@ class LowRank(NetworkModel):
             choice = validation.choose(graph, data, space.most, seed)
             self.penalty_, self.error_by_penalty_, self.calibration_, start = choice
             space.basis, space.wanted = start.vectors, start.rank
-        found = proximal.complete(
-            data, self.penalty_, start, space, self.tolerance, self.max_iterations
-        )
+        tolerance = self.tolerance or (1e-3 if self.penalty else validation.TOLERANCE)
+        found = proximal.complete(data, self.penalty_, start, space, tolerance, self.max_iterations)
         self.converged_ = found.converged
         if not found.converged:
             warnings.warn(

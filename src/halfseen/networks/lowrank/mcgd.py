@@ -6,8 +6,9 @@ from scipy.sparse import csr_array
 from halfseen.core.progress import track
 from halfseen.networks import sparse
 from halfseen.networks.lowrank.columns import Columns, excess, row_norms
-from halfseen.networks.lowrank.objective import Penalties, Point, Solution, Subspace
+from halfseen.networks.lowrank.objective import Penalties, Point, Solution
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
+from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.sparse import Floats, Matrix
 
 _STEPS_BETWEEN_GAPS = 25

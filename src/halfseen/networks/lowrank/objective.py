@@ -12,10 +12,9 @@ from halfseen.core.errors import InputError
 from halfseen.networks import sparse
 from halfseen.networks.lowrank.columns import Columns
 from halfseen.networks.lowrank.operator import Observations, Trial
+from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.sparse import Floats
 from halfseen.networks.spectral import leading_eigenpairs
-
-_SPARE = 6
 
 
 class FitWarning(UserWarning):
@@ -26,38 +25,6 @@ class Penalties(NamedTuple):
     lambda1: float  # on the nuclear norm of L
     lambda2: float | None = None  # on the column norms of S; None holds S at 0
     epsilon: float = 0.0  # on the squares of both
-
-
-class Subspace:
-    """The leading eigenvectors of an operator that changes little between calls."""
-
-    def __init__(self, n: int, most: int, rng: np.random.Generator) -> None:
-        self.basis: Floats = np.zeros((n, 0), np.float32)
-        self.most, self.rng = most, rng
-        self.wanted = 2
-        self.full = False  # whether more than `most` eigenvalues passed the last threshold
-
-    def above(
-        self, apply: Callable[[Floats], Floats], threshold: float, products: int
-    ) -> tuple[Floats, Floats]:
-        """Eigenvalues, largest in size first, and vectors: those past the threshold, and spares."""
-        n = len(self.basis)
-        while True:
-            width = 8 * -(-(min(self.most, self.wanted * 9 // 8) + _SPARE) // 8)
-            if whole := 2 * width > n:
-                start, budget = np.eye(n, dtype=np.float32), 1
-            else:
-                added = max(0, width - self.basis.shape[1])
-                fresh = self.rng.standard_normal((n, added), dtype=np.float32)
-                start = np.hstack([self.basis[:, :width], fresh])
-                budget = max(products, 8 * (added > 0))
-            values, self.basis = leading_eigenpairs(apply, start, 1, budget, 0.0)
-            found = int((np.abs(values) > threshold).sum())
-            self.full = found > self.most
-            if whole or self.full or found + _SPARE // 2 <= width:
-                self.wanted = max(found, self.wanted * 3 // 4)
-                return values, self.basis
-            self.wanted = 2 * width
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +71,7 @@ class Point:
     def gap(self, near: Subspace) -> float:
         """The objective less the dual's value at a multiple of R. The minimum lies between them."""
         lambda1, lambda2, epsilon = self.penalties
-        search = Subspace(len(near.basis), near.most, near.rng)
-        search.basis, search.wanted = near.basis, near.wanted
+        search = near.widened()
         values = search.above(self.times(0, 1), lambda1, 16)[0]
         limits = [(np.abs(values), lambda1)]
         if self.columns is not None and lambda2 is not None:

@@ -10,8 +10,9 @@ from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank import mcgd, proximal
 from halfseen.networks.lowrank.columns import Columns, link_norms
-from halfseen.networks.lowrank.objective import Penalties, Solution, Subspace, emptying_lambda1
+from halfseen.networks.lowrank.objective import Penalties, Solution, emptying_lambda1
 from halfseen.networks.lowrank.operator import Observations
+from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints, Matrix
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from halfseen.core.progress import track
 from halfseen.networks.lowrank.columns import best_columns
-from halfseen.networks.lowrank.objective import Penalties, Point, Solution, Subspace
+from halfseen.networks.lowrank.objective import Penalties, Point, Solution
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
+from halfseen.networks.lowrank.subspace import Subspace
 
 _MEMORY = 4  # a step may be worse than the last, but not than the worst of this many
 _PRODUCTS = 3

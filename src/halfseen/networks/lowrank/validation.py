@@ -8,8 +8,9 @@ from scipy.special import expit
 from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank import proximal
-from halfseen.networks.lowrank.objective import Subspace, emptying_lambda1
+from halfseen.networks.lowrank.objective import emptying_lambda1
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
+from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.regression import regress
 from halfseen.networks.sparse import Floats
 
@@ -17,9 +18,10 @@ _HELD = 0.1
 _MOST_HELD_NON_LINKS = 300_000
 _ENOUGH_LINKS = 400  # small networks get several folds, to hold out about this many
 _MOST_FOLDS = 5
-_RATIO = 0.75  # between one penalty and the next
+_RATIO = 0.7  # between one penalty and the next
 _PENALTIES = 16
-_TOLERANCE = 0.02
+_STEPS = 4  # at each penalty: the next one starts from there
+TOLERANCE = 0.02
 
 
 class Calibration(NamedTuple):
@@ -56,7 +58,7 @@ class _Fold:
     def error(self, penalty: float) -> float:
         """The squared error on a tenth of all pairs, after moving to this penalty."""
         trial = proximal.complete(
-            self.data, penalty, self.low, self.space, _TOLERANCE, 30
+            self.data, penalty, self.low, self.space, TOLERANCE, _STEPS
         ).point.trial
         self.low = trial.low
         held = ((self.linked - self.low.at(self.i, self.j)) ** 2).sum()
