@@ -30,6 +30,8 @@ def simulation_report(result: Simulation) -> str:
     page = Page("Bandit simulation", _setting(result)).headline(*figures)
     page.text(_verdict(result))
     page.section("Regret", "What a policy lost by not always making the best choice.")
+    if result.environments[0].setting == "pool":
+        page.text("In a pool it can fall: an item passed over early may still be picked later.")
     cut = f" Only the best {len(shown)} policies are drawn." if len(shown) < len(ranking) else ""
     page.chart(
         chart(partial(_curves, result, shown, False)),
