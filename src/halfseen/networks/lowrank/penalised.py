@@ -74,7 +74,7 @@ def fit_penalised(
     space = Subspace(data.n, limits[2] * data.copies if limits[2] else data.rank_limit, rng)
     if lambda1 < top:
         found = solve(data, penalties, space, limits[0] or tolerance, limits[1] or most)
-    if lambda1 >= top or not found.point.trial.low.rank:
+    if lambda1 >= top or (found.converged and not found.point.trial.low.rank):
         raise InputError(
             f"lambda1 = {lambda1:g} and lambda2 = {lambda2:g} empty the fit: nothing is left of "
             f"the low-rank part. For this network the useful range is about "

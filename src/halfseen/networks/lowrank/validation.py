@@ -56,13 +56,14 @@ class _Fold:
         self.space, self.low = Subspace(self.data.n, most, rng), Factored.zero(self.data.n)
 
     def error(self, penalty: float) -> float:
-        """The squared error on a tenth of all pairs, after moving to this penalty."""
+        """The squared error on a tenth of all pairs at this penalty, with the shrinkage undone."""
         trial = proximal.complete(
             self.data, penalty, self.low, self.space, TOLERANCE, _STEPS
         ).point.trial
         self.low = trial.low
-        held = ((self.linked - self.low.at(self.i, self.j)) ** 2).sum()
-        return float(held + (_HELD - self.share) / (1 - self.share) * _on_non_links(trial))
+        scores = self.low.at(self.i, self.j)
+        square = scores @ scores + (_HELD - self.share) / (1 - self.share) * _on_non_links(trial)
+        return float(self.linked.sum() - max(scores @ self.linked, 0) ** 2 / (square + 1e-30))
 
 
 def choose(graph: PartialGraph, data: Observations, most: int, seed: int) -> Choice:

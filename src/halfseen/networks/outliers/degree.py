@@ -104,9 +104,10 @@ def fit_unevenness(
 
 def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
     """log P(more than this degree, a tie counting half), for nodes with a link."""
-    return np.minimum(
-        _beyond(degree + 0.5, typical, law) - _beyond(1 + 0 * degree, typical, law), 0
+    reached, passed, linked = (
+        _beyond(shape, typical, law) for shape in (degree, degree + 1, np.ones(len(degree)))
     )
+    return np.asarray(np.minimum(np.logaddexp(reached, passed) - np.log(2) - linked, 0))
 
 
 def _beyond(shape: Floats, typical: Floats, law: Unevenness) -> Floats:

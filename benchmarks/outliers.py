@@ -1,0 +1,191 @@
+"""Accuracy and speed of `halfseen outliers`, the robust model and low-rank completion."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from networks_common import (
+    command,
+    heavy_tails,
+    planted,
+    real,
+    run_parts,
+    split,
+    timed,
+    write_edges,
+)
+
+import halfseen as hs
+from halfseen.networks.outliers.finding import find_outliers
+
+SEEDS = range(20)
+INLIERS = 1000
+DIRECTED = {"celegans", "email_eu_core", "polblogs", "ukfaculty"}
+BIPARTITE = {"fungus_tree", "kato1990", "ctd_drug_disease"}
+TEN = ["frenchblog2007", "school_day1", "celegans", "usair", "email_eu_core", "polblogs_lcc", "netscience", "yeast", "cora", "facebook"]
+
+
+def thesis_network(seed, kind="hub", pi=0.0, count=20, weights=None):
+    """Section IV.5.1: the graph, and the inliers' true probabilities. Outliers come last."""
+    rng = np.random.default_rng(seed)
+    group, n = rng.integers(0, 3, INLIERS), INLIERS + count
+    chance = np.zeros((n, n))
+    chance[:INLIERS, :INLIERS] = np.where(group[:, None] == group, 0.05, 0.01)
+    if weights:
+        weight = weights(rng)
+        chance[:INLIERS, :INLIERS] *= np.outer(weight, weight) / weight.mean() ** 2
+    for outlier in range(INLIERS, n):
+        row = np.full(n, pi if kind == "hub" else 0.01)
+        if kind == "mixed":
+            row[:INLIERS][group != rng.integers(3)] = pi
+        chance[outlier] = chance[:, outlier] = row
+    matrix = np.triu(rng.random((n, n)) < chance, 1).astype(float)
+    matrix[np.triu(rng.random((n, n)) < 0.2, 1)] = np.nan
+    return hs.PartialGraph.from_matrix(matrix + matrix.T), chance[:INLIERS, :INLIERS]
+
+
+def read_school(data):
+    folder = data / "networks" / "school"
+    return hs.read_graph(folder / "edges.csv", unobserved=folder / "unobserved.csv")
+
+
+def detection(_):
+    i, j = np.triu_indices(INLIERS, 1)
+    for kind, pi, count in (
+        ("hub", 0.05, 20),
+        ("hub", 0.04, 20),
+        ("mixed", 0.06, 20),
+        ("hub", 0.2, 100),
+        ("mixed", 0.3, 100),
+    ):
+        rows = []
+        for seed in SEEDS:
+            graph, chance = thesis_network(seed, kind, pi, count)
+            found = find_outliers(graph)
+            right = np.array(found.model.outliers_) >= INLIERS
+            named = sum(
+                one.kind == kind for one, hit in zip(found.portraits, right, strict=True) if hit
+            )
+            error = ((found.model.probabilities(i, j) - chance[i, j]) ** 2).mean()
+            rows.append(
+                (right.sum() / count, (~right).sum() / max(1, len(right)), named / count, error)
+            )
+        power, fdr, named, error = np.mean(rows, axis=0)
+        print(
+            f"{count} {kind} at {pi}: power {power:.3f}, FDR {fdr:.3f}, "
+            f"kind right {named / power:.3f}, error {error:.2e}",
+            flush=True,
+        )
+
+
+def false_alarms(_):
+    for name, weights in {
+        "even": None,
+        "log-normal 0.5": lambda rng: rng.lognormal(0, 0.5, INLIERS),
+        "log-normal 1": lambda rng: rng.lognormal(0, 1, INLIERS),
+        "Pareto 1.5": lambda rng: 1 + rng.pareto(1.5, INLIERS),
+    }.items():
+        graphs = (thesis_network(seed, count=0, weights=weights)[0] for seed in SEEDS)
+        flags = [len(hs.RobustLowRank().fit(graph).outliers_) for graph in graphs]
+        print(f"{name}: mean {np.mean(flags):.2f}, most {max(flags)}", flush=True)
+
+
+def real_networks(data):
+    novel = hs.PartialGraph.from_networkx(nx.les_miserables_graph())
+    lists = [hs.RobustLowRank(random_state=seed).fit(novel).outliers_ for seed in SEEDS]
+    print(
+        f"Les Misérables: Valjean first in {sum(x[:1] == ['Valjean'] for x in lists)} of 20", lists
+    )
+    for path in sorted((data / "networks").glob("*/edges.csv")):
+        name = path.parent.name
+        options = {"directed": name in DIRECTED, "bipartite": name in BIPARTITE}
+        graph = read_school(data) if name == "school" else hs.read_graph(path, **options)
+        found, seconds = timed(find_outliers, graph)
+        print(
+            f"{name}: {len(found.portraits)} of {graph.n_nodes}, {found.facts()['kinds']}, "
+            f"{seconds:.1f} s",
+            flush=True,
+        )
+
+
+def solvers(data):
+    warnings.simplefilter("ignore")
+    school, simulated = read_school(data), thesis_network(0, pi=0.05)[0]
+    hs.RobustLowRank(lambda1=8.5, lambda2=8).fit(school)  # loads the compiled loops
+    twitter = planted(10_000, 5, degree=350, weights=heavy_tails(10_000)).graph
+    for name, graph, settings in (
+        ("school", school, {"lambda1": 8.5, "lambda2": 8}),
+        ("school", school, {"lambda1": 8.5, "lambda2": 8, "solver": "mcgd"}),
+        ("1,020 nodes", simulated, {"lambda1": 10, "lambda2": 11}),
+        ("1,020 nodes", simulated, {"lambda1": 8.6, "lambda2": 10}),
+        ("1,020 nodes", simulated, {"lambda1": 9, "lambda2": 9}),
+        ("1,020 nodes", simulated, {"lambda1": 7, "lambda2": 10}),
+        ("10,000 nodes", twitter, {"lambda1": 60, "lambda2": 50}),
+    ):
+        model, seconds = timed(hs.RobustLowRank(**settings).fit, graph)
+        print(
+            f"{name} {settings}: objective {model.objective_:.4f}, gap {model.gap_:.2g}, rank "
+            f"{model.rank_}, {len(model.outliers_)} outliers {model.outliers_[:3]}, {seconds:.3f} s",
+            flush=True,
+        )
+
+
+def convex(_):
+    """The small case of the tests, in CVXPY."""
+    import cvxpy as cp
+
+    rng, group = np.random.RandomState(0), np.arange(40) % 2
+    chance = np.where(group[:, None] == group, 0.5, 0.05)
+    chance[:2] = chance[:, :2] = 0.85
+    matrix = (rng.random_sample((40, 40)) < chance).astype(float)
+    matrix[rng.random_sample((40, 40)) < 0.2] = np.nan
+    matrix = np.triu(matrix, 1) + np.triu(matrix, 1).T + np.diag(np.full(40, np.nan))
+    low, columns = cp.Variable((40, 40)), cp.Variable((40, 40), nonneg=True)
+    residual = cp.multiply(~np.isnan(matrix), np.nan_to_num(matrix) - low - columns - columns.T)
+    objective = cp.sum_squares(residual) / 2 + 4 * cp.normNuc(low)
+    objective += 5 * cp.sum(cp.norm(columns, axis=0))
+    objective += 0.05 * (cp.sum_squares(low) + cp.sum_squares(columns))
+    value = cp.Problem(cp.Minimize(objective)).solve(solver="SCS", eps=1e-9)
+    model = hs.RobustLowRank(lambda1=4, lambda2=5).fit(hs.PartialGraph.from_matrix(matrix))
+    print(f"CVXPY {value:.5f}, halfseen {model.objective_:.5f}")
+
+
+def completion(data):
+    from sklearn.metrics import average_precision_score
+
+    hs.LowRank().fit(read_school(data))
+    for name in TEN:
+        graph, i, j, linked = split(real(data, name))
+        cells = []
+        for model in (hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank()):
+            seconds = timed(model.fit, graph)[1]
+            precision = average_precision_score(linked, model.probabilities(i, j))
+            cells.append(f"{precision:.3f} / {seconds:.1f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def commands(data):
+    with tempfile.TemporaryDirectory() as name:
+        folder, school = Path(name), data / "networks" / "school"
+        small = school / "edges.csv", "--unobserved", school / "unobserved.csv"
+        command("outliers", *small)
+        print("school", command("outliers", *small, "--report", folder / "r.html"), flush=True)
+        for n, k, degree in ((10_000, 5, 410), (200_000, 10, 20.1)):
+            graph = planted(n, k, degree=degree, weights=heavy_tails(n)).graph
+            path = write_edges(graph, folder / "edges.csv")
+            cost = command("outliers", path, "-o", folder / "o.csv", "--report", folder / "r.html")
+            print(f"{n} nodes, {graph.n_links} links: seconds, MB {cost}", flush=True)
+
+
+def large_completion(_):
+    graph = planted(100_000, 5, weights=heavy_tails(100_000)).graph
+    for model in (hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank()):
+        seconds = timed(lambda model: model.fit(graph).top(100), model)[1]
+        print(f"{model}: {seconds:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    parts = detection, false_alarms, real_networks, solvers, convex, completion
+    run_parts(__doc__, (*parts, commands, large_completion))

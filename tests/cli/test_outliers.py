@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+import halfseen as hs
+
+NAME = "<b>Valjean</b>"
+
+
+@pytest.fixture
+def novel(cli):
+    graph = nx.relabel_nodes(nx.les_miserables_graph(), {"Valjean": NAME})
+    Path("novel.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in graph.edges))
+    return "novel.csv"
+
+
+def test_table_summary_and_report_agree_with_python(cli, novel):
+    table = cli("outliers", novel, "--summary", "s.json", "--report", "r.html").table
+    assert table.columns[:5] == ["node", "outlier", "p_value", "kind", "degree"]
+    assert table.height == 77
+    assert table["p_value"].is_sorted()
+    flagged = table.filter("outlier")["node"].to_list()
+    assert flagged[0] == NAME
+    assert flagged == hs.RobustLowRank().fit(hs.read_graph(novel)).outliers_
+    summary = json.loads(Path("s.json").read_text())
+    assert summary["outliers"] == flagged
+    assert len(summary["connectivity"]) == summary["k"]
+    page = Path("r.html").read_text()
+    assert "typical node" in page
+    assert "&lt;b&gt;Valjean" in page
+    assert NAME not in page
+
+
+def test_a_stricter_rate_flags_fewer(cli, novel):
+    assert cli("outliers", novel, "--fdr", "1e-9", "--report", "r.html").table["outlier"].sum() == 0
+    assert cli("outliers", novel, "--fdr", "0.9").table["outlier"].sum() > 1
+
+
+def test_penalties_flag_by_the_published_rule(cli, novel):
+    table = cli("outliers", novel, "--lambda1", 4, "--lambda2", 6, "--report", "r.html").table
+    assert table["node"][0] == NAME
+    assert table["outlier"].to_list() == (table["norm"] > 3).to_list()
+    assert "above the minimum" in Path("r.html").read_text()
+
+
+def test_a_fit_that_stopped_early_says_so(cli, novel):
+    options = "--lambda1", 4, "--lambda2", 6, "--solver", "mcgd", "--max-iterations", 3
+    assert "has not converged" in cli("outliers", novel, *options, "--summary", "s.json").err
+    assert json.loads(Path("s.json").read_text())["converged"] is False
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(("--lambda1", 84, "--lambda2", 19), "useful range"), (("--fdr", 5), "between 0 and 1")],
+)
+def test_useless_settings_exit_with_a_way_out(cli, novel, options, message):
+    outcome = cli("outliers", novel, *options)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err

@@ -1,0 +1,160 @@
+"""Planted outliers are found and named, and ordinary networks are left alone."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import halfseen as hs
+from halfseen.networks.designs import DESIGNS, Dyad
+from halfseen.networks.outliers.finding import find_outliers
+
+RATES = 0.01 + 0.04 * np.eye(3)
+
+
+def with_outliers(rows, count=20, seed=0, **options):
+    """The thesis's 1,000 inliers, and a block of outliers for each row of rates to their blocks."""
+    rows = np.atleast_2d(rows)
+    rates = np.block([[RATES, rows.T], [rows, np.full((len(rows),) * 2, 0.01)]])
+    shares = [1000 / 3] * 3 + [count / len(rows)] * len(rows)
+    options.setdefault("sampling", Dyad(0.8))
+    graph, labels, _ = hs.simulate_blocks(1000 + count, rates, shares, random_state=seed, **options)
+    return graph, labels, set(np.flatnonzero(labels > 2))
+
+
+@pytest.mark.parametrize(
+    ("rows", "count", "kind", "power"),
+    [
+        ([0.05] * 3, 20, "hub", 0.9),
+        (0.06 - 0.05 * np.eye(3), 20, "mixed", 0.7),
+        ([0.2] * 3, 100, "hub", 1),
+        (0.3 - 0.29 * np.eye(3), 100, "mixed", 1),
+    ],
+)
+def test_thesis_simulation(rows, count, kind, power):
+    graph, labels, planted = with_outliers(rows, count)
+    found = find_outliers(graph)
+    flagged = found.table.filter("outlier")
+    right = flagged.filter(flagged["node"].is_in(planted))
+    assert right.height >= power * len(planted)
+    assert right.height >= 0.85 * flagged.height
+    assert (right["kind"] == kind).mean() >= 0.85
+    assert flagged["node"].to_list() == found.model.outliers_
+    assert found.blocks.k_ == 3
+    inliers = np.flatnonzero(labels < 3)
+    i, j = (inliers[at] for at in np.triu_indices(len(inliers), 1))
+    assert ((found.model.probabilities(i, j) - RATES[labels[i], labels[j]]) ** 2).mean() < 2e-5
+
+
+def test_a_mixed_node_is_placed_between_its_two_groups_with_its_own_rates():
+    graph, labels, planted = with_outliers([0.3, 0.3, 0.01], 10)
+    found = find_outliers(graph)
+    fitted = found.separated.labels
+    joined = "+".join(sorted(str(np.bincount(fitted[labels == b]).argmax()) for b in (0, 1)))
+    assert set(found.table.filter(found.table["node"].is_in(planted))["between"]) == {joined}
+    everyone = np.arange(graph.n_nodes)
+    chance = np.mean([found.model.probabilities(0 * everyone + at, everyone) for at in planted], 0)
+    assert [chance[labels == b].mean() for b in range(3)] == pytest.approx(
+        [0.3, 0.3, 0.01], abs=0.02
+    )
+
+
+def test_a_scattered_node_with_an_ordinary_degree_is_no_hub():
+    rates = np.full((7, 7), 0.05)
+    rates[:6, :6] = 0.005 + 0.3 * np.eye(6)
+    graph, labels, _ = hs.simulate_blocks(900, rates, [150] * 6 + [8])
+    table = find_outliers(graph).table
+    odd = table.filter(table["node"].is_in(np.flatnonzero(labels == 6)))
+    assert odd["outlier"].all()
+    assert (odd["kind"] == "other").mean() > 0.7
+
+
+@pytest.mark.parametrize("options", [{"directed": True}, {"counts": True, "sampling": None}])
+def test_other_kinds_of_network(options):
+    graph, _, planted = with_outliers([0.08] * 3, **options)
+    flagged = set(hs.RobustLowRank().fit(graph).outliers_)
+    assert planted <= flagged
+    assert len(flagged - planted) <= 3
+
+
+def test_bipartite_network():
+    rates = np.zeros((5, 5))
+    rates[:3, 3:] = [[0.15, 0.01], [0.01, 0.15], [0.15, 0.15]]
+    graph, labels, _ = hs.simulate_blocks(
+        800, rates + rates.T, [250, 250, 12, 150, 150], second_side=[0, 0, 0, 1, 1]
+    )
+    flagged, planted = (
+        set(hs.RobustLowRank().fit(graph).outliers_),
+        set(np.flatnonzero(labels == 2)),
+    )
+    assert planted <= flagged
+    assert len(flagged - planted) <= 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"weights": np.random.default_rng(0).lognormal(-0.125, 0.5, 1000)},
+        {"weights": np.random.default_rng(1).lognormal(-0.5, 1, 1000)},
+        {"weights": (1 + np.random.default_rng(2).pareto(2, 1000)) / 2},
+        {"sampling": DESIGNS["node"](0.4)},
+        {"connectivity": 0.01 + np.diag([0.04, 0.04, 0.4]), "proportions": [48, 48, 4]},
+        {"connectivity": 0.05 - 0.045 * np.eye(3)},
+        {"connectivity": [[0.4, 0.05], [0.05, 0.01]], "proportions": [8, 92]},
+    ],
+    ids=[
+        "even",
+        "uneven",
+        "very uneven",
+        "power law",
+        "by node",
+        "small group",
+        "opposites",
+        "core",
+    ],
+)
+def test_ordinary_networks_raise_no_alarm(options):
+    table = find_outliers(hs.simulate_blocks(1000, **{"connectivity": RATES} | options).graph).table
+    assert table["outlier"].sum() <= 2
+    assert 0.01 < (table["p_value"] < 0.1).mean() < 0.125
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_valjean_leads(seed):
+    graph = hs.PartialGraph.from_networkx(nx.les_miserables_graph())
+    table = find_outliers(graph, random_state=seed).table
+    assert table.select("node", "outlier", "kind", "degree").row(0) == ("Valjean", True, "hub", 36)
+    assert table["outlier"].sum() <= 4
+
+
+def test_threads_change_nothing():
+    graph, tables = with_outliers([0.05] * 3)[0], []
+    for jobs in (1, 3):
+        with hs.workers(jobs):
+            tables.append(find_outliers(graph).table)
+    assert tables[0].equals(tables[1])
+
+
+TINY = {
+    "one link": nx.path_graph(2),
+    "path": nx.path_graph(30),
+    "star": nx.star_graph(60),
+    "complete": nx.complete_graph(12),
+    "pieces": nx.disjoint_union_all([nx.complete_graph(5), nx.path_graph(2), nx.empty_graph(9)]),
+    "one arc": nx.path_graph(2, nx.DiGraph),
+    "out-star": nx.bfs_tree(nx.star_graph(40), 0),
+}
+
+
+@pytest.mark.filterwarnings("ignore::halfseen.networks.lowrank.objective.FitWarning")
+@pytest.mark.parametrize("shape", TINY)
+def test_degenerate_networks_give_finite_answers(shape):
+    graph = hs.PartialGraph.from_networkx(TINY[shape])
+    found = find_outliers(graph)
+    assert found.table["p_value"].is_between(0, 1, "right").all()
+    assert set(found.model.outliers_) <= ({0} if "star" in shape else set())
+    i, j = graph.possible.members()
+    others = hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank(solver="proximal")
+    for model in (found.model, *(other.fit(graph) for other in others)):
+        chance = model.probabilities(i, j)
+        assert ((chance >= 0) & (chance <= 1)).all()
