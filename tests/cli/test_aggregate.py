@@ -22,10 +22,10 @@ def test_weights_learn_from_earlier_rows(cli):
     assert "<b>high" not in page and "weight over time" in page
 
 
-def test_newest_first_gives_the_same(cli):
+def test_newest_first_with_units_and_a_total_gives_the_same(cli):
     write(ROWS)
     expected = cli("aggregate", "experts.csv", "--target", "y").table.drop("row")
-    write(ROWS[::-1])
+    write([",,MW,MW,MW", *ROWS[::-1], "Total,,6,4,22"])
     assert (
         cli("aggregate", "experts.csv", "--target", "y")
         .table.drop("row")

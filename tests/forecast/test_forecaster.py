@@ -114,6 +114,17 @@ def test_zones_add_up(table, options):
     assert errors(rows) < 2.5
 
 
+def test_a_trend_fitted_on_under_two_years_does_not_run_away():
+    loads = example_load(days=800, zones=1, per_day=1)
+    loads = loads.with_columns(LOAD * (1 + 0.1 * (pl.int_range(pl.len()) / 58).sin()))
+    assert errors(hs.Forecaster(method="additive").backtest(loads, day(560))) < 2.5
+
+
+def test_zones_that_are_never_read_together_have_no_total(table):
+    with pytest.raises(hs.InputError, match="at the same times on only 0 days"):
+        hs.Forecaster().fit(table.filter((TIME.dt.hour() < 12) == FIRST))
+
+
 def with_total(table, factor):
     total = table.group_by("time").agg(LOAD.sum() * factor, pl.col("temperature").mean())
     return pl.concat([table, total.with_columns(zone=pl.lit("grid"))], how="diagonal")
@@ -199,7 +210,11 @@ def test_pandas_and_clone(table):
     model = hs.Forecaster(random_state=3)
     expected = model.fit(history).predict(tomorrow)
     past, future = (pd.DataFrame(t.to_dict(as_series=False)) for t in (history, tomorrow))
-    assert clone(model).fit(past).predict(future).equals(expected)
+    assert clone(model).fit(past.set_index("time")).predict(future).equals(expected)
+    assert set(model.predict(tomorrow.filter(FIRST))["zone"]) == {"zone_1", "total"}
+    assert set(model.predict(tomorrow.filter(FIRST).drop("load"))["zone"]) == {"zone_1"}
+    with pytest.raises(hs.InputError, match="use `backtest`"):
+        model.predict(history)
     with pytest.raises(hs.InputError, match="no zone 'elsewhere'"):
         model.predict(tomorrow.filter(FIRST).with_columns(zone=pl.lit("elsewhere")))
 

@@ -128,16 +128,17 @@ def test_bounds_settle_on_skewed_errors():
 def test_schemes_follow_their_definitions(scheme):
     rng = np.random.default_rng(5)
     means, days = np.array([1.0, 3.0, 4.0]), np.arange(60)
-    load, experts = rng.normal(1, 0.1, (3, 60)), rng.normal(1, 0.1, (3, 60, 2))
+    load, experts = rng.normal(1, 0.1, (3, 60)), rng.normal(1, 0.1, (3, 60, 4))
 
     def ml_poly(columns, target):
         return mixed(columns, expert_weights(columns, target))
 
     zones = np.column_stack([ml_poly(experts[z], load[z]) for z in range(2)])
-    shared = expert_weights(experts.swapaxes(0, 1).reshape(-1, 2), load.T.ravel())[::3]
+    shared = expert_weights(experts.swapaxes(0, 1).reshape(-1, 4), load.T.ravel())[::3]
     expected = {
         "disaggregated": 4 * ml_poly(np.hstack(experts), load[2]),
         "scaled": 4 * ml_poly(np.hstack([zones, experts[2]]), load[2]),
+        "median": 4 * experts[2, :, 3],
         "unscaled": zones @ means[:2],
         "vectorial": 4 * mixed(experts[2], shared),
     }

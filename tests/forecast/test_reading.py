@@ -59,6 +59,17 @@ def test_every_style_gives_the_same_instants(style, newest_first):
     assert panel.axis.slot.tolist() == [moment.hour for moment in LOCAL]
 
 
+def test_a_skipped_label_alone_shows_that_hours_are_labelled_by_their_end():
+    spring = {"time": STYLES["ending, unannounced"]["time"][:999], "load": LOADS[:999]}
+    assert read(spring, timezone="Europe/Paris").load.tolist() == [LOADS[:999].tolist()]
+
+
+def test_blank_rows_between_all_loads_are_left_out():
+    halves = [INSTANTS[0] + row * HOUR / 2 for row in range(200)]
+    panel = read({"time": halves, "load": np.where(np.arange(200) % 2, np.nan, LOADS[:200])})
+    assert (panel.axis.step, panel.load.tolist()) == (3600, [LOADS[:200:2].tolist()])
+
+
 def test_zones_in_columns_equal_zones_in_rows():
     wide = pl.DataFrame({"time": INSTANTS, "a, north": LOADS, "b": -LOADS, "temperature": 5})
     long = wide.unpivot(index=["time", "temperature"], variable_name="zone", value_name="load")

@@ -32,7 +32,7 @@ def forecast(
     lead: str = "24h",
     method: Literal["auto", "thesis", "additive"] = "auto",
     terms: str | None = None,
-    scheme: Literal["scaled", "unscaled", "disaggregated", "vectorial"] = "scaled",
+    scheme: Literal["scaled", "unscaled", "disaggregated", "vectorial", "median"] = "scaled",
     change_from: str | None = None,
     lasso: bool = False,
     model: Path | None = None,

@@ -11,7 +11,7 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
 from halfseen.forecast.forests.explain import pinball
 from halfseen.forecast.online.rules import Floats, expert_weights, mixed
-from halfseen.forecast.series.layout import Names, split_names
+from halfseen.forecast.series.layout import Names, split_names, without_remarks
 from halfseen.tables import Table, as_table, cells
 from halfseen.tables.table import fold
 from halfseen.tables.times import read_times
@@ -92,7 +92,7 @@ def aggregate(
     *,
     experts: Names = None,
     ignore: Names = None,
-    time: str | None = None,
+    time: Names = None,
     rule: str = "mlpoly",
     loss: str | None = None,
     quantile: float | None = None,
@@ -115,8 +115,14 @@ def aggregate(
     loss = loss or ("square" if quantile is None else "pinball")
     quantile = 0.5 if quantile is None else quantile
     names = split_names(experts, data)
-    taken = [target, *split_names(ignore, data), *split_names(time, data)]
-    names = list(dict.fromkeys(names)) or _numeric_columns(data, taken)
+    taken = [target, *split_names(ignore, data)]
+    if times := split_names(time, data) or _time_columns(data, [*taken, *names]):
+        data = without_remarks(data, times[0], [target, *_numeric_columns(data, times)[0]])
+    names, left_out = (
+        (list(dict.fromkeys(names)), []) if names else _numeric_columns(data, [*taken, *times])
+    )
+    if left_out:
+        note(f"Not taken as experts: {listing(left_out)}.")
     if target in names:
         raise InputError(f"{target!r} is the target, so it can't be an expert too.")
     if not 0 < len(names) <= MAX_EXPERTS or not len(data):
@@ -127,7 +133,7 @@ def aggregate(
     values = np.column_stack([data.numbers(name) for name in (target, *names)])
     if (huge := np.argwhere(np.abs(values) > MAX_VALUE)).size:
         raise InputError(f"{data.where(huge[0, 0])} has a value over {MAX_VALUE:g}. Correct it.")
-    steps = _steps(data, time, date_order, [target, *names])
+    steps = _steps(data, times, date_order)
     order = np.argsort(steps, kind="stable")
     weights = np.empty((len(data), len(names)))
     weights[order] = expert_weights(
@@ -144,8 +150,8 @@ def aggregate(
     return Aggregation(names, values[:, 1:], values[:, 0], weights, order, rule, level)
 
 
-def _numeric_columns(data: Table, taken: list[str]) -> list[str]:
-    """Columns that are mostly numbers, so that a typo is reported and drops no expert."""
+def _numeric_columns(data: Table, taken: list[str]) -> tuple[list[str], list[str]]:
+    """Columns that are mostly numbers, so that a typo drops no expert; and the others."""
     names: list[str] = []
     left_out: list[str] = []
     for name in data.columns:
@@ -157,25 +163,32 @@ def _numeric_columns(data: Table, taken: list[str]) -> list[str]:
             text = text.filter(~cells.is_missing(text))
             numeric = 2 * cells.parse_numbers(text, comma_is_decimal=True)[0].count() >= len(text)
         (names if numeric else left_out).append(name)
-    if left_out:
-        note(f"Not taken as experts: {listing(left_out)}.")
-    return names
+    return names, left_out
 
 
-def _steps(data: Table, time: str | None, order: str | None, taken: list[str]) -> NDArray[np.intp]:
+def _time_columns(data: Table, taken: list[str]) -> list[str]:
+    """The column with a usual name for times; or dates and times of day, if it has no date."""
+    found = [name for name in map(data.find, _TIMES) if name and name not in taken]
+    if len(found) > 1 and fold(found[-1]) == "date":
+        has_dates = data.text(found[0]).str.contains(r"\d[-/.]\w+[-/.]\d").any()
+        return found[:1] if has_dates else [found[-1], found[0]]
+    return found[:1]
+
+
+def _steps(data: Table, names: list[str], order: str | None) -> NDArray[np.intp]:
     """Each row's rank in time."""
-    found = (data.find(name) for name in _TIMES)
-    names = split_names(time, data) or [name for name in found if name and name not in taken][:1]
     if not names:
         return np.arange(len(data))
-    if len(names) == 1 and (numbers := data.numbers_or_none(names[0])) is not None:
-        moments = numbers
-        if np.isnan(moments).any():
-            raise InputError(f"{data.where(int(np.isnan(moments).argmax()))} has no {names[0]}.")
-    else:
-        if not time and data.find("date") and names != [date := data.require("date")]:
-            has_dates = data.text(names[0]).str.contains(r"\d[-/.]\w+[-/.]\d").any()
-            names = names if has_dates else [date, *names]
-        times = read_times(data, names[0], names[1] if names[1:] else None, order)
-        moments = times.clock.astype(float) - np.nan_to_num(times.offset)
-    return np.unique(moments, return_inverse=True)[1]
+    columns = [data.numbers_or_none(name) for name in names]
+    if columns[0] is None:
+        clock = names[1] if names[1:] and columns[1] is None else None
+        times = read_times(data, names[0], clock, order)
+        columns[: 2 if clock else 1] = [times.clock.astype(float) - np.nan_to_num(times.offset)]
+    keys = np.column_stack(
+        [data.numbers(n) if c is None else c for n, c in zip(names, columns, strict=False)]
+    )
+    if np.isnan(keys).any():
+        raise InputError(f"{data.where(int(np.argwhere(np.isnan(keys))[0, 0]))} has no time.")
+    return np.asarray(
+        pl.DataFrame(keys, orient="row").to_struct().rank("dense").to_numpy(), np.intp
+    )

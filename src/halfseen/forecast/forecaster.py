@@ -24,7 +24,7 @@ from halfseen.forecast.series.panel import Axis, Panel
 from halfseen.forecast.series.reading import read_panel
 from halfseen.forecast.thesis.engine import Thesis
 from halfseen.forecast.thesis.schemes import SCHEMES
-from halfseen.tables import as_table
+from halfseen.tables import Table, as_table
 
 METHODS = ("auto", "thesis", "additive")
 
@@ -71,7 +71,13 @@ class Forecaster(Estimator):
 
     def predict(self, table: Any) -> pl.DataFrame:
         """A forecast for each row. Loads in the table serve later rows, but are not kept."""
-        panel = self._joined(table)
+        later, axis, origin = self._later(table), self.state_.panel.axis, self.state_.plan.origin
+        if later.axis.seconds[0] < axis.seconds[origin]:
+            raise InputError(
+                f"The row at {later.axis.label(0)} is older than this model's first forecast, at "
+                f"{axis.label(origin)}. To forecast the past, use `backtest`."
+            )
+        panel = self.state_.panel.joined(later)
         request.check_future(panel)
         return _result(roll(replace(self.state_, panel=panel)), panel.listed).table
 
@@ -128,22 +134,30 @@ class Forecaster(Estimator):
                 raise InputError(f"--{flag} must be one of {listing(choices)}, not {value!r}.")
         if self.method != "thesis" and (self.change_from or self.lasso or self.scheme != "scaled"):
             raise InputError("--change-from, --scheme and --lasso only go with --method thesis.")
+        if not isinstance(self.random_state, int | np.integer) or self.random_state < 0:
+            raise InputError(
+                f"random_state must be a whole number from 0, not {self.random_state}."
+            )
         params = self.get_params()
         layout = Layout(**{f.name: params[f.name] for f in fields(Layout) if f.name in params})
-        panel, layout = read_panel(as_table(table), layout)
+        panel, layout = read_panel(_with_index(table), layout)
         note(panel.describe())
         return panel, layout
 
-    def _joined(self, table: Any) -> Panel:
+    def _later(self, table: Any) -> Panel:
         self._require_fitted()
-        return self.state_.panel.joined(read_panel(as_table(table), self.layout_)[0])
+        return read_panel(_with_index(table), self.layout_)[0]
+
+    def _joined(self, table: Any) -> Panel:
+        later = self._later(table)
+        return self.state_.panel.joined(later)
 
     def _first_state(self, panel: Panel, layout: Layout, start: int) -> State:
         plan = Plan.make(panel, start, lead_steps(self.lead, panel.axis), self.total, self.country)
         return State(panel, plan, self._engine(plan, panel.axis, layout), np.zeros(0, np.float32))
 
     def _engine(self, plan: Plan, axis: Axis, layout: Layout) -> Engine:
-        common = self.terms, self.random_state, plan.origin
+        common = self.terms, int(self.random_state), plan.origin
         if self.method == "auto":
             return Adaptive(*common)
         if self.method == "additive":
@@ -158,15 +172,24 @@ class Forecaster(Estimator):
         if state.panel.known_until == (size := len(state.panel.axis)):
             state = replace(state, panel=state.panel.spanning(0, size + 1))
         run = roll(state)
+        request.note_repairs(state.panel, run.zones)
         self.state_: State = run.state
         self.layout_: Layout = layout
         return run
 
 
+def _with_index(table: Any) -> Table:
+    """A pandas index of times counts as a column, named `time` if it has no name."""
+    index = getattr(table, "index", None)
+    if hasattr(index, "tz") and (name := table.index.name or "time") not in table.columns:
+        table = table.reset_index(names=name)
+    return as_table(table)
+
+
 def _result(run: Run, wanted: NDArray[np.bool_]) -> Forecast:
     wanted = np.pad(wanted, [(0, 0), (0, len(run.state.panel.axis) - wanted.shape[1])])
     if len(run.zones) > len(wanted):
-        # An old gap in one zone is no reason to forecast the total.
-        ahead = np.arange(wanted.shape[1]) >= run.state.plan.start
-        wanted = np.vstack([wanted, np.where(ahead, wanted.any(axis=0), wanted.all(axis=0))])
+        # A gap in one zone is no reason to forecast the total, nor to skip it in a backtest.
+        scored = wanted & ~np.isnan(run.state.panel.load)
+        wanted = np.vstack([wanted, wanted.all(axis=0) | scored.any(axis=0)])
     return Forecast(run, wanted)

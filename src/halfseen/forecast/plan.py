@@ -41,11 +41,19 @@ class Plan:
         load = _without_false_zeros(panel)[:, : max(start - lead + 1, 0)]
         days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in load]
         _check_history(panel, [len(own) for own in days], start, lead)
+        hierarchy = Hierarchy.find(panel.zones, load, total)
+        if hierarchy.total == len(load):
+            days.append(np.unique(axis.day[: load.shape[1]][~np.isnan(load.sum(axis=0))]))
+            if len(days[-1]) < MIN_DAYS:
+                raise InputError(
+                    f"The zones have loads at the same times on only {len(days[-1])} days, and "
+                    f"their total takes {MIN_DAYS}. Forecast them in separate tables."
+                )
         return cls(
             start,
             start - _trial_weeks(days, axis.day[load.shape[1] - 1]) * 7 * axis.per_day,
             lead,
-            Hierarchy.find(panel.zones, load, total),
+            hierarchy,
             find_weekend(load[np.nanmean(np.abs(load), axis=1).argmax()], axis),
             country,
             _given_lags(panel, load),

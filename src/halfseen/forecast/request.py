@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from halfseen.core.errors import InputError
 from halfseen.core.progress import note
 from halfseen.forecast.series.panel import Axis, Panel
+from halfseen.forecast.series.zone import Zone
 from halfseen.tables import as_table
 from halfseen.tables.times import read_times
 
@@ -37,11 +38,31 @@ def with_rows_to_forecast(panel: Panel, lead: int) -> Panel:
     end = panel.known_until
     if panel.listed[:, end:].any() or panel.temperature is not None or panel.covariates:
         return panel
-    note("No row after the last load is blank, so the forecast is for the next day.")
+    note("No row after the last load is blank, so the forecast covers the day that follows it.")
     longer = panel.spanning(0, end + max(lead, panel.axis.per_day))
     listed = longer.listed.copy()
     listed[:, end:] = True
     return replace(longer, listed=listed)
+
+
+def note_repairs(panel: Panel, zones: list[Zone]) -> None:
+    """Say which of the table's values the models did not take at their word."""
+    read = ~np.isnan(panel.load) & panel.listed
+    own = zones[: len(panel.zones)]
+    zeros = read & np.isnan([zone.actual for zone in own])
+    kinds = {
+        "Zeros among large loads, taken as missing": zeros,
+        "Loads far outside recent ones, not learnt from": read
+        & ~zeros
+        & np.isnan([zone.load for zone in own]),
+    }
+    if panel.temperature is not None:
+        kinds["Missing temperatures, interpolated"] = panel.listed & np.isnan(panel.temperature)
+    for kind, cells in kinds.items():
+        if cells.any():
+            position, zone = np.argwhere(cells.T)[0]
+            first = f"{panel.axis.label(position)} in {panel.zones[zone]!r}"
+            note(f"{kind}: {cells.sum():,}, from {first}.")
 
 
 def blank_rows(panel: Panel) -> NDArray[np.bool_]:

@@ -20,12 +20,10 @@ _YEAR = (
 )
 _THESIS = (
     "factor(weekday) + factor(weekday):dls + lag_day:factor(weekday) + lag_week"
-    " + s(trend, k=5) + s(toy, bs='cc', k=20)"
+    " + s(toy, bs='cc', k=20)"
 )
-_THESIS_WEATHER = (
-    "te(trend, temperature, k=c(3, 5)) + s(temp_s95, k=10) + s(temp_s99, k=10)"
-    " + te(temp_s99_min, temp_s99_max)"
-)
+_THESIS_WEATHER = "s(temp_s95, k=10) + s(temp_s99, k=10) + te(temp_s99_min, temp_s99_max)"
+_CURVED_TREND_DAYS = 3 * 365  # with fewer, it takes over the seasons and then runs away
 
 
 def habit_terms(zone: Zone, days: int) -> list[str]:
@@ -52,7 +50,11 @@ def thesis_terms(zone: Zone, days: int) -> list[str]:
     """The model of A.4.2.1. It needs a year; holidays, which the thesis left out, are added."""
     if days < YEAR_DAYS:
         return [*habit_terms(zone, days), "lag_day + lag_week"]
-    terms = [_THESIS] if zone.temperature is None else [_THESIS, _THESIS_WEATHER]
+    curved = days >= _CURVED_TREND_DAYS
+    terms = [_THESIS, "s(trend, k=5)" if curved else "trend"]
+    if zone.temperature is not None:
+        terms.append("te(trend, temperature, k=c(3, 5))" if curved else "s(temperature, k=5)")
+        terms.append(_THESIS_WEATHER)
     return [*terms, "holiday + after_holiday"] if zone.derived["holiday"].any() else terms
 
 

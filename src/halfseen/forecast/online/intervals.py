@@ -44,7 +44,7 @@ def error_sizes(zone: Zone, origin: int, errors: Floats, spread: Floats, drift: 
     at = np.arange(len(zone.load))
     last_read = np.maximum.accumulate(np.where(np.isnan(zone.load), 0, at))
     stale_days = (at - last_read)[(rows - timing.lead).clip(0)] / per_day
-    ceiling = np.fmax(so_far(np.abs(drift), 60), 1.5 * usual) / (usual + 1e-100)
+    ceiling = np.fmax(so_far(np.abs(drift), 60), 1.2 * usual) / (usual + 1e-100)
     return np.asarray(size * np.sqrt(1 + (ceiling**2 - 1) * (1 - _PERSISTENCE**stale_days)))
 
 

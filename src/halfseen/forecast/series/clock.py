@@ -32,6 +32,15 @@ class Instants:
     exists: NDArray[np.bool_]  # False in the hour that the clocks skip
     style: str  # how to write them back: date, plain, utc or offset
 
+    def take(self, kept: NDArray[np.bool_]) -> "Instants":
+        return Instants(self.seconds[kept], self.offsets[kept], self.exists[kept], self.style)
+
+    def between(self, step: int, loaded: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The rows that are off the grid of most loads. Daily rows may move with the clocks."""
+        usual = np.bincount(self.seconds[loaded if loaded.any() else ~loaded] % step).argmax()
+        drift = np.abs((self.seconds - usual + step // 2) % step - step // 2)
+        return np.asarray(drift > (3600 if step == DAY else 0))
+
 
 def utc_offsets(seconds: Ints, timezone: str) -> Ints:
     moments = pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC"))
@@ -47,7 +56,9 @@ def both_instants(clock: Ints, timezone: str) -> tuple[Ints, Ints, NDArray[np.bo
     return first, np.where(fits_after, after, first), fits_before | fits_after
 
 
-def read_instants(table: Table, layout: Layout, zones: Ints) -> tuple[Instants, Layout]:
+def read_instants(
+    table: Table, layout: Layout, zones: Ints, loaded: NDArray[np.bool_]
+) -> tuple[Instants, Layout]:
     names = split_names(layout.time, table)
     header = " ".join(names).replace("_", " ")
     in_header = (z for sign, z in _HEADER_ZONES.items() if re.search(sign, header, re.IGNORECASE))
@@ -60,14 +71,16 @@ def read_instants(table: Table, layout: Layout, zones: Ints) -> tuple[Instants, 
             f"{table.where(int(has_offset.argmax()))} has one. Write every time the same way."
         )
     offsets = np.nan_to_num(times.offset).astype(np.int64)
-    step = layout.step or _step(times.clock - offsets, table)
+    written = times.clock - offsets
+    # Some exports have a row every quarter of an hour, and a load in every other one.
+    step = layout.step or _step(written[loaded] if loaded.mean() > 0.1 else written, table)
     ending = layout.hour_ending
     if ending is None:
         ending = times.has_24 or bool(re.search(r"\bend(ing)?\b|^he$", header, re.IGNORECASE))
-        if written_in and not has_offset.any():
-            ending |= _repeats_late(times.clock, zones, step, written_in)
+        if written_in and not has_offset.any() and step < DAY:
+            ending |= _changes_late(times.clock, zones, step, written_in)
     ending &= step < DAY
-    seconds, exists = times.clock - offsets - ending * step, np.ones(len(table), bool)
+    seconds, exists = written - ending * step, np.ones(len(table), bool)
     if written_in and not has_offset.any():
         first, last, exists = both_instants(seconds, written_in)
         exists |= step == DAY
@@ -152,11 +165,14 @@ def _step(seconds: Ints, table: Table) -> int:
     return step
 
 
-def _repeats_late(clock: Ints, zones: Ints, step: int, timezone: str) -> bool:
-    """Whether the repeated hour is labelled by its end: 02:00 twice, where 01:00 happens twice."""
-    repeated = clock[pl.DataFrame({"zone": zones, "clock": clock}).is_duplicated().to_numpy()]
-    as_start, as_end = (both_instants(repeated - shift, timezone) for shift in (0, step))
-    return bool(((as_start[0] == as_start[1]) & (as_end[0] != as_end[1])).any())
+def _changes_late(clock: Ints, zones: Ints, step: int, timezone: str) -> bool:
+    """Whether the skipped or repeated labels only make sense as the ends of their intervals."""
+    repeated = pl.DataFrame({"zone": zones, "clock": clock}).is_duplicated().to_numpy()
+    faults = []
+    for shift in (0, step):
+        first, last, exists = both_instants(clock - shift, timezone)
+        faults.append((~exists | repeated & (first == last)).sum())
+    return bool(faults[0] > faults[1] and (repeated.any() or not faults[1]))
 
 
 def _second_pass(times: Times, zones: Ints, twice: NDArray[np.bool_]) -> NDArray[np.bool_]:

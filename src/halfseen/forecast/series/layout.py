@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.tables import Table
+from halfseen.tables import Table, cells
 
 Names = str | Sequence[str] | None
 
 MAX_COVARIATES = 50
+_SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|somme|average|mean|moyenne|min|max)\b\D*$"
+_WORDS = r"^\D*$|^[^\d]{25}|^\p{L}+( \p{L}+)? ?: "
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,22 @@ def split_names(names: Names, table: Table) -> list[str]:
         columns.append(table.require(",".join(pieces[:end])))
         pieces = pieces[end:]
     return columns
+
+
+def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
+    """Without totals, and without footers, units and repeated headers, which have no load."""
+    if table.frame[time].dtype == pl.String:
+        text = table.text(time).fill_null("")
+        remark = text.str.contains(_WORDS).to_numpy(writable=True)
+        rows = np.flatnonzero(remark)
+        for target in targets:
+            loads, _ = cells.parse_numbers(table.take(rows).text(target), comma_is_decimal=True)
+            remark[rows] &= loads.is_null().to_numpy()
+        remark[rows] |= text.gather(rows).str.contains(_SUMMARY).to_numpy()
+        table = table.take(~remark) if remark.any() else table
+    if not len(table):
+        raise InputError(f"{table.name} has no rows with a time in column {time!r}.")
+    return table
 
 
 @cache

@@ -1,4 +1,7 @@
-"""The four ways of A.4.2.3 to turn every zone's experts into a forecast of the total."""
+"""The four ways of A.4.2.3 to turn every zone's experts into a forecast of the total.
+
+A fifth, "median", aggregates nothing: it is the stacked individual forest of Table 6.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,8 +9,10 @@ from numpy.typing import NDArray
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.online.rules import expert_weights, mixed
 from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.thesis.corrections import QUANTILES
 
-SCHEMES = ("scaled", "unscaled", "disaggregated", "vectorial")
+SCHEMES = ("scaled", "unscaled", "disaggregated", "vectorial", "median")
+_MEDIAN = 1 + QUANTILES.index(0.5)  # after the additive model, among the individual forests
 
 
 def aggregate_zones(
@@ -29,6 +34,8 @@ def aggregate_zones(
         by_day = experts.swapaxes(0, 1).reshape(-1, count)
         weights = expert_weights(by_day, load.T.ravel(), seen=np.repeat(seen * zones, zones))
         weights = weights.reshape(days, zones, count).swapaxes(0, 1)
+    elif scheme == "median":
+        weights = np.eye(count)[np.where(np.isnan(experts[..., _MEDIAN]), 0, _MEDIAN)]
     else:
         pairs = zip(experts, load, strict=True)
         weights = np.array([expert_weights(*pair, seen=seen) for pair in pairs])
