@@ -14,5 +14,7 @@ from .networks.links.predictor import LinkPredictor as LinkPredictor
 from .networks.links.reasons import explain as explain
 from .networks.lowrank.completion import LowRank as LowRank
 from .networks.lowrank.robust import RobustLowRank as RobustLowRank
+from .networks.probing.choosing import probe as probe
+from .networks.probing.replay import replay_probe as replay_probe
 from .networks.reading.files import read_graph as read_graph
 from .networks.simulation import simulate_blocks as simulate_blocks

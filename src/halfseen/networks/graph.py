@@ -138,6 +138,12 @@ class PartialGraph:
         keys = sparse.distinct(sparse.pair_keys(i, j, self.n_nodes, self.directed))
         return sparse.from_keys(keys, self.n_nodes, self.directed)
 
+    def oriented_frame(self, i: Ints, j: Ints) -> pl.DataFrame:
+        """`source, target` by name; in a bipartite network, each from its own side."""
+        if (side := self.names.second_side) is not None:
+            i, j = np.where(side[i], j, i), np.where(side[i], i, j)
+        return self.names.pairs_frame(i, j)
+
     def has_link(self, i: Ints, j: Ints) -> Mask:
         return sparse.lookup(self.links, i, j) > 0
 

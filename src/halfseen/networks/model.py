@@ -10,7 +10,7 @@ import polars as pl
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
-from halfseen.networks import ranking, sparse
+from halfseen.networks import ranking
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.pairs import PairSet
 from halfseen.networks.sparse import Floats, Ints
@@ -73,17 +73,11 @@ class NetworkModel(Estimator, ABC):
         source, if directed); pass n=None for all of those.
         """
         i, j, probability = self.best_pairs(n, per_node)
-        return self.pairs_frame(i, j).with_columns(probability=probability)
+        return self.graph_.oriented_frame(i, j).with_columns(probability=probability)
 
     def facts(self) -> dict[str, Any]:
         """What the summary says of the fit."""
         return {}
-
-    def pairs_frame(self, i: Ints, j: Ints) -> pl.DataFrame:
-        side = self.graph_.names.second_side
-        if side is not None:
-            i, j = np.where(side[i], j, i), np.where(side[i], i, j)
-        return self.graph_.names.pairs_frame(i, j)
 
     def best_pairs(self, n: int | None, per_node: int | None = None) -> tuple[Ints, Ints, Floats]:
         """`top`, as node positions and probabilities."""
@@ -123,13 +117,7 @@ class NetworkModel(Estimator, ABC):
         self, factors: ranking.Factors, pairs: PairSet, count: int, per_node: int | None
     ) -> tuple[Ints, Ints, Floats]:
         """`_search` for a model whose probabilities rise with a product of factors."""
-        if per_node:
-            i, j = ranking.best_partners(factors, pairs, np.full(pairs.n, min(per_node, pairs.n)))
-        else:
-            i, j = ranking.best_products(factors, pairs, count)
-        listed = sparse.entries(pairs.exceptions > 0, pairs.directed)
-        keys = [sparse.pair_keys(a, b, pairs.n, pairs.directed) for a, b in ((i, j), listed[:2])]
-        i, j = np.divmod(sparse.distinct(np.concatenate(keys)), pairs.n)
+        i, j = ranking.best_members(factors, pairs, count, per_node)
         return i, j, self.probabilities(i, j)
 
     def _unrecorded(self, recorded: Floats) -> Floats:

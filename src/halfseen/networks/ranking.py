@@ -90,6 +90,19 @@ def best_products(
     return np.divmod(kept, n)
 
 
+def best_members(
+    factors: Factors, pairs: PairSet, count: int, per_node: int | None, work: float = _EXACT_WORK
+) -> tuple[Ints, Ints]:
+    """Distinct members of the set that include its `count` best, or each node's `per_node` best."""
+    if per_node:
+        best = best_partners(factors, pairs, np.full(pairs.n, min(per_node, pairs.n)), work=work)
+    else:
+        best = best_products(factors, pairs, count, work)
+    listed = sparse.entries(pairs.exceptions > 0, pairs.directed)[:2]
+    keys = [sparse.pair_keys(i, j, pairs.n, pairs.directed) for i, j in (best, listed)]
+    return np.divmod(sparse.distinct(np.concatenate(keys)), pairs.n)
+
+
 def best_for_each(i: Ints, j: Ints, scores: Floats, count: int, both_ends: bool) -> Ints:
     """The pairs that are among the `count` best of their source or, if asked, of their target."""
     order = np.argsort(-scores, kind="stable")

@@ -72,17 +72,27 @@ def double_cover(matrix: Matrix) -> Matrix:
 
 
 def embedding(
-    adjacency: Matrix, rank: int, rng: np.random.Generator, products: int = 30
+    adjacency: Matrix,
+    rank: int,
+    rng: np.random.Generator,
+    products: int = 30,
+    less: Callable[[Floats], Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """Eigenpairs of a symmetric matrix scaled by degree plus mean degree.
 
     The added mean keeps whiskers and small components from taking the leading vectors.
+    `less` applies an operator that is taken off the matrix first.
     """
     degrees = np.diff(adjacency.indptr)
-    operator = scaled(adjacency, 1 / np.sqrt(degrees + max(degrees.mean(), 1e-3)))
-    n = len(degrees)
+    weights = (degrees + max(degrees.mean(), 1e-3)).astype(np.float32) ** np.float32(-0.5)
+    operator, n = scaled(adjacency, weights), len(degrees)
+
+    def apply(dense: Floats) -> Floats:
+        product = sparse.multiply(operator, dense)
+        if less is not None:
+            product -= weights[:, None] * less(weights[:, None] * dense)
+        return product
+
     start = rng.standard_normal((n, min(n, 8 * ((rank + 10) // 8))), dtype=np.float32)
-    values, vectors = leading_eigenpairs(
-        lambda dense: sparse.multiply(operator, dense), start, rank, products, 0.01
-    )
+    values, vectors = leading_eigenpairs(apply, start, rank, products, 0.01)
     return values[:rank], vectors[:, :rank]

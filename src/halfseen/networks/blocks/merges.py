@@ -123,6 +123,7 @@ def _merge(
     own, path = np.zeros((k, k)), np.zeros((steps, 3))
     gains, weighed_at = np.full(len(pairs), np.inf), np.full(len(pairs), -1)
     kept = -1
+    assert len(pairs), "no two blocks share a side"
     for step in range(steps):
         for a in range(k):
             for b in range(0 if kept in (-1, a) else kept, k if kept in (-1, a) else kept + 1):

@@ -128,6 +128,7 @@ class BlockModel(NetworkModel):
         self.observed_rates_: Floats = (observed * possible)[pairs_of_blocks]
         self.weights_: Floats = fit.problem.layout.weight
         self.icl_: float = choice.icl
+        self.bound_: float = choice.icl + choice.fit.bound - choice.fit.icl
         self.icl_by_k_ = {
             ("dcsbm" if dc else "sbm"): curve for dc, curve in choice.icl_by_k.items()
         }

@@ -13,6 +13,7 @@ from halfseen.networks.sparse import Floats, Ints, Rows
 
 SPLITS = ("inside", "partners", "degree")
 _POINTS_FOR_CENTRES = 10_000
+_UNEVEN = 0.08
 
 
 def coordinates(graph: PartialGraph, k: int, rng: np.random.Generator) -> Floats:
@@ -20,7 +21,13 @@ def coordinates(graph: PartialGraph, k: int, rng: np.random.Generator) -> Floats
     if graph.directed:
         values, vectors = spectral.embedding(spectral.double_cover(graph.adjacency), 2 * k, rng)
         return np.hstack(np.split(vectors * np.abs(values, dtype=np.float32), 2))
-    values, vectors = spectral.embedding(graph.adjacency, k, rng)
+    share = graph.observed.degrees / np.maximum(graph.possible.degrees, 1)
+    # Where some nodes were tested far more than others, that is all the plain matrix would show.
+    uneven = share.std() > _UNEVEN * share.mean()
+    expected = (
+        (lambda dense: np.float32(graph.density) * (graph.observed @ dense)) if uneven else None
+    )
+    values, vectors = spectral.embedding(graph.adjacency, k, rng, less=expected)
     return np.asarray(vectors * np.abs(values, dtype=np.float32))
 
 

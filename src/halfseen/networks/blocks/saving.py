@@ -13,7 +13,15 @@ from halfseen.networks.storing import graph_from_arrays, graph_to_arrays
 
 M = TypeVar("M")
 KIND, VERSION = "block model", 1
-_VALUES = ("k_", "degree_corrected_", "icl_", "icl_by_sampling_", "sampling_note_", "effects_")
+_VALUES = (
+    "k_",
+    "degree_corrected_",
+    "icl_",
+    "bound_",
+    "icl_by_sampling_",
+    "sampling_note_",
+    "effects_",
+)
 _ARRAYS = (
     "memberships_",
     "labels_",

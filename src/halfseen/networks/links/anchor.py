@@ -4,10 +4,10 @@ The stack learns on folds, which have fewer links than the whole network, so its
 little differently there. A weighted sample of the candidates shows by how much.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from halfseen.networks.links import sampling
 from halfseen.networks.links.features import Features
@@ -38,10 +38,10 @@ class Anchor(NamedTuple):
         weight = 1 / rates.chance(table.degree_product, table.paths)
         return cls(i, j - features.shift, weight, table.columns)
 
-    def shift(self, log_odds: Floats, links: float) -> float:
+    def shift(self, chance: Callable[[Floats], Floats], log_odds: Floats, links: float) -> float:
         """What to add to the sample's log odds for the candidates to hold this many links."""
         if not len(log_odds):
             return 0.0
         shifts = np.linspace(-_LARGEST_SHIFT, _LARGEST_SHIFT, 9)
-        totals = expit(log_odds + shifts[:, None]) @ self.weight
+        totals = chance(log_odds + shifts[:, None]) @ self.weight
         return float(np.interp(np.log(links), np.log(totals), shifts))

@@ -7,7 +7,7 @@ from halfseen.core.errors import InputError, listing
 from halfseen.networks.model import NetworkModel
 
 # Loaded on demand: name -> module, class and fixed parameters.
-_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
+MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "auto": ("links.predictor", "LinkPredictor", {}),
     "sbm": ("blocks.model", "BlockModel", {"degree_corrected": False}),
     "dcsbm": ("blocks.model", "BlockModel", {"degree_corrected": True}),
@@ -21,9 +21,9 @@ BASELINES = ("resource_allocation", "constant")
 
 def make_model(name: str, **parameters: Any) -> NetworkModel:
     """The model of this name. Parameters left as None keep their defaults."""
-    if name not in _MODELS:
-        raise InputError(f"No model {name!r}. Choose from {listing(_MODELS)}.")
-    module, kind, fixed = _MODELS[name]
+    if name not in MODELS:
+        raise InputError(f"No model {name!r}. Choose from {listing(MODELS)}.")
+    module, kind, fixed = MODELS[name]
     model: NetworkModel = getattr(import_module(f"halfseen.networks.{module}"), kind)(**fixed)
     given = {key: value for key, value in parameters.items() if value is not None}
     if unknown := set(given) - set(model.get_params()):

@@ -33,10 +33,7 @@ def filtered(matrix: Matrix, functions: Sequence[Callable[[Any], Any]], i: Ints,
         LANES,
     )
     found = np.empty((len(functions), len(i)), np.float32)
-    # Term by term, so that a pair's value doesn't depend on the others asked for with it.
-    found[:, order] = sum(
-        weight[:, None] * term for weight, term in zip(weights.T, terms, strict=True)
-    )
+    found[:, order] = weights @ terms
     return found
 
 

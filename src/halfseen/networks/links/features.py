@@ -50,7 +50,12 @@ def two_sided(graph: PartialGraph) -> PartialGraph:
 
 
 def without_directions(graph: PartialGraph) -> PartialGraph:
-    pairs = replace(graph.possible, base=possible_pairs(False), directed=False)
+    pairs = replace(
+        graph.possible,
+        classes=0 * graph.possible.classes,
+        base=possible_pairs(False),
+        directed=False,
+    )
     return PartialGraph(graph.names, graph.neighbours, pairs)
 
 

@@ -18,7 +18,7 @@ from halfseen.networks.links.features import SIMPLE_MODELS, Features
 from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import training_cases
-from halfseen.networks.model import NetworkModel
+from halfseen.networks.model import NetworkModel, capped
 from halfseen.networks.pairs import PairSet
 from halfseen.networks.sparse import Floats, Ints, Mask
 
@@ -52,10 +52,12 @@ class LinkPredictor(NetworkModel):
         log_odds = self._stack.log_odds(anchor.columns)
         if graph.open_world:
             self._level = np.log(self.missing_rate / (1 - self.missing_rate))
-            self._shift = anchor.shift(log_odds + self._level, graph.n_links * np.exp(self._level))
+            self._shift = anchor.shift(
+                self._chance, log_odds + self._level, graph.n_links * np.exp(self._level)
+            )
         else:
             as_trained = expit(self._stack.log_odds(cases.anchor_columns)) @ anchor.weight
-            self._level, self._shift = 0.0, anchor.shift(log_odds, as_trained)
+            self._level, self._shift = 0.0, anchor.shift(self._chance, log_odds, as_trained)
         self._fit_design(graph, seed)
 
     def _fit_design(self, graph: PartialGraph, seed: int) -> None:
@@ -81,7 +83,17 @@ class LinkPredictor(NetworkModel):
                 columns = features.cold_table(new[some], other[some], new is i)
                 log_odds[some] = self._cold_stack.log_odds(columns)
         log_odds += self._level + np.log(self.sampling_.odds_factors(self.graph_, i, j))
-        return np.asarray(expit(np.clip(log_odds, -30, 30)))
+        return self._chance(log_odds)
+
+    def _chance(self, log_odds: Floats) -> Floats:
+        # In a plain edge list, a pair's odds of being recorded, times those of a link's being
+        # missing, are its probability of being a missing link.
+        log_odds = np.clip(log_odds, -30, 30)
+        return (
+            capped(np.exp(log_odds))
+            if self._features.graph.open_world
+            else np.asarray(expit(log_odds))
+        )
 
     def _search(
         self, pairs: PairSet, count: int, per_node: int | None

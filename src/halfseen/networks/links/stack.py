@@ -74,12 +74,9 @@ def _inputs(columns: Floats, mean: Floats, spread: Floats, low: Floats, high: Fl
 
 
 def _mean_output(members: Floats, x: Floats) -> Floats:
-    # Whole batches only: BLAS rounds a ragged edge differently, and a pair must score the same
-    # whatever it is asked for with.
-    padded = np.pad(x, ((0, -len(x) % network.BATCH), (0, 0))) if len(x) % network.BATCH else x
-    out = np.zeros(len(padded), np.float32)
-    network.predict(members, padded, out)
-    return out[: len(x)]
+    out = np.zeros(len(x), np.float32)
+    network.predict(members, x, out)
+    return out
 
 
 def _member(

@@ -86,7 +86,7 @@ def assemble(found: Listing, options: Options, keep_order: bool) -> PartialGraph
             "unlisted": None if found.unlisted else {"absent": "non-links"}.get(unlisted, unlisted),
         },
     )
-    if not graph.n_links:
+    if not (graph.n_links or graph.n_unobserved):
         raise InputError(f"{found.name} has no links between two different nodes to learn from.")
     if not (graph.n_unobserved or declared or marked or found.unlisted or options.unlisted):
         remarks = graph.remarks | {"unlisted": "no link recorded"}

@@ -25,6 +25,7 @@ _ENDS = [
 ]  # fmt: skip
 _NOUNS = "node|vertex|id|name|protein|gene|person|user|author|actor|interactor|species|entity"
 _SAMPLE_ROWS = 200
+_MOST_SECTIONS = 1000
 
 
 class PairList(NamedTuple):
@@ -85,10 +86,50 @@ def edge_table(grid: Grid, name: str, header: bool | None, known: pl.Series | No
     if header is None:
         header = named is not None or _looks_like_header(grid, start, name, known)
     if header:
-        return with_header(grid, name, start)
+        return _joined_sections(grid, name, start)
     cells = unshielded(grid.cells[start:])
     cells.columns = [str(number + 1) for number in range(cells.width)]
     return Table(cells, name, grid.rows[start:], grid.separator)
+
+
+def _joined_sections(grid: Grid, name: str, start: int) -> Table:
+    """The table below a header. Results appended with a header of their own are lined up by it."""
+    first, second = (grid.cells.to_series(min(at, grid.cells.width - 1)) for at in (0, 1))
+    title = pl.Series([first[start] or "source", "source", "Source"])
+    again = (
+        first.is_in(title.implode()) & second.is_in([second[start] or "target", "target", "Target"])
+    ).arg_true()
+    starts = [start, *again.filter(again > start)]
+    if len(starts) == 1:
+        return with_header(grid, name, start)
+    if len(starts) > _MOST_SECTIONS:
+        raise InputError(
+            f"{name} repeats its header over {_MOST_SECTIONS:,} times. Keep the first."
+        )
+    parts = [
+        with_header(Grid(grid.cells[a:b], grid.rows[a:b], grid.separator), name, 0)
+        for a, b in zip(starts, [*starts[1:], None], strict=True)
+    ]
+    frames, marked = [], any(part.find("link") for part in parts)
+    for part, row in zip(parts, starts, strict=True):
+        status = part.find("link")
+        if status is None and part.find("probability"):
+            raise InputError(
+                f"{name}, row {grid.rows[row]}: these pairs have no results. Give them a "
+                "`link` column of 1 and 0, in place of `probability`."
+            )
+        frame = part.frame.rename(dict(zip(part.columns[:2], parts[0].columns[:2], strict=False)))
+        if marked:
+            frame = (
+                frame.rename({status: "link"}) if status else frame.with_columns(link=pl.lit("1"))
+            )
+        frames.append(frame)
+    return Table(
+        pl.concat(frames, how="diagonal"),
+        name,
+        np.concatenate([part.rows for part in parts]),
+        grid.separator,
+    )
 
 
 def _titles(grid: Grid, row: int) -> list[str]:

@@ -1,0 +1,1 @@
+"""Which untested pairs to test next."""

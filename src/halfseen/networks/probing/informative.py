@@ -1,0 +1,83 @@
+"""The pairs whose results would say most about the blocks."""
+
+import numpy as np
+from scipy.special import entr
+
+from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.graph import PartialGraph
+from halfseen.networks.sparse import Floats, Ints
+
+_CHOICES = 30  # pairs weighed for each one chosen
+_MOST_WEIGHED = 50_000_000  # pairs × blocks
+_SLICES, _DIMINISHING = 16, 1.5
+_TEMPER = 0.8  # variational memberships are too sure of themselves
+_MOST_EXTRA_BLOCKS = 6
+
+
+def working_model(graph: PartialGraph, k: int | None, seed: int) -> BlockModel:
+    """While labels are in doubt the ICL gives too few blocks, so the bound may add some."""
+    sampling = "dyad" if graph.sampled is None else "node"
+    model = BlockModel(k=k, sampling=sampling, random_state=seed).fit(graph)
+    if k:
+        flat = BlockModel(k=1 + graph.bipartite, sampling=sampling).fit(graph)
+        return model if model.bound_ > flat.bound_ else flat
+    for _ in range(_MOST_EXTRA_BLOCKS):
+        if model.k_ >= graph.n_nodes // 2:
+            break
+        wider = BlockModel(
+            k=model.k_ + 1,
+            degree_corrected=model.degree_corrected_,
+            sampling=sampling,
+            random_state=seed,
+        )
+        if wider.fit(graph).bound_ <= model.bound_:
+            break
+        model = wider
+    return model
+
+
+def informative_pairs(model: BlockModel, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """`count` candidates, the most informative first; at random while no groups are in sight."""
+    graph = model.graph_
+    if model.k_ == 1 + graph.bipartite:
+        return at_random(graph, count, rng)
+    i, j = at_random(graph, max(count, min(_CHOICES * count, _MOST_WEIGHED // model.k_)), rng)
+    tau = (model.memberships_ + np.float32(1e-4)) ** _TEMPER
+    tau /= tau.sum(axis=1, keepdims=True)
+    doubt, spent = entr(tau).sum(axis=1), np.zeros(graph.n_nodes)
+    gain_i, gain_j = _information(model, tau, i, j)
+    free, chosen = np.ones(len(i), bool), []
+    for _ in range(_SLICES):
+        # A node's next test says less once the tests already chosen use up its doubt.
+        left = np.exp(-_DIMINISHING * spent / doubt)
+        worth = (gain_i * left[i] + gain_j * left[j]) * rng.uniform(0.7, 1, len(i))
+        best = np.flatnonzero(free)[np.argsort(-worth[free], kind="stable")[: -(-count // _SLICES)]]
+        free[best] = False
+        chosen.append(best)
+        spent += np.bincount(i[best], gain_i[best], len(spent)) + np.bincount(
+            j[best], gain_j[best], len(spent)
+        )
+    order = np.concatenate(chosen)[:count]
+    return i[order], j[order]
+
+
+def at_random(graph: PartialGraph, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    i, j = graph.candidates.sample(min(1.0, (2 * count + 50) / graph.candidates.size), rng)
+    order = rng.permutation(len(i))[:count]
+    return i[order], j[order]
+
+
+def _information(model: BlockModel, tau: Floats, i: Ints, j: Ints) -> tuple[Floats, Floats]:
+    """The mutual information between each pair's result and the block of either end."""
+    rates, scale = (
+        model.observed_rates_.astype(np.float32),
+        (model.weights_[0, i] * model.weights_[-1, j])[:, None],
+    )
+    gains = []
+    for own, other, table in ((i, j, rates.T), (j, i, rates)):
+        chance = (scale * (tau @ table)[other]).clip(0, 1 - 1e-6)
+        mean = (tau[own] * chance).sum(axis=1)
+        gains.append(
+            entr(mean) + entr(1 - mean) - (tau[own] * (entr(chance) + entr(1 - chance))).sum(axis=1)
+        )
+    return gains[0].clip(0), gains[1].clip(0)

@@ -1,0 +1,72 @@
+"""The sparse sweep and its criteria, against dense formulas."""
+
+import numpy as np
+import pytest
+from networks_support import KINDS, MASKS, dense, planted
+from scipy.special import betaln, gammaln, softmax
+
+from halfseen.networks.blocks import priors
+from halfseen.networks.blocks.em import memberships, refine, tally
+from halfseen.networks.blocks.merges import Merges
+from halfseen.networks.blocks.problem import Problem
+
+
+def blurred(labels, side):
+    tau = memberships(labels) + np.random.default_rng(0).random((len(labels), labels.max() + 1))
+    tau *= side[:, None] == (np.bincount(labels, side) > 0)
+    return (tau / tau.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("mask", MASKS)
+@pytest.mark.parametrize("corrected", [False, True])
+def test_one_sweep_is_the_published_fixed_point_update(kind, mask, corrected):
+    graph, labels, _ = planted(kind, MASKS[mask], n=40)
+    problem = Problem.of(graph, corrected)
+    tau = blurred(labels, problem.side)
+    links, weight = graph.links.toarray(), problem.layout.weight
+    seen = dense(graph.observed) * np.outer(weight[0], weight[-1])
+    before = tally(problem, tau.copy())
+    np.testing.assert_allclose(before.links, tau.T @ links @ tau, rtol=1e-4)
+    np.testing.assert_allclose(before.exposure, tau.T @ seen @ tau, rtol=1e-3, atol=1e-3)
+
+    rates, expected = before.rates, tau.astype(float)
+    per_pair = np.log1p(-rates) if problem.binary else -rates
+    per_link = np.log(rates) - problem.binary * per_pair
+    for i in range(40):
+        score = per_link @ (links[i] @ expected) + per_pair @ (seen[i] @ expected)
+        if graph.directed:
+            score += (links[:, i] @ expected) @ per_link + (seen[:, i] @ expected) @ per_pair
+        score += np.log(before.sizes + 0.1) - 1e9 * (before.block_side != problem.side[i])
+        expected[i] = softmax(score)
+    after = refine(problem, tau, sweeps=1)
+    np.testing.assert_allclose(after.tau, expected, atol=5e-3)
+    np.testing.assert_allclose(after.links, tau.T @ links @ tau, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(after.exposure, tau.T @ seen @ tau, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(0, 5), (3, 10), (0, 1e6), (400.5, 1e4), (7, 7)])
+@pytest.mark.parametrize(("shape", "mean"), [(0.05, 1e-3), (2.0, 0.4)])
+def test_evidence_is_the_conjugate_marginal_likelihood(hits, trials, shape, mean):
+    rate = shape / mean
+    beta = betaln(shape + hits, rate - shape + trials - hits) - betaln(shape, rate - shape)
+    gamma = (
+        gammaln(shape + hits)
+        - gammaln(shape)
+        + shape * np.log(rate)
+        - (shape + hits) * np.log(rate + trials)
+    )
+    for binary, exact in ((True, beta), (False, gamma)):
+        assert priors.evidence(float(hits), float(trials), shape, mean, binary) == pytest.approx(
+            exact, abs=2e-3
+        )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_merging_undoes_needless_splits(kind):
+    graph, labels, _ = planted(kind)
+    halves = 2 * labels + np.arange(120) % 2
+    merges = Merges(tally(Problem.of(graph, False), memberships(halves)), 2)
+    k = labels.max() + 1
+    assert merges.best_k(100) == k
+    np.testing.assert_array_equal(merges.memberships(k).argmax(axis=1), labels)

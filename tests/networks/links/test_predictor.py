@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+from networks_support import KINDS, MASKS, planted
+from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
+
+import halfseen as hs
+from halfseen.networks import designs, model
+from halfseen.networks.links.baselines import ResourceAllocation
+from halfseen.networks.links.evaluation import Recovery
+
+
+def hidden(graph, whole):
+    i, j = graph.unobserved.members()
+    return i, j, whole.has_link(i, j)
+
+
+@pytest.mark.parametrize(
+    ("kind", "design"),
+    [
+        *((kind, designs.Dyad(0.8)) for kind in KINDS),
+        ("undirected", MASKS["few seen"]),
+        ("undirected", MASKS["by node"]),
+        ("directed", MASKS["by node"]),
+        ("undirected", designs.DoubleStandard(0.8, 0.4)),
+    ],
+)
+def test_it_nears_the_best_possible_ranking_with_honest_probabilities(kind, design):
+    graph, labels, whole = planted(kind, design, n=240)
+    i, j, truth = hidden(graph, whole)
+    member = np.eye(labels.max() + 1)[labels]
+    oracle = (member.T @ whole.adjacency @ member / np.outer(*[member.sum(axis=0)] * 2))[
+        labels[i], labels[j]
+    ]
+    p = hs.LinkPredictor().fit(graph).probabilities(i, j)
+    assert roc_auc_score(truth, p) > roc_auc_score(truth, oracle) - 0.03
+    assert p.sum() == pytest.approx(truth.sum(), rel=0.15)
+
+
+def test_it_claims_no_skill_on_a_random_network():
+    graph, _, whole = hs.simulate_blocks(400, [[0.04]], sampling=designs.Dyad(0.8))
+    i, j, truth = hidden(graph, whole)
+    p = hs.LinkPredictor().fit(graph).probabilities(i, j)
+    assert p.max() < 1.7 * graph.density
+    assert log_loss(truth, p) < 1.003 * log_loss(truth, np.full(len(p), graph.density))
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        nx.powerlaw_cluster_graph(400, 4, 0.7, seed=0),
+        nx.grid_2d_graph(20, 20),
+        nx.random_geometric_graph(400, 0.08, seed=0),
+    ],
+    ids=["clustered", "grid", "geometric"],
+)
+def test_it_beats_resource_allocation(network):
+    whole = hs.PartialGraph.from_networkx(network)
+    graph = designs.Dyad(0.8).simulate(whole)
+    i, j, truth = hidden(graph, whole)
+    ours, simple = (
+        average_precision_score(truth, kind().fit(graph).probabilities(i, j))
+        for kind in (hs.LinkPredictor, ResourceAllocation)
+    )
+    assert ours > simple
+
+
+def test_a_plain_edge_list_takes_its_level_from_the_missing_rate_and_not_its_order():
+    graph = replace(planted().graph, open_world=True)
+    low, high = (hs.LinkPredictor(missing_rate=rate).fit(graph).top(None) for rate in (0.1, 0.25))
+    assert low.select("source", "target").equals(high.select("source", "target"))
+    assert low["probability"].sum() == pytest.approx(graph.n_links / 9, rel=0.05)
+    assert high["probability"].sum() == pytest.approx(graph.n_links / 3, rel=0.05)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_node_with_no_links_is_placed_by_its_covariates(plain):
+    graph, labels, _ = planted()
+    edges = graph.names.pairs_frame(*graph.links.nonzero())
+    nodes = {"id": range(121), "team": [f"team {label}" for label in [*labels, 0]]}
+    pairs = [(120, node) for node in range(120)]
+    graph = hs.PartialGraph.from_edges(edges, nodes=nodes, unobserved=None if plain else pairs)
+    p = hs.LinkPredictor().fit(graph).predict_proba(pairs)
+    assert p[labels == 0].min() > 2 * p[labels != 0].max()
+    assert plain or p[labels == 0].mean() == pytest.approx(0.4, abs=0.08)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_candidate_generation_finds_the_exhaustive_best(kind, monkeypatch):
+    _, _, graph = planted(kind, n=350)
+    graph = replace(designs.Dyad(0.3).simulate(graph), observed=graph.possible, open_world=True)
+    fitted = hs.LinkPredictor().fit(graph)
+    best, each = set(fitted.top(100).drop("probability").rows()), fitted.top(None, 2)
+    monkeypatch.setattr(model, "SCORE_ALL_BELOW", 0)
+    assert len(best & set(fitted.top(100).drop("probability").rows())) >= 99
+    found = fitted.top(None, 2)
+    assert len(set(found["source"]) | set(found["target"])) == 350
+    assert found["probability"].mean() > 0.85 * each["probability"].mean()
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [[(0, 1), (2, 2)], [(0, 1), (1, 2)], [(0, n) for n in range(1, 9)], [(0, 1), (2, 3), (4, 5)]],
+)
+@pytest.mark.parametrize("options", [{}, {"directed": True}])
+def test_tiny_networks_get_modest_probabilities(edges, options):
+    top = hs.LinkPredictor().fit(hs.PartialGraph.from_edges(edges, **options)).top()
+    assert top.height and top["probability"].is_between(0, 0.5).all()
+
+
+def test_metrics_match_scikit_learn_with_ties_and_weights():
+    rng = np.random.default_rng(0)
+    p, weight = rng.integers(1, 10, 500) / 10, rng.integers(1, 4, 500) * 1.0
+    truth = rng.random(500) < p
+    scores = Recovery.of("any", p, truth, weight, 0).scores()
+    for name, metric in (
+        ("auc", roc_auc_score),
+        ("average_precision", average_precision_score),
+        ("log_loss", log_loss),
+    ):
+        assert scores[name] == pytest.approx(metric(truth, p, sample_weight=weight))
+
+
+@pytest.mark.parametrize("told", [True, False])
+def test_evaluation_leaks_nothing(told):
+    graph = hs.simulate_blocks(300, [[0.06]]).graph
+    table = hs.evaluate(graph, hide=0.3, told=told).table
+    assert table["model"].to_list() == ["auto", "sbm", "dcsbm", "resource_allocation", "constant"]
+    assert table["auc"].is_between(0.45, 0.55).all()

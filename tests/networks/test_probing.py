@@ -1,0 +1,56 @@
+from collections import Counter
+
+import networkx as nx
+import numpy as np
+import pytest
+from networks_support import KINDS, planted
+from sklearn.metrics import adjusted_rand_score
+
+import halfseen as hs
+from halfseen.networks import designs, model
+from halfseen.networks.probing.latent import LatentSpace
+from halfseen.networks.probing.replay import rand_index
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("goal", ["links", "blocks"])
+@pytest.mark.parametrize("rate", [0.1, 0.6])
+def test_a_batch_is_untested_distinct_and_within_the_cap(kind, goal, rate):
+    graph = planted(kind, designs.Dyad(rate), n=80).graph
+    batch = hs.probe(graph, 50, goal=goal, per_node=2)
+    i, j = graph.names.locate_pairs(batch)
+    assert graph.pair_matrix(i, j).nnz == 50 * (2 - graph.directed)
+    assert graph.unobserved.contains(i, j).all()
+    assert max(Counter([*i, *j]).values()) == 2
+
+
+def test_it_starts_from_no_link_at_all():
+    graph = hs.PartialGraph.from_edges({"source": [0], "target": [1], "link": [0]}, nodes=range(30))
+    assert hs.probe(graph, 10).height == 10
+
+
+def test_a_replay_finds_far_more_links_than_random_tests():
+    graph = hs.PartialGraph.from_networkx(nx.powerlaw_cluster_graph(150, 5, 0.6, seed=0))
+    last = hs.replay_probe(graph, 60, rounds=8).row(-1, named=True)
+    assert last["tests"] == 480
+    assert last["random"] == pytest.approx(480 * graph.density, abs=15)
+    assert last["found"] > 3 * last["random"]
+
+
+def test_probing_for_blocks_learns_them_sooner():
+    last = hs.replay_probe(planted(n=200).graph, 400, rounds=4, start=0.12, goal="blocks").row(
+        -1, named=True
+    )
+    assert last["found"] > last["random"] + 0.05
+
+
+def test_the_latent_search_finds_pairs_as_good_as_scoring_all(monkeypatch):
+    fitted = LatentSpace().fit(planted(sampling=designs.Dyad(0.2), n=300).graph)
+    best = fitted.top(50)["probability"].sum()
+    monkeypatch.setattr(model, "SCORE_ALL_BELOW", 0)
+    assert fitted.top(50)["probability"].sum() > 0.97 * best
+
+
+def test_the_rand_index_is_scikit_learns():
+    one, other = np.random.default_rng(0).integers(3, size=(2, 50))
+    assert rand_index(one, one + other) == pytest.approx(adjusted_rand_score(one, one + other))

@@ -1,0 +1,248 @@
+import gzip
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from networks_support import as_sets
+from scipy import sparse
+from scipy.io import mmwrite
+
+import halfseen as hs
+from halfseen.tables import write_table
+
+EDGES = "source,target\n007,NA\nNA,1e5\n1e5,Zoë\n007,Zoë\n"
+LINKS = {frozenset(line.split(",")) for line in EDGES.split()[1:]}
+BARE = EDGES.split("\n", 1)[1]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def reading(content, **options):
+        for key in ("unobserved", "nodes"):
+            if key in options:
+                (tmp_path / key).write_text(options[key])
+                options[key] = tmp_path / key
+        (tmp_path / "net").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return hs.read_graph(tmp_path / "net", **options)
+
+    return reading
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        EDGES,
+        BARE,
+        BARE.replace(",", " "),
+        BARE.replace(",", "   "),
+        BARE.replace("\n", ",0.5\n"),
+        EDGES.replace(",", "\t").replace("source\ttarget", "From\tTo"),
+        EDGES.replace("source,target", "Protein A,Protein B").replace(",", ";"),
+        "left,right,score\n" + BARE.replace("\n", ",0.5\n"),
+        "# made by hand, in March\n% a, b\n" + BARE.replace("NA,1e5", "#x,y\nNA,1e5"),
+        "# FromNodeId\tToNodeId\n" + BARE.replace(",", "\t"),
+        "Contacts, March\n\n" + EDGES,
+        "weight,target,source\n" + "".join(f"1,{line}\n" for line in BARE.split()),
+        ",source,target\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BARE.split())),
+        EDGES + "source,target\nNA,007\n",
+        gzip.compress(EDGES.encode("utf-16")),
+    ],
+)
+def test_every_spelling_of_an_edge_list_is_one_network(read, content):
+    graph = read(content)
+    assert as_sets(graph) == [LINKS, set()]
+    assert graph.open_world
+    assert graph.nodes.to_list() == read(EDGES).nodes.to_list()
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "gml", "graphml", "gexf", "net", "mtx"])
+def test_every_format_is_one_network(tmp_path, suffix):
+    network = nx.relabel_nodes(nx.karate_club_graph(), lambda node: str(node + 1))
+    path = tmp_path / f"karate.{suffix}"
+    if suffix == "mtx":
+        mmwrite(path, nx.to_scipy_sparse_array(network))
+    elif suffix in ("xlsx", "parquet"):
+        write_table(pl.DataFrame(list(network.edges), ["from", "to"], orient="row"), path)
+    else:
+        getattr(nx, "write_pajek" if suffix == "net" else f"write_{suffix}")(network, path)
+    graph = hs.read_graph(path)
+    assert as_sets(graph)[0] == {frozenset(edge) for edge in network.edges}
+    assert not graph.directed
+
+
+def test_a_format_that_declares_directions_keeps_them(tmp_path):
+    nx.write_gml(nx.DiGraph([("a", "b"), ("b", "a"), ("b", "c")]), tmp_path / "d.gml")
+    assert hs.read_graph(tmp_path / "d.gml").n_links == 3
+    assert hs.read_graph(tmp_path / "d.gml", directed=False).n_links == 2
+
+
+def test_hashtags_are_names_not_comments(read):
+    assert read("#a,#b\n#b,#c\nd,#a\n").n_links == 3
+
+
+def test_repeats_and_loops_are_counted(read):
+    facts = read(EDGES + "NA,007\n007,NA\nNA,NA\n").facts()
+    assert (facts["links"], facts["repeated"], facts["self_loops"]) == (4, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "counts"),
+    [
+        ("a,b,1\nb,c,\nc,d,1\n", {}, (2, 3, 1)),
+        ("a,b,1\nb,c,0\nc,d,1\n", {}, (2, 1, 3)),
+        ("a,b,yes\nb,c,No\nc,d,NA\n", {"unlisted": "absent"}, (1, 4, 1)),
+        ("a,b,1\nb,c,\nc,d,1\n", {"unlisted": "unobserved"}, (2, 0, 4)),
+        ("a,b,1\nb,c,\nc,d,0\nc,b,1\n", {}, (2, 1, 3)),
+        ("a,b,1\nc,d,0\nb,c,1\n", {"unobserved": "b,c\na,d\n"}, (2, 3, 1)),
+        ("a,b,1\nc,d,0\nsource,target,probability,link\nb,c,0.3,1\na,d,0.2,0\n", {}, (2, 2, 2)),
+    ],
+)
+def test_what_marks_and_unlisted_pairs_mean(read, rows, options, counts):
+    graph = read("source,target,link\n" + rows, **options)
+    assert (graph.n_links, graph.n_non_links, graph.n_unobserved) == counts
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",a,b,c,d\na,0,1,,0\nb,1,0,1,0\nc,,1,0,1\nd,0,0,1,0\n",
+        "a,b,c,d\nNA,1,NA,0\n1,NA,1,0\nNA,1,NA,1\n0,0,1,NA\n",
+        "id;d;c;b;a\na;0;NA;1;0\nb;0;2,5;0;1\nc;1;0;2,5;NA\nd;0;1;0;0\n",
+        '"a" "b" "c" "d"\n"a" 0 1 NA 0\n"b" 1 0 1 0\n"c" NA 1 0 1\n"d" 0 0 1 0\n',
+        "Contacts\n,a,b,c,d\na,0,1,,0\nb,,0,1,0\nc,,,0,1\nd,,,,0\n",
+        "0,1,,0\n1,0,1,0\n,1,0,1\n0,0,1,0\n",
+        ",0,1,2,3\n0,0,1,,0\n1,1,0,1,0\n2,,1,0,1\n3,0,0,1,0\n",
+    ],
+)
+def test_every_spelling_of_a_matrix_is_one_network(read, content):
+    graph = read(content)
+    np.testing.assert_array_equal(graph.links.toarray(), np.eye(4, k=1) + np.eye(4, k=-1))
+    assert np.column_stack(graph.unobserved.members()).tolist() == [[0, 2]]
+
+
+def test_python_objects_are_one_network():
+    matrix = np.eye(5, k=1) + np.eye(5, k=-1)
+    gap = np.zeros((5, 5), bool)
+    gap[0, 3] = gap[3, 0] = True
+    pairs = [(0, 1), (1, 2), (2, 3), (3, 4)]
+    build = hs.PartialGraph
+    for graph in (
+        build.from_matrix(np.where(gap, np.nan, matrix)),
+        build.from_matrix(pd.DataFrame(np.where(gap, np.nan, matrix))),
+        build.from_matrix(sparse.csr_matrix(matrix), unobserved=sparse.csr_array(gap)),
+        build.from_matrix(sparse.coo_array(np.triu(matrix)), unobserved=np.array([[3, 0]])),
+        build.from_networkx(nx.path_graph(5), unobserved=[(0, 3)]),
+        build.from_edges(pairs, unobserved=[(0, 3)]),
+        build.from_edges(pd.DataFrame(pairs), unobserved=pl.DataFrame({"u": [0], "v": [3]})),
+    ):
+        assert graph.nodes.to_list() == [0, 1, 2, 3, 4]
+        np.testing.assert_array_equal(graph.links.toarray(), matrix)
+        assert np.column_stack(graph.unobserved.members()).tolist() == [[0, 3]]
+
+
+def test_a_node_table_adds_nodes_covariates_and_who_was_sampled(read):
+    graph = read("a,b\nb,c\n", nodes="id,Observed,age\na,0,3\nb,1,4\nc,0,\nd,0,9\n")
+    assert as_sets(graph)[1] == {frozenset(pair) for pair in ("ac", "ad", "cd")}
+    np.testing.assert_array_equal(graph.covariates.numbers["age"], [3, 4, np.nan, 9])
+
+
+def test_each_side_may_number_its_own_nodes(read):
+    graph = read("1 1\n1 2\n2 2\n3 1\n", bipartite=True)
+    assert (graph.n_nodes, graph.n_links, graph.possible.size) == (5, 4, 6)
+    assert graph.has_link(*graph.names.locate_pairs([(3, 1), (2, 1)])).tolist() == [True, False]
+
+
+def test_repeated_counts_add_up(read):
+    graph = read("source,target,n\na,b,2\nb,a,3\nb,c,1\n", counts="n")
+    assert graph.links.toarray()[1].tolist() == [5, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("node\na\nb\n", {}, "only one column"),
+        ("source,target\n", {}, "no links"),
+        ("a,a\nb,b\n", {}, "no links"),
+        ("source,target\na,b\nc,\n", {}, "row 3: a node's name is missing"),
+        ("source,target,link\na,b,1\nb,c,1\nb,a,0\n", {}, "row 2.*row 4"),
+        ("source,target,link\na,b,1\nb,c,maybe\n", {}, "row 3: 'maybe'"),
+        ("a,b\nb,c\n", {"unobserved": "a,c\nc,b\n"}, "net, row 2.*unobserved, row 2"),
+        ("0,1,0,1\n1,0,1,0\n0,1,0,0\n", {}, "not square: 3 × 4"),
+        ("0,1,0\n0,0,1\n1,0,0\n", {}, "not symmetric"),
+        ("a,b\nb,c\nc,a\n", {"bipartite": True}, "not bipartite"),
+        ("source,target,n\na,b,1.5\n", {"counts": "n"}, "row 2: 1.5.*not a count"),
+        ("graph [ " + "a [ " * 5000, {}, "not valid GML"),
+        ("*Vertices 2\n*Edges\n1 3\n", {}, "row 3"),
+        ("*Vertices 99999999999\n", {}, "from 1 to"),
+        (
+            "%%MatrixMarket matrix coordinate real general\n999999999 999999999 1\n1 2 1\n",
+            {},
+            "limit",
+        ),
+        ('<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><graphml/>', {}, "entities"),
+    ],
+)
+def test_bad_networks_get_a_message_with_the_cause(read, content, options, message):
+    with pytest.raises(hs.InputError, match=message):
+        read(content, **options)
+
+
+WORDS = [
+    "0",
+    "1",
+    "2",
+    "a",
+    "NA",
+    "-1",
+    "source",
+    "target",
+    "link",
+    ",",
+    " ",
+    "\n",
+    "\n",
+    "#",
+    '"',
+    "*Edges\n",
+]
+STARTS = [
+    "",
+    "*Vertices 3\n",
+    "%%MatrixMarket matrix coordinate pattern general\n",
+    "source,target,link\n",
+]
+
+
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(STARTS), st.lists(st.sampled_from(WORDS), max_size=40), st.booleans())
+def test_any_text_is_a_network_or_is_refused(tmp_path_factory, start, words, bipartite):
+    path = tmp_path_factory.getbasetemp() / "fuzzed"
+    path.write_text(start + "".join(words))
+    try:
+        graph = hs.read_graph(path, bipartite=bipartite)
+    except hs.InputError as error:
+        assert str(error)
+    else:
+        assert 0 <= graph.n_links <= graph.observed.size <= graph.possible.size
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "links"),
+    [
+        ("PrimarySchool_R_write.csv", 236, 2490),
+        ("USAir97.mtx", 332, 2126),
+        ("USAir97.net", 332, 2126),
+        ("ca-netscience.mtx", 379, 914),
+        ("cora.cites", 2708, 5278),
+        ("netscience.gml", 1589, 2742),
+        ("out.ego-facebook", 2888, 2981),
+        ("sp_data_school_day_1_g.gexf", 236, 5899),
+    ],
+)
+def test_published_files_have_their_published_sizes(shared_data, name, nodes, links):
+    graph = hs.read_graph(shared_data / "networks" / "as-published" / name)
+    assert (graph.n_nodes, graph.n_links) == (nodes, links)

@@ -1,0 +1,100 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from halfseen import InputError
+from halfseen.tables import as_table, read_table, write_table
+
+CLEAN = "name,size\nZoë,1.5\n007,2000.25\nNA,\n1e5,-3\n"
+
+
+def saved(tmp_path, content, name="table.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("2000.25", '"2,000.25"'),
+        CLEAN.replace("Zoë,1.5", '"Zoë", "1.5"'),
+        CLEAN.replace("name,size", "Name,SIZE"),
+        CLEAN.replace("\n007", "\n\n,\n# a remark\n007"),
+        "Sizes in March\n\n" + CLEAN,
+        "Sizes in March,\n,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
+    table = read_table(saved(tmp_path, content))
+    assert table.text("name").to_list() == ["Zoë", "007", "NA", "1e5"]
+    np.testing.assert_array_equal(table.numbers("size"), [1.5, 2000.25, np.nan, -3])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n\n1,2\nx,3\n", "row 4: 'x' in column 'a' is not a number"),
+        ("a\tb\n1,234\t1\n5,678\t2\n", "row 2.*decimals or thousands"),
+        ("a,b\n1,2\n1,2,3\n4,5\n", "row 3 has more cells"),
+        ('a,b\n1,"2\n3,4\n', "quote is not closed"),
+        ("a,b\ninf,2\n", "row 2"),
+        ("b,c\n1,2\n", "no column 'a'"),
+        (b"\x00\x01\x02\xff\x81" * 50, "is not text"),
+        (b"PK\x03\x04 not a workbook", "not a readable workbook"),
+        (b"\x1f\x8b cut short", "Can't read"),
+    ],
+)
+def test_bad_files_get_a_message_with_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, content)).numbers("a")
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_table(saved(tmp_path, gzip.compress(bytes(2**24)) * 20))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
+def test_formulas_stay_text_and_come_back_as_typed(tmp_path, suffix):
+    names = ["=SUM(A1)", "+x", "@y", "-5", "{=A1}", "<script>", "007", "a,b", 'say "hi"']
+    path = tmp_path / f"out{suffix}"
+    write_table(pl.DataFrame({"=name": names, "n": range(len(names))}), path)
+    assert read_table(path).text("=name").to_list() == names
+    if suffix == ".csv":
+        assert not any(line[0] in "=+@" for line in path.read_text().splitlines())
+
+
+def test_pandas_frames_keep_their_gaps():
+    frame = pd.DataFrame({"id": [1, None, 3], "word": ["a", None, "c"], "ok": [True, None, False]})
+    table = as_table(frame)
+    assert table.text("id").to_list() == ["1", None, "3"]
+    np.testing.assert_array_equal(table.flags("ok"), [1, np.nan, 0])
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.text(alphabet='ab1.,;\t "\n#%é', max_size=60))
+def test_any_text_is_read_or_refused(tmp_path_factory, text):
+    try:
+        table = read_table(saved(tmp_path_factory.getbasetemp(), text))
+    except InputError as error:
+        assert "table.csv" in str(error)
+    else:
+        assert len(table.rows) == len(table)
