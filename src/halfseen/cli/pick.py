@@ -62,7 +62,8 @@ def pick(
             )
         else:
             plan = plan_pick(table, outcome, batch, budget, **options)
-            deliver(common, plan.table, plan.summary(), lambda: _reports().pick_report(plan))
+            summary = plan.summary() if common.summary else {}
+            deliver(common, plan.table, summary, lambda: _reports().pick_report(plan))
 
 
 def _reports() -> Any:

@@ -20,7 +20,7 @@ def pick_report(plan: Plan) -> str:
         f"The next {plan.table.height:,} rows to try",
         f"Of {len(outcomes.values):,} rows, {len(outcomes.tried):,} are tried and "
         f"{outcomes.pending.sum():,} are pending. The aim is the "
-        f"{'lowest' if outcomes.minimize else 'highest'} total of {outcomes.name}.",
+        f"{'lowest' if outcomes.minimize else 'highest'} total in the column “{outcomes.name}”.",
     )
     if plan.outlook is None:
         page.text("There is no outcome yet, so this batch is spread over the table to learn from.")
@@ -60,7 +60,7 @@ def replay_report(curve: pl.DataFrame, outcome: str, minimize: bool) -> str:
     return (
         Page(
             "What picking would have found",
-            f"Every value of {outcome} was hidden, then revealed for the rows picked: "
+            f"The column “{outcome}” was hidden, then revealed for the rows picked: "
             f"{last['tried']:,} rows in {last['batch']:,} batches.",
         )
         .headline((found, f"{what}, picked"), (random, "at random"), (best, "best possible"))
@@ -81,10 +81,12 @@ def _add_outlook(page: Page, plan: Plan, outlook: Outlook) -> None:
         (_figure(outlook.ahead[-1], left, counted), f"expected of the next {left:,} tries"),
         (_figure(outlook.random_rate * left, left, counted), "expected of as many random ones"),
     )
-    text = "The forecast is for the best rows as they look now; later batches may do better."
+    text = "This is the model's own forecast, with an allowance for what it will yet learn."
     if outlook.ahead_range:
         low, high = (_figure(end, left, counted) for end in outlook.ahead_range)
-        text = f"The next {left:,} tries should give from {low} to {high} (90% range). {text}"
+        text = (
+            f"The next {left:,} tries should give from {low} to {high} (a rough 90% range). {text}"
+        )
     if not plan.budget_given:
         text += " No budget was given, so ten more batches are assumed."
     page.section("The rest of the budget", text)
@@ -99,7 +101,7 @@ def _add_outlook(page: Page, plan: Plan, outlook: Outlook) -> None:
     def draw_ahead(axes: Axes) -> None:
         tries = np.unique(np.linspace(1, left, _MOST_POINTS).astype(int))
         divisor = 1 if counted else tries
-        axes.plot(tries, outlook.ahead[tries - 1] / divisor, label="best rows first")
+        axes.plot(tries, outlook.ahead[tries - 1] / divisor, label="picked")
         axes.plot(tries, outlook.random_rate * tries / divisor, "--", color=GREY, label="at random")
         if outlook.ahead_range:
             ends = np.array(outlook.ahead_range) / (1 if counted else left)

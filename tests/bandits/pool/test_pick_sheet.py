@@ -136,6 +136,18 @@ def test_a_column_means_the_same_however_it_is_typed():
     assert choice(typed)["row"].equals(choice(clean)["row"])
 
 
+def test_column_order_and_unicode_forms_change_nothing():
+    plain = sheet(kind=np.where(HIT, "café", "thé"))
+    mixed = [["cafe\u0301", "Café."][row % 2] if hit else "thé" for row, hit in enumerate(HIT)]
+    assert choice(sheet(kind=mixed).select("y", "kind", "x")).equals(choice(plain))
+
+
+def test_a_row_of_units_is_refused():
+    units = pl.DataFrame({"x": ["mg"], "z": ["cm"], "y": [None]}).cast(pl.String)
+    with pytest.raises(hs.InputError, match="row 1 has words"):
+        choice(pl.concat([units, sheet(z=X[::-1]).cast(pl.String)]))
+
+
 def test_genotypes_keep_their_letter_case():
     used = plan_pick(sheet(genotype=["AA", "Aa", "aa", "AA"] * 100), "y", 1).columns.used
     assert used["genotype"].n_unique() == 3

@@ -18,7 +18,7 @@ _INTERCEPT_VARIANCE = 10.0
 # The prior variance of each shape, and the power of the number of columns that it is divided by:
 # a lone column may have any curve, while most of many columns have a plain trend or none.
 _SHAPE_VARIANCE = np.array([4.0, 1.0, 1.5, 1.5])
-_SHAPE_DECAY = np.array([1.0, 1.55, 2.0, 1.0])
+_SHAPE_DECAY = np.array([1.0, 1.95, 2.5, 1.0])
 # How many observed coefficients a prior variance is worth, for a column and for a shape.
 _COLUMN_PRIOR_WEIGHT = 2.5
 _SHAPE_PRIOR_WEIGHT = 3.0

@@ -60,10 +60,25 @@ def read_columns(
             left_out[name] = reason
         else:
             used[name] = values
+    _refuse_captions(table, used)
     for reason in sorted(set(left_out.values()) - {"ignored"}):
         named = listing(name for name in left_out if left_out[name] == reason)
         note(f"Not learned from, being {reason}: {named}.")
     return Columns(used, left_out)
+
+
+def _refuse_captions(table: Table, used: dict[str, Values]) -> None:
+    """A row of units or a footnote is not something to try, and would shift the row numbers."""
+    numeric = {name: values for name, values in used.items() if isinstance(values, np.ndarray)}
+    for row in (0, len(table) - 1):
+        if len(numeric) < 2 or not all(np.isnan(values[row]) for values in numeric.values()):
+            continue
+        typed = table.frame[row, list(numeric)].select(pl.selectors.string())
+        if not all(cells.is_missing(cell).all() for cell in typed):
+            raise InputError(
+                f"{table.where(row)} has words and no number in the columns of numbers. If it is "
+                "a row of units or a note, delete it; otherwise leave those cells blank."
+            )
 
 
 def _read(table: Table, name: str) -> Values:
@@ -77,14 +92,14 @@ def _read(table: Table, name: str) -> Values:
         return _finite(plain)
     # Each spelling is read once: a column of categories has few.
     spellings = text.drop_nulls().unique(maintain_order=True)
-    words = spellings.str.strip_chars()
+    words = spellings.str.normalize("NFKC").str.strip_chars()
     gaps = (cells.is_missing(words) & (words.str.to_lowercase() != "none")) | (words == "")
     words = words.set(gaps, None)
     meanings = _as_numbers(table, text, words)
     if meanings is None:
         # Letter case is a slip in a word, but not in a formula (Co, CO) or a genotype (Aa, AA).
         is_word = words.str.contains(r"(?i)^(no|\p{L}[^()\[\]=#\d]{2,}\d*)$").fill_null(False)
-        meanings = words.str.to_lowercase().zip_with(is_word, words)
+        meanings = words.str.to_lowercase().str.strip_suffix(".").zip_with(is_word, words)
     read = text.replace_strict(spellings, meanings, default=None)
     return read if read.dtype == pl.String else _finite(read)
 
@@ -94,6 +109,8 @@ def _as_numbers(table: Table, text: pl.Series, words: pl.Series) -> pl.Series | 
     sample = words.drop_nulls().head(_SAMPLE)
     if len(sample) < _SAMPLE and (flags := cells.parse_flags(words)).count() == words.count():
         return flags
+    if not sample.str.contains(r"\d").any():
+        return None
 
     def sheet(kept: pl.Series) -> Table:
         places = (text.is_first_distinct() & text.is_not_null()).to_numpy()

@@ -48,9 +48,8 @@ class Features:
 
 def code_numbers(name: str, numbers: Floats) -> tuple[Column, Codes]:
     """Cut numbers at their quantiles, more finely in the tails, where the best rows often are."""
-    known = np.isfinite(numbers)
-    ordered = np.sort(numbers[known])
-    size = len(ordered)
+    size = len(numbers) - int(np.isnan(numbers).sum())
+    ordered = np.sort(numbers)[:size]
     starts = np.flatnonzero(np.r_[size > 0, ordered[1:] != ordered[:-1]])
     if len(starts) > _EVEN_CUTS:
         tail = np.geomspace(1, size / _EVEN_CUTS, _TAIL_CUTS)
@@ -60,7 +59,9 @@ def code_numbers(name: str, numbers: Floats) -> tuple[Column, Codes]:
         long = np.diff(starts, append=size)[run] > size / _EVEN_CUTS
         starts = starts[np.unique(np.r_[run, np.minimum(run[long] + 1, len(starts) - 1)])]
     counts = np.diff(starts, append=size)
-    codes = _count_below(ordered[starts], numbers)
+    cuts = np.full(512, np.nan)
+    cuts[1 : len(starts) + 1] = ordered[starts]
+    codes = _count_below(cuts, numbers)
     column = Column(name, np.r_[len(numbers) - size, counts], ordered[starts + counts // 2])
     return column, codes
 
@@ -76,15 +77,15 @@ def code_categories(name: str, labels: pl.Series) -> tuple[Column, Codes]:
 
 @kernel
 def _count_below(cuts: Floats, numbers: Floats) -> Codes:
-    """A branch-free `searchsorted`, several times faster on shuffled numbers; gaps give `GAP`."""
+    """`searchsorted` in 511 cuts, a block of numbers at a time so that no branch is mispredicted.
+
+    The cuts are padded with NaN, which no number reaches; a NaN number reaches none and is a gap.
+    """
     codes = np.zeros(len(numbers), np.uint16)
-    if len(cuts) == 0:
-        return codes
-    for row in range(len(numbers)):
-        number, low, width = numbers[row], 0, len(cuts)
-        while width > 1:
-            half = width >> 1
-            low += half * (cuts[low + half] <= number)
-            width -= half
-        codes[row] = (low + 1) * np.isfinite(number)
+    for start in range(0, len(numbers), 1024):
+        block, found = numbers[start : start + 1024], codes[start : start + 1024]
+        for bit in range(8, -1, -1):
+            for row in range(len(block)):
+                probe = np.uint16(found[row] | 1 << bit)
+                found[row] = probe if cuts[probe] <= block[row] else found[row]
     return codes

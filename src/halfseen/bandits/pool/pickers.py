@@ -1,6 +1,5 @@
 """The two ways to choose a batch from what a sheet says: the default, and UCBF."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.pool.columns import Columns, Values
+from halfseen.bandits.pool.doubt import Doubt
 from halfseen.bandits.pool.levels import (
     Codes,
     Column,
@@ -24,6 +24,7 @@ from halfseen.bandits.pool.spread import spread_batch
 from halfseen.bandits.pool.ucbf import UCBF
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_threads
+from halfseen.tables.table import fold
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Batch:
     rows: Rows
     estimates: Floats
     influence: dict[str, float] = field(default_factory=dict)
-    deviation: Callable[[Rows], float] | None = None  # of the sum of these rows' outcomes
+    doubt: Doubt | None = None
 
 
 class ModelPicker:
@@ -46,7 +47,8 @@ class ModelPicker:
                 return code_categories(name, values)
             return code_numbers(name, values)
 
-        coded = run_threads(code, columns.used, "Coding")
+        # By name, so that moving a column in the sheet changes nothing.
+        coded = run_threads(code, sorted(columns.used, key=fold), "Coding")
         codes = np.array([codes for _, codes in coded], np.uint16).reshape(len(coded), n_rows)
         self.features = Features([column for column, _ in coded], codes)
 
@@ -70,20 +72,12 @@ class ModelPicker:
         estimates = np.full(len(outcomes.values), np.nan)
         if binary:
             estimates[unknown] = 1 - means if outcomes.minimize else means
+            slopes = estimates * (1 - estimates)
         else:
             estimates[unknown] = scale.outcomes(means, model.additive.noise)
-
-        def deviation(rows: Rows) -> float:
-            expected = estimates[rows]
-            if binary:
-                slopes = expected * (1 - expected)
-                luck = slopes.sum()
-            else:
-                slopes = scale.spread * (expected if scale.logarithmic else np.ones(len(rows)))
-                luck = model.additive.noise * slopes @ slopes
-            return float(np.sqrt(luck + model.additive.variance_of_sum(features.of(rows), slopes)))
-
-        return Batch(untried[places], estimates, model.additive.influence(features), deviation)
+            slopes = scale.spread * (estimates if scale.logarithmic else np.ones(len(estimates)))
+        doubt = Doubt(model.additive, features, slopes)
+        return Batch(untried[places], estimates, model.additive.influence(features), doubt)
 
     def _without_contrast(self, outcomes: Outcomes, size: int, rng: np.random.Generator) -> Batch:
         """No outcome yet, or all alike."""

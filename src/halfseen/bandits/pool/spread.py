@@ -5,7 +5,8 @@ import numpy as np
 from halfseen.bandits.pool.levels import Features, Rows, Singles
 from halfseen.core.compiled import kernel
 
-_RIVALS = 6
+_RIVALS = 30
+_MAX_DRAWN = 60_000  # a batch too large for any rivals covers the table well enough by chance
 _MAX_DIMENSIONS = 32
 _MAX_NEIGHBOURS = 1024
 
@@ -18,10 +19,10 @@ def spread_batch(
     This is Mitchell's best-candidate rule. Unlike the farthest row of all, it doesn't spend the
     batch on outliers.
     """
-    rivals = min(_RIVALS, len(candidates) // size) if features.columns else 1
+    rivals = min(_RIVALS, len(candidates) // size, _MAX_DRAWN // size)
+    if rivals < 2 or not features.columns:
+        return rng.choice(len(candidates), size, replace=False)
     drawn = rng.choice(len(candidates), size * rivals, replace=False)
-    if rivals == 1:
-        return drawn
     taken = rng.permutation(taken)[:_MAX_NEIGHBOURS]
     points = _embed(features, np.concatenate([taken, candidates[drawn]]), rng)
     neighbours = np.resize(points, (_MAX_NEIGHBOURS, points.shape[1]))

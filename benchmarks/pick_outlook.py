@@ -1,0 +1,37 @@
+"""How the report's forecast compares with what the rest of a replayed search then finds.
+
+python benchmarks/pick_outlook.py DATA
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from pick_tables import tasks
+
+from halfseen.bandits.pool.picking import plan_pick
+from halfseen.bandits.pool.replay import replay_pick
+
+if __name__ == "__main__":
+    for task, (table, hits) in tasks(Path(sys.argv[1])).items():
+        batch, truth, runs = len(table) // 100, hits.to_numpy().astype(float), []
+        for seed in range(5):
+            whole = table.with_columns(outcome=truth)
+            curve = replay_pick(
+                whole, "outcome", batch, 10 * batch, random_state=seed, with_rows=True
+            )
+            known = np.full(len(truth), np.nan)
+            rows = np.concatenate(curve["rows"][:4].to_list()) - 1
+            known[rows] = truth[rows]
+            facts = plan_pick(
+                table.with_columns(outcome=known), "outcome", batch, 10 * batch
+            ).summary()
+            found, (low, high) = curve["found"][-1] - curve["found"][3], facts["expected_range"]
+            by_random = facts["found_by_random"], curve["random"][3]
+            runs.append((facts["expected"], found, low <= found <= high, *by_random))
+        expected, found, inside, guessed, random = np.mean(runs, axis=0)
+        print(
+            f"{task}: forecast {expected:.0f}, found {found:.0f}, in range {5 * inside:.0f} of 5; "
+            f"random so far: estimated {guessed:.0f}, true {random:.0f}",
+            flush=True,
+        )
