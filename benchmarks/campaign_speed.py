@@ -59,6 +59,8 @@ if __name__ == "__main__":
                 print(f"{name}: {singles(live)}", flush=True)
                 if name != "10 arms":
                     continue
+                with Campaign(path, flush=False) as unflushed:
+                    print(f"  flush=False: {singles(unflushed)}")
                 print(f"  {commands(path)}")
                 for _ in range(20):
                     tickets = live.ask_batch(50_000)

@@ -51,8 +51,7 @@ def new(
     policy
         auto, or a policy's name: thompson, klucb, random, oful, fair-phased-elimination, ...
     rewards
-        bernoulli (from 0 to 1; the default with --arms), gaussian (any number), poisson or
-        exponential.
+        bernoulli (0 to 1; default with --arms), gaussian (any number), poisson or exponential.
     sigma
         The standard deviation of a reward, if it is known.
     horizon

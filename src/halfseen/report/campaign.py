@@ -26,11 +26,10 @@ def campaign_report(status: Status) -> str:
     ]
     if status.leader is not None:
         figures.insert(0, (status.leader[:_NAME_LENGTH], "leads"))
-    if status.bias and not math.isnan(status.bias.estimate):
-        favoured = (
-            status.bias.favoured_if_positive if status.bias.estimate >= 0 else status.bias.other
-        )
-        figures.append((format_cell(abs(status.bias.estimate)), f"bias in favour of {favoured}"))
+    if (bias := status.bias) and not math.isnan(bias.high):
+        favoured = bias.favoured_if_positive if bias.estimate >= 0 else bias.other
+        size = f"{format_cell(abs(bias.estimate))} ± {bias.high - bias.estimate:.2g}"
+        figures.append((size, f"bias in favour of {favoured}"))
     page.headline(*figures).section("Arms", overview)
     shown = table.drop_nulls("estimate").head(_MOST_INTERVALS)
     if shown.height:

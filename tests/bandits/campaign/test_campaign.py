@@ -65,6 +65,17 @@ def test_reopening_between_steps_changes_no_choice(tmp_path, setup):
     assert logs[0]["probability"].is_between(1e-9, 1).all()
 
 
+def test_learning_again_from_the_log_draws_from_the_seed(tmp_path):
+    states = []
+    for name in ("one.db", "two.db"):
+        with Campaign.create(tmp_path / name, **SETUPS["staged"]) as live:
+            live.tell_from(live.ask_batch(200).with_columns(reward=0.5))
+            live.retire_arms("b")
+        with closing(sqlite3.connect(tmp_path / name)) as db:
+            states.append(db.execute("SELECT state FROM snapshot").fetchone())
+    assert states[0] == states[1]
+
+
 def test_two_open_handles_act_as_one(path, tmp_path, campaign):
     with Campaign(path) as other, Campaign.create(tmp_path / "alone.db", "a,b,c") as alone:
         for step in range(40):
@@ -187,6 +198,8 @@ def test_settings_can_change_when_the_log_allows(campaign):
     ("setup", "message"),
     [
         ({"arms": "a,A"}, "two arms named"),
+        ({"arms": ["é 1", "e\u0301\xa01"]}, "two arms named"),
+        ({"arms": ["a\x1b[0m"]}, "can't be printed"),
         ({"arms": "a,,b"}, "needs a name"),
         ({"arms": 3}, "by name"),
         ({"arms": range(10_001)}, "at most 10,000"),

@@ -1,7 +1,9 @@
 """A campaign's arms: names, and for linear and fair campaigns, features and groups."""
 
 import json
+import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +19,7 @@ from halfseen.tables import Table, as_table
 
 MAX_ARMS = 10_000
 MAX_NAME_LENGTH = 1000
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _NAME_COLUMNS = ("arm", "name", "action", "label", "id")
 
 Names = str | Iterable[Any]
@@ -61,30 +64,35 @@ def clean_names(names: Names) -> list[str]:
             f"Each arm needs a name of 1 to {MAX_NAME_LENGTH:,} characters, as in a,b,c. "
             f"Given: {listing(cleaned) or 'none'}."
         )
-    if odd := [name for name in cleaned if not name.replace("\xa0", " ").isprintable()]:
+    if odd := [name for name in cleaned if _UNPRINTABLE.search(name)]:
         raise InputError(f"The name {listing(odd[:1])} has a character that can't be printed.")
     return cleaned
 
 
+def name_key(name: str) -> str:
+    """What is left of a name without the differences that people don't mean."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
 def numbered(arms: list[Arm]) -> dict[str, int]:
-    """Each arm's number by its name in lower case, which must be its own."""
+    """Each arm's number by its `name_key`, which must be its own."""
     if len(arms) > MAX_ARMS:
         raise InputError(f"A campaign takes at most {MAX_ARMS:,} arms, not {len(arms):,}.")
     numbers: dict[str, int] = {}
     for number, arm in enumerate(arms):
-        if numbers.setdefault(arm.name.casefold(), number) != number:
+        if numbers.setdefault(name_key(arm.name), number) != number:
             raise InputError(f"There would be two arms named {arm.name!r}. Rename one.")
     return numbers
 
 
 def find_arms(names: Names, numbers: dict[str, int], arms: list[Arm]) -> list[int]:
-    whole = isinstance(names, str) and names.strip().casefold() in numbers
+    whole = isinstance(names, str) and name_key(names) in numbers
     found = []
     for name in clean_names([names] if whole else names):
-        if name.casefold() not in numbers:
+        if name_key(name) not in numbers:
             known = listing(arm.name for arm in arms)
             raise InputError(f"There is no arm {listing([name])}. The arms are {known}.")
-        found.append(numbers[name.casefold()])
+        found.append(numbers[name_key(name)])
     return found
 
 

@@ -49,11 +49,12 @@ class Campaign:
     """A live experiment in one file. `Campaign(path)` opens one; `Campaign.create` starts one.
 
     Each call is on the disk when it returns, or has changed nothing. Any number of threads and
-    processes of one machine may use the file at once.
+    processes of one machine may use the file at once. `flush=False` doesn't wait for the disk:
+    a killed process still loses nothing, but a power cut may lose the latest calls.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        self._store = Store.open(path)
+    def __init__(self, path: str | Path, *, flush: bool = True) -> None:
+        self._store = Store.open(path, flush)
         self._learner: Learner | None = None
         self._seen_version: int | None = None
 
@@ -144,7 +145,7 @@ class Campaign:
                     raise InputError("The arms of this campaign have no features. Use --arms.")
                 changed = arm_list.more_actions(changed, table, settings.group)
             for name in [] if arms is None else arm_list.clean_names(arms):
-                number = learner.numbers.get(name.casefold())
+                number = learner.numbers.get(arm_list.name_key(name))
                 if number is not None and not changed[number].active:
                     changed[number] = replace(changed[number], active=True)
                 elif number is None and settings.kind != "arms":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halfseen.bandits import checks
+from halfseen.bandits.campaign.arms import name_key
 from halfseen.bandits.campaign.learner import Learner
 from halfseen.bandits.campaign.settings import Settings
 from halfseen.bandits.campaign.store import now
@@ -99,7 +100,7 @@ def _objection(learner: Learner, told: Told, logged: tuple[int, float | None] | 
         return f"ticket {told.ticket} was never issued."
     name, before = learner.arms[logged[0]].name, logged[1]
     # A spreadsheet rewrites names such as 007 or 3-4, so only another arm's name is a conflict.
-    if told.arm and learner.numbers.get(told.arm.strip().casefold(), logged[0]) != logged[0]:
+    if told.arm and learner.numbers.get(name_key(told.arm), logged[0]) != logged[0]:
         return f"ticket {told.ticket} was for arm {name!r}, not {listing([told.arm])}."
     if told.reward is None:
         return None

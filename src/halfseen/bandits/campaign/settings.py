@@ -42,8 +42,8 @@ class Settings:
         db.execute("INSERT INTO settings VALUES (?)", [to_json(asdict(self))])
 
     def checked(self) -> "Settings":
-        """With each value in its usual spelling. `auto` becomes the policy that it stands for, so
-        that a later release with another default doesn't change a running campaign.
+        """With each value in its usual spelling. `auto` becomes the policy that it stands for, if
+        that has a name, so that another default in a later release leaves the campaign alone.
         """
         policies, name = POLICIES[self.kind], policy_name(self.policy, self.kind)
         if name == "auto":
@@ -95,4 +95,4 @@ class Settings:
                 facts["groups"] = [arm.sign for arm in arms]
             if self.sigma is not None:
                 facts["noise"] = self.sigma
-        return make_policy(self.policy, self.kind, **facts)
+        return make_policy(self.policy, self.kind, random_state=self.seed, **facts)

@@ -53,7 +53,7 @@ class Store:
             )
 
     @classmethod
-    def open(cls, path: str | Path) -> "Store":
+    def open(cls, path: str | Path, flush: bool) -> "Store":
         store = cls(path)
         try:
             with store.transaction() as db:
@@ -65,7 +65,7 @@ class Store:
                     f"{path} has format {version}, and this halfseen reads up to {FORMAT}. "
                     "Upgrade halfseen."
                 )
-            store._set("synchronous = FULL")
+            store._set(f"synchronous = {'FULL' if flush else 'NORMAL'}")
         except BaseException:
             store.close()
             raise
