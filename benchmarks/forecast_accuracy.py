@@ -136,7 +136,7 @@ def thesis(data, seed):
 def other_years(data, seed):
     for grid in OTHER_YEARS:
         ours(f"default, from {grid.periods[0]}", data, grid, random_state=seed)
-        boosted(data, grid)
+        ours(f"additive, from {grid.periods[0]}", data, grid, method="additive")
 
 
 if __name__ == "__main__":

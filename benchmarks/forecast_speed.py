@@ -4,6 +4,7 @@ python benchmarks/forecast_speed.py DATA [parts] [thesis] [commands] [updates] [
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import halfseen as hs
@@ -38,13 +40,17 @@ for (rows in c(1, nrow(d))) best(paste("ranger, rows asked:", rows), function() 
 """
 
 
+def clocks():
+    return np.array([time.perf_counter(), time.process_time() + sum(os.times()[2:4])])
+
+
 def best_of(name, function, repeats):
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clocks()
         function()
-        seconds.append(time.perf_counter() - start)
-    print(f"{name} {min(seconds):.3g} s", flush=True)
+        seconds.append(clocks() - start)
+    print("{}: {:.3g} s, {:.3g} s of CPU".format(name, *np.min(seconds, axis=0)), flush=True)
 
 
 def command(*arguments):

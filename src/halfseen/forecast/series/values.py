@@ -1,6 +1,5 @@
 """The values in a table's columns of loads, temperatures, holidays and covariates."""
 
-
 import numpy as np
 import polars as pl
 
