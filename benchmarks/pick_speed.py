@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 import halfseen as hs
 
@@ -49,14 +50,14 @@ def seconds(repeats, function, *arguments, **options):
 if __name__ == "__main__":
     hs.pick(sheet(300, 100), "y", 10)
     hs.pick(sheet(300, 0), "y", 10)
-    print("rows tried batch | python, one thread, boosting, command, with report")
+    print("rows tried batch | python, one thread, boosting on one thread, command, with report")
     cases = [(10**4, 500, 100), (10**4, 2000, 100), (10**6, 10**4, 1000), (10**6, 2 * 10**5, 10**4)]
     for rows, tried, batch in cases:
         table, repeats = sheet(rows, tried), 3 if rows < 10**5 else 1
         times = [seconds(repeats, hs.pick, table, "y", batch)]
-        with hs.workers(1):
+        with hs.workers(1), threadpool_limits(1):
             times.append(seconds(repeats, hs.pick, table, "y", batch))
-        times.append(seconds(repeats, boosting, table, batch))
+            times.append(seconds(repeats, boosting, table, batch))
         with tempfile.TemporaryDirectory() as folder:
             table.write_csv(Path(folder) / "sheet.csv")
             command = [sys.executable, "-m", "halfseen", "pick", "sheet.csv", "--outcome", "y"]
