@@ -1,4 +1,5 @@
 import gzip
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -246,3 +247,123 @@ def test_any_text_is_a_network_or_is_refused(tmp_path_factory, start, words, bip
 def test_published_files_have_their_published_sizes(shared_data, name, nodes, links):
     graph = hs.read_graph(shared_data / "networks" / "as-published" / name)
     assert (graph.n_nodes, graph.n_links) == (nodes, links)
+
+
+FRIENDS = "ann,bob\nbob,cy\ncy,dee\nann,cy\n"
+PAIRS = {frozenset(line.split(",")) for line in FRIENDS.split()}
+
+
+def each(template, marks="1111"):
+    rows = zip((line.split(",") for line in FRIENDS.split()), marks, strict=True)
+    return "".join(template.format(*pair, m=m, n=n + 1) + "\n" for n, (pair, m) in enumerate(rows))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            f"{titles}\n{FRIENDS}"
+            for titles in ("u,v", "A,B", "V1,V2", "0,1", "team1,team2", "drug,disease")
+        ),
+        "Source Airport,Target Airport\n" + FRIENDS,
+        "time,i,j\n" + each("{n},{},{}"),
+        "weight,plant,insect\n" + each("0.{n},{},{}"),
+        "person1,person2,from,to\n" + each("{},{},199{n},200{n}"),
+        "person,friend,start,end\n" + each("{},{},199{n},200{n}"),
+        '"from" "to"\n' + each('"{n}" "{}" "{}"'),
+        each("{} -> {}"),
+        each("{}\tpp\t{}"),
+        each("{} {} {{'weight': np.int64({n}), 'kind': 'met'}}"),
+        "bob,cy\ncy,dee,2\nann,cy,3\nann,bob,4\n".replace(",", " "),
+    ],
+)
+def test_headers_and_other_columns_never_become_nodes(read, content):
+    graph = read(content)
+    assert as_sets(graph)[0] == PAIRS
+    assert (graph.n_nodes, graph.directed) == (4, False)
+
+
+def test_an_unknown_first_row_is_a_header_only_if_no_other_pair_is_cut_off(read):
+    ring = "".join(f"x{a},x{b}\n" for a, b in pairwise("abcdefghijklmnopqrstuvwxyza"))
+    assert read("mentor,pupil\n" + ring).n_links == 26
+    assert read("mentor,pupil\n" + ring, header=False).n_links == 27
+    assert read("eve,flo\ngus,hal\n" + ring).n_links == 28
+    assert read("g,h\nh,i\ni,j\nk,l\nl,g\n").n_links == 5
+
+
+@pytest.mark.parametrize("header", ["", "source,target,label\n", "source,target,weight\n"])
+def test_rows_marked_0_in_another_column_do_not_pass_for_links(read, header):
+    content, column = header + each("{},{},{m}", "1011"), header.strip().split(",")[-1] or "3"
+    with pytest.raises(hs.InputError, match=f"--status {column}"):
+        read(content)
+    assert read(content, status=column).n_links == 3
+
+
+@pytest.mark.parametrize("titles", ["", "source,target,probability,link\n"])
+@pytest.mark.parametrize(
+    ("start", "status"),
+    [
+        (FRIENDS, None),
+        ("from,to\n" + FRIENDS, None),
+        ("source,target,link\n" + each("{},{},1"), None),
+        ("Link,from,to\n" + each("1,{},{}"), None),
+        ("source,target,found\n" + each("{},{},1"), "found"),
+    ],
+)
+def test_probed_pairs_append_with_or_without_their_header(read, start, status, titles):
+    graph = read(start + titles + "ann,dee,0.3,0\nbob,ed,0.2,1\n", status=status)
+    assert as_sets(graph)[0] == PAIRS | {frozenset(("bob", "ed"))}
+    assert (graph.n_nodes, graph.n_non_links) == (5, 1)
+
+
+def test_a_gephi_table_declares_its_directions(read):
+    assert read("Source,Target,Type\n" + each("{},{},Directed")).directed
+    assert not read("Source,Target,Type\n" + each("{},{},Undirected")).directed
+
+
+@pytest.mark.parametrize("nodes", ["ed\nann\nflo\n", "ed,3\nann,4\nflo,5\n", "name\ned\nflo\n"])
+def test_a_node_list_keeps_a_first_node_that_has_no_links(read, nodes):
+    assert read(FRIENDS, nodes=nodes).nodes.to_list()[4:] == ["ed", "flo"]
+
+
+def test_categories_match_in_any_letter_case(read):
+    graph = read(FRIENDS, nodes="node,club\nann,a\nbob,A\ncy,b\ndee,B\n")
+    assert graph.covariates.categories["club"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "bipartite", "sizes"),
+    [
+        (",p,q\na,1,0\nb,0,1\nc,1,1\n", True, (5, 4)),
+        (",p,q,r\na,3,1,2\nb,1,5,0\nc,1,2,7\nd,4,4,1\n", True, (7, 11)),
+        (",a,b,c\na,no,yes,\nb,yes,no,no\nc,,no,no\n", False, (3, 1)),
+        (",source,target,c\nsource,0,1,0\ntarget,1,0,1\nc,0,1,0\n", False, (3, 2)),
+        ("gene1,gene2,gene3,gene4\n0,1,,0\n1,0,1,0\n,1,0,1\n0,0,1,0\n", False, (4, 3)),
+        ("0 1 1 5\n0 2 1 6\n0 3 1 7\n0 4 1 8\n0 5 1 9\n", False, (6, 5)),
+        ("York\tBath, UK\nBath, UK\tLA, CA\nLA, CA\tYork\n", False, (3, 3)),
+    ],
+)
+def test_matrices_and_edge_lists_that_look_like_each_other(read, content, bipartite, sizes):
+    graph = read(content, bipartite=bipartite)
+    assert (graph.n_nodes, graph.n_links) == sizes
+
+
+def test_matrices_as_pandas_holds_and_saves_them(tmp_path):
+    values, names = [[0, 1, np.nan], [1, 0, 0], [np.nan, 0, 0]], ["a", "b", "c"]
+    frame = pd.DataFrame(values, columns=names)
+    saved = pl.DataFrame(np.array(values), names).with_columns(__index_level_0__=pl.Series(names))
+    saved.write_parquet(tmp_path / "m.parquet")
+    for graph in (
+        hs.PartialGraph.from_matrix(frame),
+        hs.PartialGraph.from_matrix(frame.astype("Int64")),
+        hs.PartialGraph.from_matrix(frame.fillna(0), unobserved=frame.isna() * 1),
+        hs.read_graph(tmp_path / "m.parquet"),
+    ):
+        assert as_sets(graph) == [{frozenset("ab")}, {frozenset("ac")}]
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, ""])
+def test_a_gap_among_pairs_is_not_a_name(gap):
+    assert hs.PartialGraph.from_edges([(0.0, 1), (1.0, 2)]).nodes.to_list() == [0, 1, 2]
+    with pytest.raises(hs.InputError, match="row 2: a node's name is missing"):
+        hs.PartialGraph.from_edges([(0, 1), (1, gap)])

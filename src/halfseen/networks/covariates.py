@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
+from halfseen.core.progress import note
 from halfseen.networks.sparse import Floats, Ints
 from halfseen.tables import Table
 from halfseen.tables.table import fold
@@ -29,6 +30,7 @@ class Covariates:
         found = cls()
         for column in columns:
             text, values = table.text(column), table.numbers_or_none(column)
+            text = text.str.to_lowercase()
             levels = text.drop_nulls().n_unique()
             if values is not None and levels > 1:
                 found.numbers[column] = np.full(n, np.nan)
@@ -39,6 +41,11 @@ class Covariates:
                 keys = text if values is None else pl.Series(values).fill_nan(None)
                 found.categories[column] = np.full(n, -1, np.int32)
                 found.categories[column][at] = keys.rank("dense").fill_null(0).to_numpy() - 1.0
+        if unused := [column for column in columns if column not in found.names]:
+            note(
+                f"{table.name}: {listing(unused)} can't serve as covariates, which need numbers "
+                "that vary or categories that recur."
+            )
         return found
 
     @property

@@ -9,7 +9,6 @@ import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.sparse import Ints, Mask
-from halfseen.tables import as_table
 
 MAX_NODES = 50_000_000
 
@@ -70,7 +69,13 @@ class Nodes:
 
 def names_from(values: Any) -> pl.Series:
     """Python objects as names: whole numbers stay numbers and the rest become text."""
-    values = list(values)
-    if all(isinstance(value, int | np.integer) and abs(int(value)) < 2**63 for value in values):
+    values = [_plain(value) for value in values]
+    if all(isinstance(value, int) and abs(value) < 2**63 for value in values):
         return pl.Series("node", [int(value) for value in values], pl.Int64)
-    return as_table({"node": [str(value) for value in values]}).text("node")
+    return pl.Series("node", [None if value is None else str(value) for value in values], pl.String)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else int(value) if value.is_integer() else value
+    return int(value) if isinstance(value, np.integer) else value

@@ -148,6 +148,14 @@ def _separator(sample: list[str]) -> str:
 
     # The later lines only: a title above the table has punctuation of its own.
     body = "\n".join(line[:2000] for line in sample[min(len(sample) // 3, 10) :]) + "\n"
+    tabs = {line.count("\t") for line in sample}
+    if (
+        len(sample) > 1
+        and len(tabs) == 1
+        and tabs != {0}
+        and not re.search(r"[,;|]\t|\t[,;|]", body)
+    ):
+        return "\t"  # a tab on every row is no accident, as a comma within names may be
     dialect = clevercsv.Detector().detect(body, delimiters=_SEPARATORS)
     found = str(dialect.delimiter or "") if dialect else max(_SEPARATORS, key=body.count)
     return found if found and 2 * sum(found in line for line in sample) >= len(sample) else ""

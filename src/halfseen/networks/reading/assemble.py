@@ -182,6 +182,8 @@ def _untested_keys(
     i, j = names.locate(untested.source, untested.target, untested.table.where)
     more = sparse.pair_keys(i, j, possible.n, possible.directed)
     usable = possible.contains(i, j)
+    if within := int((~usable & (i != j)).sum()):
+        note(f"{untested.table.name}: left out {within:,} pairs that lie within one side.")
     # With a status column, results for once-untested pairs may be appended to the edge list.
     if not found.has_status:
         listed = keys if found.marks is None else np.where(found.marks == 1, keys, -1)

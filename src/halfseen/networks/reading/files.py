@@ -2,20 +2,18 @@
 
 import re
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from halfseen.core.errors import InputError
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.nodes import in_natural_order, positions
 from halfseen.networks.reading.assemble import assemble
-from halfseen.networks.reading.edge_lists import (
-    edge_listing,
-    edge_table,
-    pair_list,
-    without_comments,
-)
+from halfseen.networks.reading.edge_lists import edge_listing, pair_list
+from halfseen.networks.reading.edge_tables import edge_table, without_comments
 from halfseen.networks.reading.formats import reader_for
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.matrices import matrix_in_grid, matrix_in_table
@@ -46,6 +44,11 @@ def read_graph(
     counts: the column of counts on links; for a matrix, True.
     header: whether an edge list's first row is a header, where that can't be told.
     """
+    if not isinstance(path, str | PathLike):
+        raise InputError(
+            f"read_graph takes a file's path, not {type(path).__name__}. See PartialGraph's "
+            "from_edges, from_matrix and from_networkx."
+        )
     options = Options(
         unobserved=unobserved,
         nodes=nodes,
@@ -74,7 +77,7 @@ def _listing(path: str | Path, options: Options) -> tuple[Listing, Options]:
     if isinstance(content, Grid):
         content = without_comments(content)
         matrix = matrix_in_grid(content, name, options)
-        content = content if matrix else edge_table(content, name, options.header)
+        content = content if matrix else edge_table(content, name, options)
     else:
         matrix = matrix_in_table(content, options)
     return matrix or edge_listing(pair_list(content), options), options

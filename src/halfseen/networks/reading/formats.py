@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ def reader_for(data: bytes) -> Reader | None:
         return _xml
     if re.search(rb"(?m)^\s*\*vertices\s+\d", head):
         return _pajek
+    if re.match(rb"(#.*\n|\S+ \S+ \{\}\s*\n)*\S+ \S+ \{'", head):
+        return _with_attributes
     return _gml if re.search(rb"(?m)^\s*graph\s*\[", head) else None
 
 
@@ -75,6 +78,15 @@ def _gml(data: bytes, name: str, options: Options) -> Listing:
     text = re.sub(r"(?m)^\s*multigraph\s+[01]\s*$", "", decode(data, name))
     text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
     return _parsed(lambda: nx.parse_gml(text, label=None), "GML", name, options)
+
+
+def _with_attributes(data: bytes, name: str, options: Options) -> Listing:
+    """What networkx's write_edgelist writes: a b {'weight': 4}."""
+    import networkx as nx
+
+    lines = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", decode(data, name)).splitlines()
+    parse = partial(nx.parse_edgelist, lines, create_using=nx.MultiDiGraph)
+    return replace(_parsed(parse, "as an edge list", name, options), directed=False)
 
 
 def _xml(data: bytes, name: str, options: Options) -> Listing:

@@ -1,5 +1,6 @@
 """Adjacency matrices: telling one from an edge list, and reading its cells."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.nodes import MAX_NODES, positions
-from halfseen.networks.reading.edge_lists import end_columns, named_header_row
+from halfseen.networks.reading.edge_tables import named_header_row, only_marks
 from halfseen.networks.reading.listing import Listing, Options
+from halfseen.networks.reading.titles import end_columns
 from halfseen.networks.sparse import Floats, Ints
 from halfseen.tables import Table, cells
 from halfseen.tables.grid import Grid
@@ -41,18 +43,28 @@ def matrix_in_grid(grid: Grid, name: str, options: Options) -> Listing | None:
     body = frame[int(has_header) :, int(has_labels) :]
     table = Table(body, name, grid.rows[start + has_header :], grid.separator)
     columns = top[int(has_labels) :] if has_header else None
-    return _matrix_in(table, first if has_labels else None, columns, options)
+    # Words along both edges, around numbers: an edge list would have a title in the corner.
+    framed = has_header and bool(wordy[start + 1 :, 0].all())
+    framed &= top[0] is None or (options.bipartite and body.width > 3 and first.is_unique().all())
+    return _matrix_in(table, first if has_labels else None, columns, options, framed)
 
 
 def matrix_in_table(table: Table, options: Options) -> Listing | None:
     """The same for a table with typed columns."""
-    if options.status or len(table.columns) < 3 or end_columns(table.columns):
+    if options.status or len(table.columns) < 3:
         return None
-    labelled = table.frame.dtypes[0] == pl.String
+    if table.columns[-1] == "__index_level_0__":  # pandas writes its row labels last
+        table = replace(table, frame=table.frame.select(pl.nth(-1), pl.exclude(table.columns[-1])))
+    ends = end_columns(table.columns)
+    if any(dtype.is_nested() or dtype == pl.Binary for dtype in table.frame.dtypes) or (
+        ends and not (len(table) > 2 and only_marks(table.frame[:, list(ends)]))
+    ):
+        return None
+    labelled = table.frame.dtypes[0] == pl.String or table.columns[0] == "__index_level_0__"
     body = Table(table.frame[:, int(labelled) :], table.name, table.rows)
     if not all(dtype.is_numeric() or dtype == pl.Boolean for dtype in body.frame.dtypes):
         return None
-    labels = table.frame.to_series() if labelled else None
+    labels = table.text(table.columns[0]) if labelled else None
     return _matrix_in(body, labels, pl.Series(body.columns), options)
 
 
@@ -60,7 +72,7 @@ def _wordy(frame: pl.DataFrame) -> Any:
     """Which cells hold something other than a number, a truth value or a gap."""
     text = pl.concat(frame.get_columns())
     plain = cells.is_missing(text) | text.str.contains(
-        r"(?i)^([-+]?[\d.,]+(e[-+]?\d+)?|true|false)$"
+        r"(?i)^([-+]?[\d.,]+(e[-+]?\d+)?|true|false|yes|no)$"
     )
     return ~plain.to_numpy().reshape(frame.width, frame.height).T
 
@@ -72,7 +84,11 @@ def _are_labels(text: pl.Series) -> bool:
 
 
 def _matrix_in(
-    body: Table, rows: pl.Series | None, columns: pl.Series | None, options: Options
+    body: Table,
+    rows: pl.Series | None,
+    columns: pl.Series | None,
+    options: Options,
+    framed: bool = False,
 ) -> Listing | None:
     height, width = body.frame.shape
     if not height or not width:
@@ -83,10 +99,11 @@ def _matrix_in(
     empty = cells.is_missing(lead_text) | (cells.parse_flags(lead_text) == 0).fill_null(False)
     binary = (empty | cells.parse_flags(lead_text).is_not_null()).all()
     same_names = rows is not None and columns is not None and set(rows) == set(columns)
-    sparse_lead = empty.sum() > 0.2 * len(empty) and width >= 4
-    if not (
-        same_names or (binary and width + (rows is None) > 2) or sparse_lead or 3 < height == width
-    ):
+    shares = empty.to_numpy().reshape(lead.width, -1).mean(axis=1)
+    # A hub called 0 may fill one column of an edge list with zeros.
+    sparse_lead = shares.mean() > 0.2 and width >= 4 and (shares.min() > 0.1 or width > 8)
+    wide_binary = binary and width + (rows is None) > 2
+    if not (framed or same_names or wide_binary or sparse_lead or 3 < height == width):
         return None
     values = np.column_stack([_cell_values(body, column) for column in body.columns])
     if rows is None and columns is None and height == width:
@@ -95,7 +112,7 @@ def _matrix_in(
 
 
 def _cell_values(body: Table, column: str) -> Floats:
-    if body.text(column).str.contains("(?i)^(true|false)$").any():
+    if body.text(column).str.contains("(?i)^(true|false|yes|no)$").any():
         return body.flags(column).astype(np.float32)
     return body.numbers(column).astype(np.float32)
 
@@ -128,14 +145,14 @@ def dense_listing(
         elif (
             rows is not None
             and columns is not None
-            and 2 * columns.is_in(rows.to_list()).sum() > len(rows)
+            and 2 * len(set(rows) & set(columns)) > len(rows)
         ):
             odd = listing(sorted(map(str, set(rows) ^ set(columns))), 4)
             raise InputError(f"{name}: rows and columns must name the same nodes, but see {odd}.")
         if not options.directed:
             values = _symmetric(values, name, nodes, merge=options.directed is False)
     gaps = np.isnan(values)
-    mostly_blank = bool(gaps.mean() > 0.5)
+    mostly_blank = bool(2 * gaps.sum() > gaps.size)
     listed = ~gaps if mostly_blank else values != 0
     if not options.bipartite:
         np.fill_diagonal(listed, np.diag(values) > 0)
@@ -226,5 +243,6 @@ def _symmetric(values: Floats, name: str, nodes: pl.Series, merge: bool) -> Floa
 def asymmetry_error(name: str, a: str, b: str) -> InputError:
     return InputError(
         f"{name} is not symmetric: row {a} has a link to {b}, but row {b} has none to {a}. "
-        "Say --directed, or --undirected to count a link in either direction."
+        "Say --directed; --undirected to count a link in either direction; or --bipartite if "
+        "rows and columns are different nodes."
     )

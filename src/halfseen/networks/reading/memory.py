@@ -25,6 +25,8 @@ def graph_from_edges(edges: Any, **settings: Any) -> PartialGraph:
 
 
 def graph_from_networkx(graph: Any, **settings: Any) -> PartialGraph:
+    if not hasattr(graph, "is_directed"):
+        raise InputError(f"from_networkx takes a networkx graph, not {type(graph).__name__}.")
     options, nodes = Options(**settings), names_from(graph)
     if nodes.is_duplicated().any():
         raise InputError("Two nodes of the graph read the same as text. Rename one.")
@@ -39,7 +41,10 @@ def graph_from_matrix(matrix: Any, **settings: Any) -> PartialGraph:
     options = Options(**settings)
     found = _sparse(matrix, options) if issparse(matrix) else _dense(matrix, options)
     mask = options.unobserved
-    if issparse(mask) or (isinstance(mask, np.ndarray) and mask.dtype == bool):
+    if hasattr(mask, "iloc") and mask.shape == np.shape(matrix) and mask.shape[1] != 2:
+        mask = mask.to_numpy()
+    dense = isinstance(mask, np.ndarray) and mask.ndim == 2
+    if issparse(mask) or (dense and (mask.dtype == bool or mask.shape[1] > 2)):
         if mask.shape != np.shape(matrix):
             raise InputError(f"unobserved has the shape {mask.shape}, not {np.shape(matrix)}.")
         i, j = mask.nonzero()
@@ -59,7 +64,12 @@ def _mirrored(matrix: Any, i: Any, j: Any) -> Any:
 def _dense(matrix: Any, options: Options) -> Listing:
     labels = [getattr(matrix, axis, None) for axis in ("index", "columns")]
     rows, columns = (None if at is None or callable(at) else names_from(at) for at in labels)
+    if hasattr(matrix, "iloc") and rows is not None and columns is not None:
+        numbered = rows.to_list() == list(range(len(rows)))
+        rows = None if numbered and columns.dtype == pl.String else rows
     try:
+        if hasattr(matrix, "iloc"):
+            matrix = matrix.astype("Float64").to_numpy(float, na_value=np.nan)
         values = np.ma.filled(np.ma.asarray(matrix).astype(np.float32), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The matrix must hold numbers, and NaN if unobserved: {error}") from error

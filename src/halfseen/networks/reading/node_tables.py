@@ -1,5 +1,6 @@
 """The node table, and the sides of a bipartite network."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.nodes import in_natural_order, positions
 from halfseen.networks.reading.listing import Listing
+from halfseen.networks.reading.titles import is_title
 from halfseen.networks.sparse import Ints, Mask
 from halfseen.tables import Table, as_table
 from halfseen.tables.grid import Grid, read_bytes
@@ -36,7 +38,9 @@ def node_table(source: Any, known: pl.Series) -> Table:
         row = bad.arg_max() or 0
         cause = "the name is blank" if names[row] is None else f"{names[row]!r} is listed again"
         raise InputError(f"{table.where(row)}: {cause}. Give each node one row.")
-    if len(names) and not names.is_in(known.cast(pl.String).implode()).any():
+    known = known.cast(pl.String)
+    only_isolated = len(table.columns) == 1 and len(names) and _is_like(names[0], known)
+    if len(names) and not only_isolated and not names.is_in(known.implode()).any():
         raise InputError(
             f"{table.name}: the first column ({listing(names, 3)}) names no node of the network "
             f"({listing(known, 3)}). Put the nodes' names first."
@@ -52,10 +56,37 @@ def _read(path: str | Path, known: pl.Series) -> Table:
     if not isinstance(grid, Grid):
         return grid
     start = first_full_row(grid)
-    corner = grid.cells[start, 0]
-    if corner is None or not (corner in known or corner.isdigit()):
+    if _is_header(grid.cells[start:], known):
         return with_header(grid, str(path), start)
     return Table(unshielded(grid.cells[start:]), str(path), grid.rows[start:], grid.separator)
+
+
+def _is_header(cells: pl.DataFrame, known: pl.Series) -> bool:
+    """Whether the first row names the columns, and is not a node that has no links."""
+    (corner, *rest), body = cells.row(0), cells[1:]
+    if corner is None or corner in known or corner.isdigit():
+        return corner is None
+    if is_title(corner) and not re.search(r"\d", corner):
+        return True
+    if rest:
+        numbers = pl.Series(rest, dtype=pl.String).cast(pl.Float64, strict=False).is_not_null()
+        recur = [title in column for title, column in zip(rest, body[:, 1:], strict=True)]
+        return not (numbers | pl.Series(recur)).all()
+    adds_nodes = not body.to_series().is_in(known.implode()).all()
+    return not (adds_nodes and _is_like(corner, known))
+
+
+def _is_like(name: str, known: pl.Series) -> bool:
+    return _form(name) in map(_form, known.head(1000))
+
+
+def _form(name: str) -> tuple[bool, ...]:
+    return (
+        name.islower(),
+        name.isupper(),
+        bool(re.search(r"\d", name)),
+        len(name) == 1 and name.isalpha(),
+    )
 
 
 def with_more_nodes(
