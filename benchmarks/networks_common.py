@@ -1,7 +1,6 @@
 """What the network benchmarks share: real networks, planted ones, and the standard split."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -60,15 +59,23 @@ def timed(function, *arguments):
     return result, time.perf_counter() - start
 
 
+# A child's ru_maxrss starts from its parent's, so the child reads its own peak (on Linux).
+_MEASURED = """
+import sys
+from halfseen.cli.main import run
+code = run(sys.argv[1:])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+sys.exit(code)
+"""
+
+
 def command(*arguments):
     """Seconds and peak MB of one whole halfseen command."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "halfseen", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return round(time.perf_counter() - start, 2), usage.ru_maxrss // 1024
+    line = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
+    result, seconds = timed(lambda: subprocess.run(line, capture_output=True, text=True))
+    if result.returncode:
+        raise RuntimeError(result.stderr)
+    return round(seconds, 2), int(result.stdout.split()[-1]) // 1024
 
 
 def write_edges(graph, path):

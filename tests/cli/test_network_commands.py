@@ -123,6 +123,6 @@ def test_the_demo_finds_real_links_and_overwrites_nothing(cli):
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys; from halfseen.cli.main import run; run(['--help']); sys.exit('numpy' in sys.modules)"
+    code = "import sys, halfseen.cli.main as m; m.run(['--help']); exit('numpy' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0 and "links" in result.stdout

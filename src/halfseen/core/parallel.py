@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from halfseen.core import cluster
 from halfseen.core.errors import InputError
 from halfseen.core.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CONNECT_SECONDS = 4
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _this_thread = threading.local()
@@ -31,7 +31,9 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
     with ExitStack() as stack:
         stack.callback(_jobs.reset, _jobs.set(None if jobs == -1 else jobs))
         if scheduler:
-            stack.callback(_cluster.reset, _cluster.set(stack.enter_context(_connect(scheduler))))
+            stack.callback(
+                _cluster.reset, _cluster.set(stack.enter_context(cluster.connect(scheduler)))
+            )
         yield
 
 
@@ -47,16 +49,18 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
     client = _cluster.get()
     if client is None:
         return run_threads(function, items, label)
-    shipped = client.map(_run_remotely, tasks := list(items), work=function, pure=False)
-    return [future.result() for future in track(shipped, label, len(tasks))]
+    calls = [partial(_on_one_thread, function, item) for item in items]
+    return list(track(cluster.results(client, calls), label, len(calls)))
 
 
-def run_threads(function: Callable[[T], R], items: Iterable[T], label: str = "Working") -> list[R]:
+def run_threads(
+    function: Callable[[T], R], items: Iterable[T], label: str | None = None
+) -> list[R]:
     """`function` of each item, in order, on this machine's threads."""
     tasks = list(items)
     threads = thread_count() if len(tasks) > 1 else 1
     results = _pool(threads).map(function, tasks) if threads > 1 else map(function, tasks)
-    return list(track(results, label, len(tasks)))
+    return list(track(results, label, len(tasks)) if label else results)
 
 
 def over_ranges(function: Callable[[int, int], R], n: int, size: int = 4096) -> list[R]:
@@ -78,9 +82,9 @@ def serial_blas() -> Iterator[None]:
         _this_thread.serial = False
 
 
-def _run_remotely(item: T, work: Callable[[T], R]) -> R:
+def _on_one_thread(function: Callable[[T], R], item: T) -> R:
     with workers(jobs=1), serial_blas():
-        return work(item)
+        return function(item)
 
 
 @cache
@@ -98,20 +102,3 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads don't survive a fork
-
-
-def _connect(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask: install halfseen's `cluster` extra.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
-    try:
-        client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-    except TimeoutError as error:
-        client.close()
-        raise InputError(f"The scheduler at {scheduler} has no workers. Start one.") from error
-    return client

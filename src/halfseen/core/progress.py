@@ -9,10 +9,13 @@ from typing import TypeVar
 T = TypeVar("T")
 LOGGER = logging.getLogger("halfseen")
 _SECONDS_BETWEEN_UPDATES = 3.0
+_last_note = time.monotonic()
 
 
 def note(text: str) -> None:
     """Tell the user something that they should know about this run."""
+    global _last_note
+    _last_note = time.monotonic()
     LOGGER.info("%s", text)
 
 
@@ -21,13 +24,17 @@ def note_once(text: str) -> None:
     note(text)
 
 
+def stage(text: str) -> None:
+    """Say what is happening, if the user has heard nothing for a few seconds."""
+    if time.monotonic() - _last_note > _SECONDS_BETWEEN_UPDATES:
+        note(f"{text}...")
+
+
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items; once the loop has run for a few seconds, say how far it is."""
+    """Yield the items; in a long run, say how far the loop is."""
     if total is None and isinstance(items, Sized):
         total = len(items)
-    last_update = time.monotonic()
+    stage(label)
     for done, item in enumerate(items, start=1):
         yield item
-        if time.monotonic() - last_update > _SECONDS_BETWEEN_UPDATES:
-            note(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
-            last_update = time.monotonic()
+        stage(f"{label}: {done:,} of {total:,}" if total else label)

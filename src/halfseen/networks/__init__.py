@@ -1,1 +1,5 @@
 """Networks with untested pairs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["designs", "examples", "sparse"])

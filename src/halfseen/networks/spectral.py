@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import block_array, diags_array
+from scipy.sparse import block_array, csr_array
 
+from halfseen.core.progress import stage
 from halfseen.networks import sparse
 from halfseen.networks.sparse import Floats, Matrix
 
@@ -22,6 +23,7 @@ def leading_eigenpairs(
     """
     basis: Floats = start.astype(np.float32, copy=False)
     while True:
+        stage("Finding the leading eigenvectors")
         basis = _orthonormal(basis)
         image = apply(basis)
         values, rotation = np.linalg.eigh((basis.T @ image).astype(np.float64))
@@ -62,8 +64,9 @@ def _orthonormal(basis: Floats) -> Floats:
 
 def scaled(matrix: Matrix, weights: Floats) -> Matrix:
     """diag(weights) @ matrix @ diag(weights)."""
-    diagonal = diags_array(weights.astype(np.float32))
-    return sparse.tidy(diagonal @ matrix @ diagonal)
+    weights = weights.astype(np.float32)
+    data = matrix.data * weights[matrix.indices] * np.repeat(weights, np.diff(matrix.indptr))
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def double_cover(matrix: Matrix) -> Matrix:

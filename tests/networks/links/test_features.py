@@ -46,12 +46,14 @@ def test_folds_share_out_every_pair_once():
     np.testing.assert_allclose(held.mean(axis=1), 0.1, atol=0.006)
 
 
-def test_pairs_are_sampled_with_the_chances_that_correct_for_it():
+@pytest.mark.parametrize("cap", [100, 12])
+def test_pairs_are_sampled_with_the_chances_that_correct_for_it(cap):
     graph = planted(n=80, weights=np.linspace(0.1, 1.2, 80)).graph
     features, rng, times = Features(graph, NO_FOLD, 0), np.random.default_rng(0), np.zeros((80, 80))
+    features.view.net = features.view.net._replace(cap=cap)
     for _ in range(300):
         i, j, rates = sampling.draw(
-            graph.links, 100, graph.non_links, 400, rng, lambda i, j: i != j
+            graph.links, cap, graph.non_links, 400, rng, lambda i, j: i != j
         )
         times[i, j] += 1
     i, j = graph.non_links.members()

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from halfseen.core.progress import stage
 from halfseen.networks.blocks import priors
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.problem import Problem
@@ -158,6 +159,7 @@ class _Run:
     def step(self, mode: int, uniforms: Floats = _NO_UNIFORMS, settle: bool = True) -> float:
         if (effects := self.fit.problem.effects) is not None:
             self._refit_effects(effects)
+        stage(f"Fitting {self.fit.k} blocks")
         terms = _terms(self.fit)
         pull = self.fit.totals[::-1, None] @ terms.per_pair
         links, exposure, totals, sizes, entropy, moved = self._sweep(terms, pull, mode, uniforms)

@@ -18,10 +18,10 @@ from halfseen.networks.sparse import Floats, Ints, Rows, entry
 LIKE_NODES = 16
 WEDGES = 48
 (
-    SHARED, ALLOCATION, SHARED_CLUSTERING, THREE_STEPS, THREE_STEPS_SCALED,
+    SHARED, ALLOCATION, SHARED_CLUSTERING, TWO_STEPS, THREE_STEPS, THREE_STEPS_SCALED,
     UNKNOWN, UNKNOWN_ALLOCATION, UNKNOWN_LIKE, REFUSED, REFUSED_ALLOCATION, LIKE_SQUARES, LIKE_MOST,
     NEAR_LINKED, NEAR_SEEN, NEAREST_LINKED, NEAREST_SEEN, WIDTH,
-) = range(17)  # fmt: skip
+) = range(18)  # fmt: skip
 
 
 class Around(NamedTuple):
@@ -177,7 +177,7 @@ def _read_target(
                     row[NEAREST_LINKED] += sharp[rank] * (like[rank] == node)
     for column in range(WIDTH):
         row[column] *= stride
-    row[LIKE_MOST] = most
+    row[LIKE_MOST], row[TWO_STEPS] = most, reached[t, 1]  # ALLOCATION, less the hubs' part
     for rank in range(LIKE_NODES):
         node = like[rank]
         if node >= 0 and node != t and not in_fold(net.fold, node, t):

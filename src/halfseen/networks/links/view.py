@@ -20,7 +20,8 @@ Columns = Iterator[Any]  # one value for each pair
 
 _RANK = 45
 _BLOCK_MODELS = ((5, True), (14, False), (40, True))  # k, and whether degree-corrected
-_SPREAD_WORK = 1.5e9  # steps for spreading from every node
+_LEAST_CAP = 100
+_SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that is more
 _DIFFUSION_WORK = 8e8  # nodes × links, above which exact diffusion is left out
 _KERNELS = (
     lambda x: 1 / (1 - 0.9 * x),
@@ -45,7 +46,8 @@ class View:
         self.graph, self.degrees = graph, graph.degrees.astype(np.float32)
         self._diffuses = 2.0 * whole.n_links * whole.n_nodes <= _DIFFUSION_WORK
         ordered = np.sort(whole.degrees).astype(float)
-        cap = max(100, int(ordered[np.cumsum(ordered**2) <= _SPREAD_WORK].max()))
+        affordable = np.cumsum(ordered**2) <= max(_SPREAD_WORK, 500 * len(ordered))
+        cap = int(ordered[affordable].max(initial=_LEAST_CAP))
         seen = graph.observed
         self.net = local.Around(
             sparse.rows_of(graph.adjacency),
@@ -68,7 +70,7 @@ class View:
             labels = moves.clustered(points, problems[corrected].side, k, corrected, own_rng)
             return refine(problems[corrected], memberships(labels, k), sweeps=3)
 
-        self.fits = run_threads(block_model, range(len(_BLOCK_MODELS)), "Block models")
+        self.fits = run_threads(block_model, range(len(_BLOCK_MODELS)))
         self.blocks = [self._block_factors(fit) for fit in self.fits]
 
     def _describe_nodes(self) -> None:
@@ -131,7 +133,7 @@ class View:
         reads = self.read(i, j), self.read(j, i)
         # Read from the end with fewer links, which is never sampled.
         both = np.where(degree_i >= degree_j, *(read[: local.UNKNOWN] for read in reads))
-        paths[:] = both[[local.ALLOCATION, local.THREE_STEPS]]
+        paths[:] = both[[local.TWO_STEPS, local.THREE_STEPS]]
         rates = [factors.scores(i, j).astype(np.float32) for factors in self.blocks]
         floor, shared = 0.03 * self.graph.density + 1e-12, both[local.SHARED]
         yield self.nodes[0, i] + self.nodes[0, j]
