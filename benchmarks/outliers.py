@@ -1,6 +1,9 @@
 """Accuracy and speed of `halfseen outliers`, the robust model and low-rank completion."""
 
+import os
+import subprocess
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -13,7 +16,6 @@ from networks_common import (
     real,
     run_parts,
     split,
-    timed,
     write_edges,
 )
 
@@ -24,7 +26,18 @@ SEEDS = range(20)
 INLIERS = 1000
 DIRECTED = {"celegans", "email_eu_core", "polblogs", "ukfaculty"}
 BIPARTITE = {"fungus_tree", "kato1990", "ctd_drug_disease"}
-TEN = ["frenchblog2007", "school_day1", "celegans", "usair", "email_eu_core", "polblogs_lcc", "netscience", "yeast", "cora", "facebook"]
+TEN = (
+    "frenchblog2007",
+    "school_day1",
+    "celegans",
+    "usair",
+    "email_eu_core",
+    "polblogs_lcc",
+    "netscience",
+    "yeast",
+    "cora",
+    "facebook",
+)
 
 
 def thesis_network(seed, kind="hub", pi=0.0, count=20, weights=None):
@@ -44,6 +57,16 @@ def thesis_network(seed, kind="hub", pi=0.0, count=20, weights=None):
     matrix = np.triu(rng.random((n, n)) < chance, 1).astype(float)
     matrix[np.triu(rng.random((n, n)) < 0.2, 1)] = np.nan
     return hs.PartialGraph.from_matrix(matrix + matrix.T), chance[:INLIERS, :INLIERS]
+
+
+def timed(function, *arguments):
+    """The result, and the CPU and wall seconds, with those of child processes."""
+
+    def clocks():
+        return np.array([time.process_time() + sum(os.times()[2:4]), time.perf_counter()])
+
+    start, result = clocks(), function(*arguments)
+    return result, "{:.3g} s CPU, {:.3g} s wall".format(*(clocks() - start))
 
 
 def read_school(data):
@@ -95,9 +118,8 @@ def false_alarms(_):
 def real_networks(data):
     novel = hs.PartialGraph.from_networkx(nx.les_miserables_graph())
     lists = [hs.RobustLowRank(random_state=seed).fit(novel).outliers_ for seed in SEEDS]
-    print(
-        f"Les Misérables: Valjean first in {sum(x[:1] == ['Valjean'] for x in lists)} of 20", lists
-    )
+    first = sum(names[:1] == ["Valjean"] for names in lists)
+    print(f"Les Misérables: Valjean first in {first} of 20; at most {max(map(len, lists))} flagged")
     for path in sorted((data / "networks").glob("*/edges.csv")):
         name = path.parent.name
         options = {"directed": name in DIRECTED, "bipartite": name in BIPARTITE}
@@ -105,7 +127,7 @@ def real_networks(data):
         found, seconds = timed(find_outliers, graph)
         print(
             f"{name}: {len(found.portraits)} of {graph.n_nodes}, {found.facts()['kinds']}, "
-            f"{seconds:.1f} s",
+            f"{seconds}",
             flush=True,
         )
 
@@ -127,7 +149,7 @@ def solvers(data):
         model, seconds = timed(hs.RobustLowRank(**settings).fit, graph)
         print(
             f"{name} {settings}: objective {model.objective_:.4f}, gap {model.gap_:.2g}, rank "
-            f"{model.rank_}, {len(model.outliers_)} outliers {model.outliers_[:3]}, {seconds:.3f} s",
+            f"{model.rank_}, {len(model.outliers_)} outliers {model.outliers_[:3]}, {seconds}",
             flush=True,
         )
 
@@ -162,8 +184,31 @@ def completion(data):
         for model in (hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank()):
             seconds = timed(model.fit, graph)[1]
             precision = average_precision_score(linked, model.probabilities(i, j))
-            cells.append(f"{precision:.3f} / {seconds:.1f}")
+            cells.append(f"{precision:.3f} / {seconds}")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def r_softimpute(data):
+    """R's softImpute at the penalty and rank that LowRank chose. Needs Rscript on the path."""
+    script = """
+        suppressMessages(library(softImpute)); a <- commandArgs(TRUE); n <- as.integer(a[2])
+        x <- matrix(readBin(a[1], "double", n * n), n); set.seed(0)
+        seconds <- system.time(fit <- softImpute(x, as.integer(a[3]), as.numeric(a[4])))[[3]]
+        writeBin(as.vector(fit$u %*% (fit$d * t(fit$v))), a[1]); cat(seconds)"""
+    hs.LowRank().fit(read_school(data))
+    for name in ("celegans", "email_eu_core", "polblogs_lcc"):
+        graph, i, j, _ = split(real(data, name))
+        chosen, n = hs.LowRank().fit(graph), graph.n_nodes
+        model, seconds = timed(hs.LowRank(penalty=chosen.penalty_, max_rank=128).fit, graph)
+        matrix = graph.links.toarray() + np.diag(np.full(n, np.nan))
+        matrix[i, j] = matrix[j, i] = np.nan
+        with tempfile.NamedTemporaryFile() as file:
+            matrix.tofile(file.name)
+            arguments = map(str, (file.name, n, 128, chosen.penalty_))
+            peer = subprocess.check_output(["Rscript", "-e", script, *arguments], text=True)
+            theirs = np.fromfile(file.name).reshape(n, n)[i, j].clip(0, 1)
+        apart = np.linalg.norm(theirs - model.probabilities(i, j)) / np.linalg.norm(theirs)
+        print(f"{name}: {seconds}, R {peer} s, {apart:.1%} apart", flush=True)
 
 
 def commands(data):
@@ -171,21 +216,25 @@ def commands(data):
         folder, school = Path(name), data / "networks" / "school"
         small = school / "edges.csv", "--unobserved", school / "unobserved.csv"
         command("outliers", *small)
-        print("school", command("outliers", *small, "--report", folder / "r.html"), flush=True)
-        for n, k, degree in ((10_000, 5, 410), (200_000, 10, 20.1)):
+        print(
+            "school",
+            timed(command, "outliers", *small, "--report", folder / "r.html")[1],
+            flush=True,
+        )
+        for n, k, degree in ((10_000, 5, 370), (200_000, 10, 20.1)):
             graph = planted(n, k, degree=degree, weights=heavy_tails(n)).graph
             path = write_edges(graph, folder / "edges.csv")
-            cost = command("outliers", path, "-o", folder / "o.csv", "--report", folder / "r.html")
-            print(f"{n} nodes, {graph.n_links} links: seconds, MB {cost}", flush=True)
+            (_, memory), seconds = timed(command, "outliers", path, "--report", folder / "r.html")
+            print(f"{n} nodes, {graph.n_links} links: {seconds}, {memory} MB", flush=True)
 
 
 def large_completion(_):
     graph = planted(100_000, 5, weights=heavy_tails(100_000)).graph
     for model in (hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank()):
         seconds = timed(lambda model: model.fit(graph).top(100), model)[1]
-        print(f"{model}: {seconds:.1f} s", flush=True)
+        print(f"{model}: {seconds}", flush=True)
 
 
 if __name__ == "__main__":
     parts = detection, false_alarms, real_networks, solvers, convex, completion
-    run_parts(__doc__, (*parts, commands, large_completion))
+    run_parts(__doc__, (*parts, r_softimpute, commands, large_completion))

@@ -11,7 +11,7 @@ from halfseen.networks.graph import PartialGraph
 from halfseen.networks.model import capped
 from halfseen.networks.nodes import Nodes
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.scores import Scores
+from halfseen.networks.outliers.scores import Scores, fit_blocks
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints, Mask
 
@@ -78,7 +78,7 @@ def separate(graph: PartialGraph, scores: Scores, flagged: Ints, seed: int) -> S
     if not rest.n_links:  # a star, say: the outliers are all that there is to fit
         kept[:] = True
         rest = _among(graph, kept)
-    blocks = BlockModel(degree_corrected=scores.uneven, random_state=seed).fit(rest)
+    blocks = fit_blocks(rest, scores.uneven, "auto", seed)
     return Separated(graph, scores, flagged, kept, blocks)
 
 

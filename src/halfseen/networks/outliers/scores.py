@@ -11,6 +11,7 @@ from halfseen.networks.outliers import degree, groups, profile
 from halfseen.networks.outliers.loose import loose_blocks
 from halfseen.networks.sparse import Floats, Ints, Mask
 
+_LARGE, _MOST_BLOCKS = 50_000, 64  # links, and the most blocks fitted past them
 _SUSPECT_FDR = 0.25
 _ASTRAY = np.log(0.02)
 _SHOULDER = np.log(10), np.log(3000)  # the range of −log p that shows how ordinary nodes tail off
@@ -40,8 +41,14 @@ def discoveries(log_p: Floats, fdr: float) -> Ints:
 def score_nodes(graph: PartialGraph, seed: int) -> Scores:
     graph = groups.unweighted(graph)
     design = "dyad" if graph.sampled is None else "node"
-    blocks = BlockModel(degree_corrected=True, sampling=design, random_state=seed).fit(graph)
-    return score_against(graph, blocks.labels_)
+    return score_against(graph, fit_blocks(graph, True, design, seed).labels_)
+
+
+def fit_blocks(graph: PartialGraph, degree_corrected: bool, sampling: str, seed: int) -> BlockModel:
+    """On a large network, finer blocks would cost several times more."""
+    k = (1, _MOST_BLOCKS) if graph.n_links > _LARGE else None
+    model = BlockModel(k=k, degree_corrected=degree_corrected, sampling=sampling, random_state=seed)
+    return model.fit(graph)
 
 
 def score_against(graph: PartialGraph, labels: Ints) -> Scores:
