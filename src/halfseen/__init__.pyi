@@ -3,6 +3,7 @@ from . import forecast as forecast
 from . import networks as networks
 from . import tables as tables
 from .bandits.pool.picking import pick as pick
+from .bandits.pool.replay import replay_pick as replay_pick
 from .core.errors import InputError as InputError
 from .core.parallel import workers as workers
 from .forecast import Forecaster as Forecaster
@@ -14,6 +15,7 @@ from .networks.links.predictor import LinkPredictor as LinkPredictor
 from .networks.links.reasons import explain as explain
 from .networks.lowrank.completion import LowRank as LowRank
 from .networks.lowrank.robust import RobustLowRank as RobustLowRank
+from .networks.outliers.finding import find_outliers as find_outliers
 from .networks.probing.choosing import probe as probe
 from .networks.probing.replay import replay_probe as replay_probe
 from .networks.reading.files import read_graph as read_graph

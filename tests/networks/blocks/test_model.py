@@ -158,6 +158,13 @@ def test_either_inference_finds_a_double_standard_in_any_kind(kind, estimator):
     assert (design.rho0, design.rho1) == pytest.approx((0.3, 0.8), abs=0.05)
 
 
+def test_large_counts_survive_a_double_standard():
+    design = designs.DoubleStandard(0.4, 0.8)
+    graph = hs.simulate_blocks(200, 0.2 + 300 * np.eye(2), counts=True, sampling=design).graph
+    model = hs.BlockModel(k=2, sampling=design.name).fit(graph)
+    np.testing.assert_allclose(model.connectivity_, 0.2 + 300 * np.eye(2), rtol=0.1)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_saved_model_predicts_the_same(tmp_path, kind):
     model = hs.BlockModel(k=range(2, 5)).fit(planted(kind, designs.DoubleStandard(0.3, 0.8)).graph)

@@ -73,7 +73,7 @@ def fit_prior(
             value = total_evidence(hits, trials, new_shape, new_mean, binary)
             if value > best + 0.05:
                 shape, mean, best = new_shape, new_mean, value
-        if best == start:
+        if not best > start:
             step = math.sqrt(step)
     return shape, mean
 

@@ -133,11 +133,11 @@ class DoubleStandard(Design):
         return replace(self, rho0=rho0, rho1=rho1, score=float(score))
 
     def connectivity(self, evidence: Evidence) -> Floats:
-        rates = evidence.rates
-        prior = rates * self.rho0 / (rates * self.rho0 + (1 - rates).clip(0) * self.rho1)
-        if evidence.tables is None:
-            return np.asarray(rates * self.rho0 / self.rho1 if evidence.graph.counts else prior)
         links, seen, pairs = evidence.by_block
+        share = evidence.rates if evidence.tables else (links + evidence.graph.density) / (seen + 1)
+        prior = share * self.rho0 / (share * self.rho0 + (1 - share) * self.rho1)
+        if evidence.tables is None:  # the rates are counts, or are scaled by weights
+            return np.asarray(evidence.rates * prior / share)
         # Half a link's worth of the smoothed rate keeps small blocks off 0 and 1.
         extra = 0.5 / (prior * self.rho1)
         return _best_probabilities(
@@ -149,6 +149,8 @@ class DoubleStandard(Design):
         )
 
     def shaping(self, evidence: Evidence) -> Shaping:
+        if evidence.tables is None:
+            return Shaping(evidence.rates)
         p = self.connectivity(evidence)
         seen = p * self.rho1 + (1 - p) * self.rho0
         return Shaping(p * self.rho1 / seen, seen)
