@@ -73,6 +73,7 @@ class Point:
         lambda1, lambda2, epsilon = self.penalties
         search = near.widened()
         values = search.above(self.times(0, 1), lambda1, 16)[0]
+        near.learn_from(search, self.trial.low.rank)
         limits = [(np.abs(values), lambda1)]
         if self.columns is not None and lambda2 is not None:
             limits.append((2 * self.columns.pull, lambda2))

@@ -11,7 +11,6 @@ from halfseen.networks.lowrank.operator import Factored, Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
 
 _MEMORY = 4  # a step may be worse than the last, but not than the worst of this many
-_PRODUCTS = 3
 
 
 def complete(
@@ -55,6 +54,7 @@ def _descend(
     """
     lambda1, lambda2, epsilon = penalties
     gains = np.zeros(data.n)
+    products = 3 if lambda2 is None else 6  # a duality gap needs sharper eigenvectors
 
     def point_at(low: Factored) -> Point:
         trial = Trial(data, low)
@@ -64,7 +64,7 @@ def _descend(
     point, step = point_at(start), 1 / data.share
     recent = [point.value]
     while True:
-        values, vectors = space.above(point.times(1, step), step * lambda1, _PRODUCTS)
+        values, vectors = space.above(point.times(1, step), step * lambda1, products)
         sizes = (np.abs(values[: space.most]) - step * lambda1) / (1 + step * epsilon)
         rank = int((sizes > 0).sum())
         low = Factored(vectors[:, :rank].copy(), np.copysign(sizes, values[: space.most])[:rank])

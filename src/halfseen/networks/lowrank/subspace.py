@@ -26,6 +26,10 @@ class Subspace:
         other.basis, other.wanted = self.basis, self.wanted + 8
         return other
 
+    def learn_from(self, other: "Subspace", rank: int) -> None:
+        """Take the other's directions beyond the first `rank`: it has refined them further."""
+        self.basis = np.hstack([self.basis[:, :rank], other.basis[:, rank:]])
+
     def above(
         self, apply: Callable[[Floats], Floats], threshold: float, products: int
     ) -> tuple[Floats, Floats]:
