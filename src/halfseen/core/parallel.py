@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from halfseen.core import cluster
 from halfseen.core.errors import InputError
@@ -21,6 +21,8 @@ R = TypeVar("R")
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_users: list[Any] = []
 
 
 @contextmanager
@@ -48,7 +50,8 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
     """`function` of each item, in order, on the cluster if there is one. Both must pickle."""
     client = _cluster.get()
     if client is None:
-        return run_threads(function, items, label)
+        with serial_blas():
+            return run_threads(function, items, label)
     calls = [partial(_on_one_thread, function, item) for item in items]
     return list(track(cluster.results(client, calls), label, len(calls)))
 
@@ -71,15 +74,24 @@ def over_ranges(function: Callable[[int, int], R], n: int, size: int = 4096) -> 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread: its own threads fight ours, and change the order of its sums."""
-    if getattr(_this_thread, "is_worker", False) or getattr(_this_thread, "serial", False):
-        yield
-        return
-    _this_thread.serial = True
+    # The limit is the whole process's, so the first to enter sets it and the last lifts it.
+    with _blas_lock:
+        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1))
     try:
-        with threadpool_limits(1, "blas"):
-            yield
+        yield
     finally:
-        _this_thread.serial = False
+        with _blas_lock:
+            limit = _blas_users.pop()
+            if not _blas_users:
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    # SciPy has a BLAS of its own, which numba calls; it must be loaded to be found.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _on_one_thread(function: Callable[[T], R], item: T) -> R:
