@@ -1,8 +1,9 @@
 """Seconds for one batch, in Python and by the command, beside one refit of boosted trees.
 
-python benchmarks/pick_speed.py
+python benchmarks/pick_speed.py [FIRST_CASE END_CASE]
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -38,21 +39,27 @@ def boosting(table, batch):
     return np.argsort(-model.predict_proba(x[~tried])[:, 1])[:batch]
 
 
+def clocks():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return np.array([time.perf_counter(), time.process_time() + sum(children[:2])])
+
+
 def seconds(repeats, function, *arguments, **options):
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clocks()
         function(*arguments, **options)
-        times.append(time.perf_counter() - start)
-    return f"{min(times):.2f}"
+        times.append(clocks() - start)
+    return "{:.2f} ({:.2f} CPU)".format(*np.min(times, axis=0))
 
 
 if __name__ == "__main__":
     hs.pick(sheet(300, 100), "y", 10)
     hs.pick(sheet(300, 0), "y", 10)
+    least, most = (int(bound) for bound in sys.argv[1:] or (0, 4))
     print("rows tried batch | python, one thread, boosting on one thread, command, with report")
     cases = [(10**4, 500, 100), (10**4, 2000, 100), (10**6, 10**4, 1000), (10**6, 2 * 10**5, 10**4)]
-    for rows, tried, batch in cases:
+    for rows, tried, batch in cases[least:most]:
         table, repeats = sheet(rows, tried), 3 if rows < 10**5 else 1
         times = [seconds(repeats, hs.pick, table, "y", batch)]
         with hs.workers(1), threadpool_limits(1):

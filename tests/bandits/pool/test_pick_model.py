@@ -7,6 +7,7 @@ from halfseen.bandits.pool.additive import fit_additive
 from halfseen.bandits.pool.basis import design_matrix
 from halfseen.bandits.pool.forest import CHILD, COLUMN, LOW, SPAN, fit_forest
 from halfseen.bandits.pool.levels import GAP, Features, code_numbers
+from halfseen.bandits.pool.model import fit_model
 
 
 def features_of(x):
@@ -53,6 +54,17 @@ def test_the_additive_model_recovers_a_wavy_chance():
     features = features_of(a)
     model = fit_additive(features, features.codes, 1.0 * (rng.random(20_000) < mean), binary=True)
     assert np.abs(model.mean(model.scores(features.codes)) - mean).mean() < 0.02
+
+
+def test_screening_a_large_pool_keeps_its_best_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(250_000, 3))
+    hits = 1.0 * (rng.logistic(size=1000) < x[:1000, 0] * x[:1000, 1] + x[:1000, 2] - 2)
+    features = features_of(x)
+    model = fit_model(features, np.arange(1000), hits, True, rng)
+    screened, full = (model.predict(features.codes, batch)[0] for batch in (500, 250_000))
+    assert not np.array_equal(screened, full)
+    assert np.array_equal(np.sort(screened)[-500:], np.sort(full)[-500:])
 
 
 def test_the_forest_agrees_with_walking_its_trees_and_holds_rows_out():

@@ -36,16 +36,16 @@ class Forest:
     values: Singles
     held_out: Floats
 
-    def predict(self, codes: Codes) -> Floats:
-        """The mean of the trees for each row."""
+    def predict(self, codes: Codes, trees: int | None = None) -> Floats:
+        """The mean for each row of all the trees, or of the first few."""
         total = np.zeros(codes.shape[1])
 
         def fill(start: int, stop: int) -> None:
-            for nodes, values in zip(self.nodes, self.values, strict=True):
+            for nodes, values in zip(self.nodes[:trees], self.values[:trees], strict=True):
                 _add_tree(nodes, values, codes, np.arange(start, stop, dtype=np.uint32), total)
 
         over_ranges(fill, len(total), 8192)
-        return total / len(self.nodes)
+        return total / len(self.nodes[:trees])
 
 
 def fit_forest(

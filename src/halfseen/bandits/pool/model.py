@@ -9,6 +9,8 @@ from halfseen.bandits.pool.forest import Forest, fit_forest
 from halfseen.bandits.pool.levels import Codes, Features, Floats, Rows
 
 MAX_TRAINING_ROWS = 100_000
+_MIN_HOPEFUL = 100_000
+_FEW_TREES = 12
 # The forests' weights before any evidence, and how many outcomes that opinion is worth.
 _USUAL_WEIGHTS = np.array([0.7, 0.3])
 _OPINION = 10.0
@@ -22,8 +24,20 @@ class Model:
     forests: tuple[Forest, Forest] | None
     weights: Floats
 
-    def predict(self, codes: Codes) -> tuple[Floats, Floats]:
-        """Each row's expected target, and the same as a score on the additive model's scale."""
+    def predict(self, codes: Codes, batch: int) -> tuple[Floats, Floats]:
+        """Each row's expected target, and the same as a score on the additive model's scale.
+
+        Among very many rows, those with no hope of entering the batch meet only a few trees.
+        """
+        hopeful = max(_MIN_HOPEFUL, 10 * batch)
+        if self.forests is None or codes.shape[1] < 2 * hopeful:
+            return self._predict(codes, None)
+        means, scores = self._predict(codes, _FEW_TREES)
+        best = np.sort(np.argpartition(-scores, hopeful)[:hopeful])
+        means[best], scores[best] = self._predict(np.take(codes, best, axis=1), None)
+        return means, scores
+
+    def _predict(self, codes: Codes, trees: int | None) -> tuple[Floats, Floats]:
         scores = self.additive.scores(codes)
         plain = self.additive.mean(scores)
         if self.forests is None:
@@ -31,10 +45,10 @@ class Model:
         corrector, rival = self.forests
         mean = plain.copy()
         if self.weights[0]:
-            corrected = self.additive.mean(scores + corrector.predict(codes))
+            corrected = self.additive.mean(scores + corrector.predict(codes, trees))
             mean += self.weights[0] * (corrected - plain)
         if self.weights[1]:
-            mean += self.weights[1] * (rival.predict(codes) - plain)
+            mean += self.weights[1] * (rival.predict(codes, trees) - plain)
         if not self.additive.binary:
             return mean, mean
         mean = np.clip(mean, 0.2 * plain + 1e-12, 1 - 0.2 * (1 - plain) - 1e-12)

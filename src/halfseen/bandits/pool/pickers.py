@@ -63,7 +63,7 @@ class ModelPicker:
             target = 1 - seen if outcomes.minimize else seen
         model = fit_model(features, tried, target, binary, rng)
         unknown = np.concatenate([untried, pending])
-        means, scores = model.predict(features.of(unknown))
+        means, scores = model.predict(features.of(unknown), size)
         later = budget - len(tried) - len(pending) - size
         bonus = boldness(len(tried), later, len(features.columns))
         places = optimistic_batch(
@@ -93,7 +93,7 @@ class ModelPicker:
             others = rng.choice(untried, 4 * len(tried) + 100)
             target = np.r_[np.ones(len(tried)), np.zeros(len(others))]
             model = fit_model(features, np.r_[tried, others], target, True, rng)
-            scores = model.predict(features.of(untried))[1]
+            scores = model.predict(features.of(untried), size)[1]
             places = optimistic_batch(
                 model.additive, features, untried, scores, pending, size, 1, rng
             )
