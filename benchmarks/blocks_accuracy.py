@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 from networks_common import planted, real, run_parts, split, timed
 from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
@@ -33,10 +35,13 @@ def table2(data):
     first, second = school_days(data)
     i, j = second.observed.members()
     truth = second.has_link(i, j)
-    for options in ({"estimator": "ml-var"}, {"sampling": "dyad"}, {}):
-        models = [hs.BlockModel(random_state=seed, **options).fit(first) for seed in range(5)]
-        errors = [((truth - m.probabilities(i, j)) ** 2).sum() / truth.sum() for m in models]
-        print(options, [m.k_ for m in models], np.round(errors, 4))
+    for k, estimator in product(((1, 12), None), ("ml-var", "auto")):
+        model = hs.BlockModel(k=k, estimator=estimator, sampling="dyad")
+        error = ((truth - model.fit(first).probabilities(i, j)) ** 2).sum() / truth.sum()
+        same_day = table3_error(first, replace(model), share=0.1)
+        print(
+            f"k in {k}, {estimator}: k = {model.k_}, day 2 {error:.4f}; hidden in day 1 {same_day}"
+        )
 
 
 def coauthors(data):
@@ -46,10 +51,12 @@ def coauthors(data):
     return hs.PartialGraph.from_matrix(graph.links[kept][:, kept])
 
 
-def table3_error(graph, model, seeds=10):
+def table3_error(graph, model, seeds=20, share=0.5):
     errors = []
     for seed in range(seeds):
-        seen, i, j, truth = split(graph, 0.5, seed)
+        seen, i, j, truth = split(graph, share, seed)
+        known = graph.observed.contains(i, j)
+        i, j, truth = i[known], j[known], truth[known]
         errors.append(((truth - model.fit(seen).probabilities(i, j)) ** 2).sum() / truth.sum())
     return f"{np.mean(errors):.3f} ± {np.std(errors) / seeds**0.5:.3f}"
 
@@ -60,6 +67,17 @@ def table3(data):
         print(estimator, table3_error(coauthors(data), model))
 
 
+def best_memberships(graph, z, chances, shares=None):
+    """Each node's posterior given the true parameters and everyone else's true block.
+
+    `chances` are those of a link, a non-link and an unobserved pair, by pair of blocks.
+    """
+    member = np.eye(len(chances[0]))[z]
+    counts = (graph.links @ member, graph.non_links @ member, graph.unobserved @ member)
+    scores = sum(count @ np.log(chance) for count, chance in zip(counts, chances, strict=True))
+    return softmax(scores + np.log(shares or 1), axis=1)
+
+
 def dense_simulations(_):
     mixed = [[0.1, 0.5, 0.3], [0.5, 0.2, 0.4], [0.3, 0.4, 0.6]]
     for name, rates, shares in (
@@ -68,7 +86,7 @@ def dense_simulations(_):
         ("mixed", np.array(mixed), [0.1, 0.3, 0.6]),
     ):
         ks, errors = Counter(), []
-        for seed in range(20):
+        for seed in range(50):
             graph, z, _ = hs.simulate_blocks(
                 500, rates, shares, sampling=designs.Dyad(0.5), random_state=seed
             )
@@ -78,10 +96,15 @@ def dense_simulations(_):
                 block_means(graph, z, 3)[z[i], z[j]],
                 *(m.probabilities(i, j) for m in models),
             ]
+            chances = np.stack([rates, 1 - rates, np.ones((3, 3))])
+            tau = best_memberships(graph, z, chances, shares)
+            estimates.append((tau @ block_means(graph, z, 3) @ tau.T)[i, j])
             errors.append([((p - rates[z[i], z[j]]) ** 2).sum() for p in estimates])
             ks.update(model.k_ for model in models)
-        oracle, *ours = np.mean(errors, axis=0)
-        print(name, dict(ks), "error / oracle's, ml-var and auto:", np.round(ours / oracle, 2))
+        print(name, dict(ks), "error / oracle's for ml-var, auto and the best possible labels:")
+        for average in (np.median, np.mean):
+            oracle, *ours = average(errors, axis=0)
+            print("   ", average.__name__, np.round(ours / oracle, 2))
 
 
 def relative_errors(model, rates, z):
@@ -96,32 +119,32 @@ def relative_errors(model, rates, z):
 
 
 def double_standard(_):
-    print(
-        "n, ρ, estimator: error by pair, by block; mean and worst error of ρ; summed / hidden links"
-    )
-    for n, rho in ((600, (0.3, 0.8)), (600, (0.8, 0.3)), (300, (0.3, 0.8)), (300, (0.8, 0.3))):
-        for estimator in ("auto", "variational", "saem"):
-            rows = []
-            for seed in range(20):
-                design = designs.DoubleStandard(*rho)
-                graph, z, complete = hs.simulate_blocks(
-                    n, AFFILIATION, sampling=design, random_state=seed
-                )
-                model = hs.BlockModel(
-                    k=3, degree_corrected=False, sampling=design.name, estimator=estimator
-                ).fit(graph)
-                off = max(abs(model.sampling_.rho0 - rho[0]), abs(model.sampling_.rho1 - rho[1]))
-                summed = model.probabilities(*graph.unobserved.members()).sum()
-                rows.append(
-                    [
-                        *relative_errors(model, AFFILIATION, z),
-                        off,
-                        summed / (complete.n_links - graph.n_links),
-                    ]
-                )
-            print(
-                n, rho, estimator, np.mean(rows, axis=0).round(3), np.max(rows, axis=0)[2].round(3)
+    """Means over 20 networks. The floor is the error by pair with every parameter known."""
+    print("error by pair, by block, floor, larger error of ρ, summed / hidden links")
+    cases = product((600, 300), ((0.3, 0.8), (0.8, 0.3)), ("variational", "saem"))
+    for n, rho, estimator in cases:
+        design, rows = designs.DoubleStandard(*rho), []
+        model = hs.BlockModel(
+            k=3, degree_corrected=False, sampling=design.name, estimator=estimator
+        )
+        seen = [AFFILIATION * rho[1], (1 - AFFILIATION) * rho[0]]
+        for seed in range(20):
+            graph, z, complete = hs.simulate_blocks(
+                n, AFFILIATION, sampling=design, random_state=seed
             )
+            found = model.fit(graph).sampling_
+            tau, truth = (
+                best_memberships(graph, z, [*seen, 1 - sum(seen)]),
+                AFFILIATION[np.ix_(z, z)],
+            )
+            floor = np.linalg.norm(tau @ AFFILIATION @ tau.T - truth) / np.linalg.norm(truth)
+            off = max(abs(found.rho0 - rho[0]), abs(found.rho1 - rho[1]))
+            summed = model.probabilities(*graph.unobserved.members()).sum()
+            ratio = summed / (complete.n_links - graph.n_links)
+            rows.append([*relative_errors(model, AFFILIATION, z), floor, off, ratio])
+        off, ratio = np.array(rows).T[3:]
+        print(n, rho, estimator, np.mean(rows, axis=0).round(3), end=" ")
+        print(f"ρ to 0.05: {(off <= 0.05).sum()}; sum to 15%: {(abs(ratio - 1) <= 0.15).sum()}")
 
 
 def shapes(_):

@@ -68,7 +68,7 @@ def add_structure(page: Page, model: BlockModel) -> None:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.yaxis.set_major_formatter("{x:,.0f}")
             axes.set(xlabel="number of blocks", ylabel="ICL, less the chosen model's")
-            axes.legend(loc="lower right")
+            axes.legend(loc="lower right", frameon=True, edgecolor="white", framealpha=1)
 
         page.chart(
             chart(draw, (5, 5.1)), "The best ICL found for each number of blocks. Higher is better."

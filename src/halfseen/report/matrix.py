@@ -12,7 +12,7 @@ from halfseen.report.charts import chart
 from halfseen.report.page import Page
 
 _PIXELS = 300
-_LABELLED_BLOCKS = 30
+_LABELLED_BLOCKS = 22
 _UNOBSERVED = np.array([0.99, 0.75, 0.42])
 
 
@@ -40,7 +40,7 @@ def add_matrix(page: Page, model: BlockModel) -> None:
             (columns, rows, axes.vlines, axes.xaxis),
         ):
             blocks, middles, edges = _spans(labels[nodes])
-            if len(edges) < 2 * _LABELLED_BLOCKS:
+            if len(edges) < 3 * _LABELLED_BLOCKS:
                 lines(edges, 0, len(across), color="#444", linewidth=0.3)
             axis.set_ticks(middles, map(str, blocks), fontsize=8)
         axes.spines[:].set_visible(True)

@@ -8,6 +8,8 @@ from jinja2 import Environment, PackageLoader
 
 from halfseen.report.text import format_cell
 
+_PROSE = 40  # characters
+
 
 @dataclass
 class Page:
@@ -29,13 +31,12 @@ class Page:
         return self._add(kind="headline", figures=figures)
 
     def table(self, frame: pl.DataFrame, most: int = 25) -> Self:
-        return self._add(
-            kind="table",
-            names=[name.replace("_", " ") for name in frame.columns],
-            numeric=[dtype.is_numeric() for dtype in frame.dtypes],
-            rows=[[format_cell(value) for value in row] for row in frame.head(most).iter_rows()],
-            total=frame.height,
-        )
+        rows = [[format_cell(value) for value in row] for row in frame.head(most).iter_rows()]
+        styles = ["number" if dtype.is_numeric() else "" for dtype in frame.dtypes]
+        if any(len(row[-1]) > _PROSE for row in rows):
+            styles[-1] = "prose"  # on a phone it goes under its row
+        names = [name.replace("_", " ") for name in frame.columns]
+        return self._add(kind="table", names=names, styles=styles, rows=rows, total=frame.height)
 
     def chart(self, svg: str, caption: str, wide: bool = False) -> Self:
         """A chart from `charts.chart`. Charts sit two abreast where there is room, unless wide."""

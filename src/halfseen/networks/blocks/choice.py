@@ -48,7 +48,7 @@ def choose(request: Request) -> Choice:
     points = moves.coordinates(request.graph, first_k, np.random.default_rng(request.seed))
     started = run_tasks(partial(_start, request, points), request.families, "Starting block models")
     del points
-    if len(started) == 2 and not _uneven(started[0].best):
+    if len(started) == 2 and not _uneven(started[1].best):
         started.pop()  # with even degrees the two models agree, and the plain one is simpler
     searches = run_tasks(partial(_complete, request.every_k), started, "Fitting block models")
     offsets = [_offset(search.best) for search in searches]
