@@ -83,6 +83,8 @@ def test_a_format_that_declares_directions_keeps_them(tmp_path):
 
 def test_hashtags_are_names_not_comments(read):
     assert read("#a,#b\n#b,#c\nd,#a\n").n_links == 3
+    graph = read("a,b\n#1,b\nb,c\n#a,c\nc,d\n")
+    assert as_sets(graph)[0] == {frozenset(pair) for pair in ("ab", "bc", "cd", ("#1", "b"))}
 
 
 def test_repeats_and_loops_are_counted(read):
@@ -367,3 +369,16 @@ def test_a_gap_among_pairs_is_not_a_name(gap):
     assert hs.PartialGraph.from_edges([(0.0, 1), (1.0, 2)]).nodes.to_list() == [0, 1, 2]
     with pytest.raises(hs.InputError, match="row 2: a node's name is missing"):
         hs.PartialGraph.from_edges([(0, 1), (1, gap)])
+
+
+@pytest.mark.parametrize("titles", ["", "source,target,probability,link\n"])
+def test_probed_pairs_append_far_down_a_file(read, titles):
+    path = "".join(f"{node},{node + 1}\n" for node in range(300))
+    graph = read(f"source,target\n{path}{titles}0,2,0.3,0\n0,3,0.2,1\n")
+    assert (graph.n_links, graph.n_non_links) == (301, 1)
+
+
+def test_names_that_look_alike_are_pointed_out(read, caplog):
+    with caplog.at_level("INFO"):
+        assert read(FRIENDS + "Ann,dee\n").n_nodes == 5
+    assert "'Ann', 'ann' were read as different nodes" in caplog.text

@@ -20,6 +20,7 @@ MAX_EXPANSION = 300  # real tables shrink 3 to 30 times; a matrix of zeros, abou
 MAX_COLUMNS = 50_000
 _ALWAYS_UNPACKED = 2**28
 _SAMPLE_LINES = 60
+_MOST_SPARE = 8  # columns that only later rows have, as when results were appended
 _COMMENT = r"^[#%](\s|[#%]|$)"
 _SEPARATORS = [",", ";", "\t", "|"]
 
@@ -124,16 +125,17 @@ def _text_cells(text: str, path: str | Path, split_spaces: bool) -> tuple[pl.Dat
         return _spaced_cells(text, path, split_spaces), " "
     width = 1 + max(line.count(separator) for line in sample or [""])
     _check_width(path, width)
-    # One spare column shows rows that are too long, which polars would cut silently.
-    head = separator.join(f"c{index}" for index in range(width + 1))
 
-    def parse(body: str) -> pl.DataFrame:
-        return pl.read_csv(
+    def parse(body: str, spare: int = 1) -> pl.DataFrame:
+        # A spare column shows rows that are too long, which polars would cut silently.
+        head = separator.join(f"c{index}" for index in range(width + spare))
+        cells = pl.read_csv(
             f"{head}\n{body}".encode(),
             separator=separator,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
+        return parse(body, _MOST_SPARE) if spare == 1 and cells.to_series(-1).count() else cells
 
     try:
         return parse(

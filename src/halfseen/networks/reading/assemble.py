@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
@@ -35,6 +36,7 @@ def assemble(found: Listing, options: Options, keep_order: bool) -> PartialGraph
     table = None if options.nodes is None else node_tables.node_table(options.nodes, found.nodes)
     found, names = _all_nodes(found, untested, table, keep_order)
     n = len(names.series)
+    _note_lookalikes(names.series)
     covariates, sampled = _node_facts(table, names)
     possible = PairSet(
         (np.zeros(n) if names.second_side is None else SECOND_SIDE * names.second_side).astype(
@@ -128,6 +130,19 @@ def _all_nodes(
             "unknown. Give the node table a column that names each node's side."
         )
     return found, Nodes(found.nodes.alias("node"), side == 1)
+
+
+def _note_lookalikes(names: pl.Series) -> None:
+    if names.dtype != pl.String:
+        return
+    names = names.unique(maintain_order=True)
+    plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+    if (alike := plain.is_duplicated()).any():
+        first = names.filter(plain == plain.filter(alike)[0])
+        note(
+            f"{listing(first)} were read as different nodes. They differ only in letter case or "
+            f"in the form of a character, as do {alike.sum():,} names in all."
+        )
 
 
 def _node_facts(table: Table | None, names: Nodes) -> tuple[Covariates, Mask | None]:

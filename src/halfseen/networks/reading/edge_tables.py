@@ -29,6 +29,12 @@ def without_comments(grid: Grid) -> Grid:
     if tags_elsewhere or 2 * marked.sum() > len(marked):
         marked = first.str.contains(r"^[#%](\s|[#%]|$)").fill_null(False)
     keep = ~marked.to_numpy()
+    if grid.cells.width > 1 and keep.any() and not keep[keep.argmax() :].all():
+        # Among the pairs, "#a,b" is one commented out if a is a node, and else one of "#a".
+        names = pl.concat(grid.cells[:, :2].filter(keep)).unique().implode()
+        tagged = first.str.contains(r"^[#%]\w") & ~first.str.slice(1).is_in(names)
+        tagged &= grid.cells.to_series(1).is_in(names)
+        keep |= tagged.fill_null(False).to_numpy() & (np.arange(len(keep)) > keep.argmax())
     for row in np.flatnonzero(~keep[:_SAMPLE_ROWS]):
         keep[row] = not keep[:row].any() and end_columns(_titles(grid, int(row))) is not None
     cells = grid.cells.filter(keep)
