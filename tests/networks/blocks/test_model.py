@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
-from halfseen.networks import designs
+from halfseen.networks import designs, sparse
 from halfseen.networks.blocks.graphon import graphon_k
 from halfseen.networks.covariates import Covariates
 
@@ -156,6 +156,31 @@ def test_either_inference_finds_a_double_standard_in_any_kind(kind, estimator):
     model = hs.BlockModel(k=3 + graph.bipartite, sampling="double-standard", estimator=estimator)
     design = model.fit(graph).sampling_
     assert (design.rho0, design.rho1) == pytest.approx((0.3, 0.8), abs=0.05)
+
+
+def test_overdispersed_counts_give_neither_more_blocks_nor_more_links():
+    _, labels, whole = planted(n=200)
+    i, j, _ = sparse.entries(whole.links, False)
+    values = np.random.default_rng(0).geometric(0.2, len(i))
+    whole = replace(
+        whole,
+        links=sparse.from_keys(sparse.pair_keys(i, j, 200, False), 200, False, values),
+        counts=True,
+    )
+    graph = designs.Dyad(0.7).simulate(whole)
+    model = hs.BlockModel().fit(graph)
+    assert model.k_ == 3 and adjusted_rand_score(labels, model.labels_) > 0.9
+    np.testing.assert_allclose(model.connectivity_, 5 * AFFILIATION, rtol=0.2)
+    summed = model.probabilities(*graph.unobserved.members()).sum()
+    assert summed == pytest.approx(whole.n_links - graph.n_links, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nodes_sampled_at_random_are_left_alone_where_links_are_often_returned(seed):
+    graph = hs.simulate_blocks(
+        150, 0.05 + 0.6 * np.eye(2), directed=True, sampling=designs.Node(0.6), random_state=seed
+    ).graph
+    assert hs.BlockModel(k=2).fit(graph).sampling_.name == "node"
 
 
 def test_large_counts_survive_a_double_standard():

@@ -7,7 +7,7 @@ import numpy as np
 
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
-from halfseen.networks.blocks import degrees, moves
+from halfseen.networks.blocks import counts, degrees, moves
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.em import Fit, refine
 from halfseen.networks.blocks.problem import Problem
@@ -41,12 +41,18 @@ class Choice:
     icl_by_k: dict[bool, dict[int, float]]  # by whether degree-corrected
     design_icls: dict[str, float]
     doubt: str  # what the data can't tell about the design
+    dispersion: float  # the unit of the fit's counts
 
 
 def choose(request: Request) -> Choice:
     first_k = min(request.most, max(request.fewest, FIRST_K))
     points = moves.coordinates(request.graph, first_k, np.random.default_rng(request.seed))
     started = run_tasks(partial(_start, request, points), request.families, "Starting block models")
+    unit = counts.dispersion(started[-1].best) if request.graph.counts else 1.0
+    if unit > 1:
+        effects = request.effects and replace(request.effects, links=request.effects.links / unit)
+        request = replace(request, graph=counts.in_units_of(request.graph, unit), effects=effects)
+        started = run_tasks(partial(_start, request, points), request.families, "Starting again")
     del points
     if len(started) == 2 and not _uneven(started[1].best):
         started.pop()  # with even degrees the two models agree, and the plain one is simpler
@@ -79,7 +85,9 @@ def choose(request: Request) -> Choice:
     curves = {
         family: {k: value + shift for k, value in curve.items()} for family, curve in curves.items()
     }
-    return Choice(fit, design, icl, curves, {name: icl + gap for name, gap in icls.items()}, doubt)
+    return Choice(
+        fit, design, icl, curves, {name: icl + gap for name, gap in icls.items()}, doubt, unit
+    )
 
 
 def _start(request: Request, points: Floats, degree_corrected: bool) -> Search:

@@ -84,7 +84,15 @@ class Fit:
         """What a sampling design is fitted to."""
         problem = self.problem
         tables = (self.links, self.exposure) if problem.binary else None
-        return Evidence(problem.graph, self.tau, problem.layout.weight, self.rates, tables)
+        evidence = Evidence(problem.graph, self.tau, problem.layout.weight, self.rates, tables)
+        if not problem.graph.counts:
+            return evidence
+        # A design asks only whether there is a link.
+        links, seen, _ = evidence.by_block
+        shares = (links + problem.graph.density) / (seen + 1)
+        return replace(
+            evidence, weight=np.ones_like(evidence.weight), rates=shares.clip(0, 1 - 1e-6)
+        )
 
 
 def memberships(labels: Ints, k: int | None = None) -> Floats:
@@ -219,7 +227,8 @@ def _terms(fit: Fit) -> Terms:
     bias = np.where(np.arange(2)[:, None] == fit.block_side, np.log(fit.sizes + 0.1), _IMPOSSIBLE)
     bias_row, seen = problem.side, None
     if problem.design is not None:
-        rates, seen, by_node = problem.design.shaping(fit.evidence)
+        shaped, seen, by_node = problem.design.shaping(fit.evidence)
+        rates = shaped if problem.binary else rates
         if by_node is not None:
             bias, bias_row = bias[bias_row] + by_node, np.arange(len(by_node), dtype=np.int32)
     if not problem.binary:

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.networks.blocks import restricted, saving
+from halfseen.networks.blocks import counts, restricted, saving
 from halfseen.networks.blocks.choice import Request, choose
 from halfseen.networks.blocks.degrees import shrunk_weights
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.em import Fit, memberships, saem, tally
+from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.covariates import Covariates
 from halfseen.networks.designs import DESIGNS, Design
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.model import NetworkModel, capped
@@ -100,21 +102,13 @@ class BlockModel(NetworkModel):
         if self.estimator == "saem":
             fit = saem(fit, rng)
             design = fit.problem.design or design
-        problem = fit.problem
-        if problem.degree_corrected:
-            weight = shrunk_weights(graph, problem.layout.weight, fit.tau, fit.rates)[0]
-            fit = tally(problem.with_weights(weight), fit.tau)
-        tau, observed = fit.tau, design.shaping(fit.evidence).rates if problem.binary else fit.rates
-        connectivity = design.connectivity(fit.evidence)
-        if design.node_factors() is not None:
-            observed = connectivity
-        if self.estimator in _HARD:
-            tau, connectivity = self._hard_estimate(fit, rng)
-            observed = connectivity
-        elif self.estimator != "auto" and design.at_random:
-            connectivity = observed = np.where(
-                fit.exposure > 1e-6, fit.links / (fit.exposure + 1e-12), fit.rates
-            )
+        problem, fit = fit.problem, _shrunk(fit)
+        tau, observed, connectivity = self._estimates(fit, design, rng)
+        connectivity = connectivity * choice.dispersion
+        if graph.counts:  # whether there is a link at all is better learned from just that
+            linked = counts.presence(graph)
+            fit = _shrunk(tally(Problem.of(linked, problem.degree_corrected, problem.effects), tau))
+            observed = fit.rates
         sizes = tau.sum(axis=0, dtype=float)
         order = np.lexsort((-sizes, fit.block_side))
         pairs_of_blocks = np.ix_(order, order)
@@ -142,17 +136,37 @@ class BlockModel(NetworkModel):
         self.cells_: Ints | None = effects.cell if effects else None
         self.boost_: Floats | None = effects.boost if effects else None
 
+    def _estimates(
+        self, fit: Fit, design: Design, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """Memberships, and rates by pair of blocks: at observed pairs, and at all pairs."""
+        if self.estimator in _HARD:
+            tau, rates = self._hard_estimate(fit, rng)
+            return tau, rates, rates
+        if self.estimator != "auto" and design.at_random:
+            rates = np.where(fit.exposure > 1e-6, fit.links / (fit.exposure + 1e-12), fit.rates)
+            return fit.tau, rates, rates
+        evidence = fit.evidence
+        observed = design.shaping(evidence).rates if fit.problem.binary else fit.rates
+        return fit.tau, observed, fit.rates * design.connectivity(evidence) / evidence.rates
+
+    def _covariates(self, graph: PartialGraph) -> Covariates:
+        return graph.covariates.only(
+            [self.covariates] if isinstance(self.covariates, str) else self.covariates
+        )
+
     def _request(self, graph: PartialGraph, seed: int) -> Request:
         fewest, most = self._k_range(graph)
         if self.estimator not in ESTIMATORS:
             raise InputError(f"No estimator {self.estimator!r}. Choose from {listing(ESTIMATORS)}.")
-        names = [self.covariates] if isinstance(self.covariates, str) else self.covariates
         hard, sampling = self.estimator in _HARD, self.sampling.lower().replace("_", "-")
         design = None if sampling == "auto" else _design_for(graph, sampling)
-        if hard and (self.degree_corrected or names or not (design is None or design.at_random)):
+        if hard and (
+            self.degree_corrected or self.covariates or not (design is None or design.at_random)
+        ):
             raise InputError(f"{self.estimator} is defined for the plain model sampled at random.")
         if self.estimator == "restricted" and graph.counts:
-            raise InputError("restricted is defined for links, not counts.")
+            raise InputError("restricted and graphon are defined for links, not counts.")
         if self.bounds and not (
             self.estimator == "restricted" and 0 <= self.bounds[0] <= self.bounds[1] <= 1
         ):
@@ -164,7 +178,7 @@ class BlockModel(NetworkModel):
             if self.degree_corrected is None and not hard
             else (bool(self.degree_corrected),)
         )
-        effects = Effects.of(graph, graph.covariates.only(names)) if names else None
+        effects = Effects.of(graph, self._covariates(graph)) if self.covariates else None
         every_k = self.k is not None and most - fewest <= 30
         return Request(graph, fewest, most, every_k, families, design, effects, seed)
 
@@ -212,10 +226,7 @@ class BlockModel(NetworkModel):
     def _probabilities(self, i: Ints, j: Ints) -> Floats:
         graph, design = self.graph_, self.sampling_
         rate = self.factors().scores(i, j)
-        if graph.counts:
-            chance = -np.expm1(-rate)
-        else:
-            chance = capped(rate) if self.degree_corrected_ or self.effects_ else rate.clip(0, 1)
+        chance = capped(rate) if self.degree_corrected_ or self.effects_ else rate.clip(0, 1)
         if graph.open_world:
             return self._unrecorded(chance)
         if design.at_random:
@@ -229,6 +240,14 @@ class BlockModel(NetworkModel):
         return self._search_factors(self.factors(tilted=True), pairs, count, per_node)
 
 
+def _shrunk(fit: Fit) -> Fit:
+    problem = fit.problem
+    if not problem.degree_corrected:
+        return fit
+    weight = shrunk_weights(problem.graph, problem.layout.weight, fit.tau, fit.rates)[0]
+    return tally(problem.with_weights(weight), fit.tau)
+
+
 def _design_for(graph: PartialGraph, name: str) -> Design:
     if name not in DESIGNS:
         raise InputError(f"No sampling design {name!r}. Choose from {listing(['auto', *DESIGNS])}.")
@@ -240,6 +259,8 @@ def _design_for(graph: PartialGraph, name: str) -> Design:
             f"{name} is for a network sampled by node, and this one's gaps are not. Give --nodes "
             "a table with an `observed` column."
         )
+    if graph.sampled is not None and not (kind.by_node or kind.at_random):
+        raise InputError(f"This network was sampled by node, so {name} can't describe it.")
     if kind.needs_covariates and not graph.covariates.names:
         raise InputError(f"{name} needs covariates. Give --nodes a table that has some.")
     return kind()

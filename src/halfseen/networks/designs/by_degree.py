@@ -33,7 +33,7 @@ class Degree(Design):
     def simulate(
         self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
     ) -> PartialGraph:
-        return survey(graph, expit(self.intercept + self.slope * graph.degrees), random_state)
+        return survey(graph, expit(self.intercept + self.slope * _degrees(graph)), random_state)
 
     def fit(self, evidence: Evidence) -> Self:
         fitted = self
@@ -45,11 +45,11 @@ class Degree(Design):
         """One EM step, with the score (Bethe's approximation) of the parameters that it left."""
         graph, rates = evidence.graph, self.connectivity(evidence)
         sampled = sampled_nodes(graph)
-        known, repeats = np.unique(graph.degrees[sampled], return_counts=True)
+        known, repeats = np.unique(_degrees(graph)[sampled], return_counts=True)
         mean, variance, pull = (
             (x * evidence.tau[~sampled]).sum(axis=1) for x in self._hidden(evidence, rates)
         )
-        guesses = (graph.degrees[~sampled] + mean)[:, None] + np.sqrt(variance)[:, None] * _POINTS
+        guesses = (_degrees(graph)[~sampled] + mean)[:, None] + np.sqrt(variance)[:, None] * _POINTS
         log_odds = self.intercept + self.slope * guesses
         joint = _POINT_WEIGHTS / _POINT_WEIGHTS.sum() * expit(-log_odds) + 1e-300
         posterior = joint / joint.sum(axis=1, keepdims=True)
@@ -98,7 +98,7 @@ class Degree(Design):
         unsampled = ~sampled_nodes(evidence.graph)
         by_node = np.zeros(evidence.tau.shape)
         rates = self.connectivity(evidence)
-        degrees = evidence.graph.degrees[unsampled, None] + self._hidden(evidence, rates)[0]
+        degrees = _degrees(evidence.graph)[unsampled, None] + self._hidden(evidence, rates)[0]
         by_node[unsampled] = log_expit(-self.intercept - self.slope * degrees)
         return Shaping(rates, by_node=by_node)
 
@@ -119,10 +119,11 @@ class Degree(Design):
         and how far its partners' tilts move that mean."""
         graph, weight = evidence.graph, evidence.weight
         unsampled, tilts = ~sampled_nodes(graph), 1.0 if self.tilts is None else self.tilts
-        rates = -np.expm1(-rates) if graph.counts else rates
         spread = rates * (1 - rates).clip(0)
         mean, variance, pull = np.zeros((3, unsampled.sum(), len(rates)))
-        for view, pairs in enumerate((graph.unobserved, graph.unobserved.reversed)[: len(weight)]):
+        for view, pairs in enumerate(
+            (graph.unobserved, graph.unobserved.reversed)[: _directions(graph)]
+        ):
             own, turn = weight[view, unsampled, None], np.asarray if view else np.transpose
             plain, tilted = (
                 (pairs @ ((by * weight[-1 - view])[:, None] * evidence.tau))[unsampled]
@@ -132,3 +133,14 @@ class Degree(Design):
             variance += own * (plain @ turn(spread))
             pull += own * (tilted @ turn(spread))
         return (mean + pull).clip(0), (variance + pull).clip(0), pull
+
+
+def _directions(graph: PartialGraph) -> int:
+    """Whether a degree counts incoming links too: not where only outgoing ones were surveyed."""
+    return 1 + (graph.directed and np.array_equal(graph.observed.base, graph.observed.base.T))
+
+
+def _degrees(graph: PartialGraph) -> Floats:
+    return np.asarray(
+        sum(graph.adjacency.sum(axis=axis, dtype=float) for axis in (1, 0)[: _directions(graph)])
+    )

@@ -136,7 +136,7 @@ class DoubleStandard(Design):
         links, seen, pairs = evidence.by_block
         share = evidence.rates if evidence.tables else (links + evidence.graph.density) / (seen + 1)
         prior = share * self.rho0 / (share * self.rho0 + (1 - share) * self.rho1)
-        if evidence.tables is None:  # the rates are counts, or are scaled by weights
+        if evidence.tables is None:  # the rates may be scaled by weights
             return np.asarray(evidence.rates * prior / share)
         # Half a link's worth of the smoothed rate keeps small blocks off 0 and 1.
         extra = 0.5 / (prior * self.rho1)

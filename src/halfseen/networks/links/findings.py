@@ -49,6 +49,8 @@ class Findings:
     def basis(self) -> str:
         """What the probabilities rest on."""
         graph = self.model.graph_
+        if not graph.candidates.size:
+            return "Every pair is already a known link, so there is none to predict."
         if graph.open_world:
             return (
                 f"The probabilities assume that {100 * self.model.missing_rate:.3g}% of all links "

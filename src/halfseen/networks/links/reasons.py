@@ -43,11 +43,7 @@ def explain(links: pl.DataFrame, blocks: BlockModel) -> pl.DataFrame:
             if labels[a] == labels[b]
             else f"blocks {labels[a]} and {labels[b]}"
         )
-        how = (
-            f"the mean count is {rate:.2g}"
-            if graph.counts
-            else f"{100 * min(rate, 1):.3g}% of pairs are linked"
-        )
+        how = f"{100 * min(rate, 1):.3g}% of pairs are linked"
         reasons.append("; ".join([*parts, f"{where}, where {how}"]))
     return links.with_columns(
         shared_neighbours=shared,
