@@ -99,8 +99,8 @@ def boosted(data, grid):
     inputs, forecasts = inputs.to_numpy(), np.full(rows.height, np.nan)
     for week in range(np.datetime64(grid.periods[0]).astype(int), days[-1] + 1, 7):
         known, wanted = (days < week - 1) & ~np.isnan(change), (days >= week) & (days < week + 7)
-        settings = {"verbose": -1, "num_threads": 1, "learning_rate": 0.1}
-        trees = lightgbm.train(settings, lightgbm.Dataset(inputs[known], change[known]), 300)
+        settings = {"verbose": -1, "num_threads": 1}
+        trees = lightgbm.train(settings, lightgbm.Dataset(inputs[known], change[known]))
         forecasts[wanted] = np.exp(trees.predict(inputs[wanted]))
     rows = rows.with_columns(forecast=pl.col("lag_day") * forecasts, actual="load").fill_nan(None)
     show("LightGBM", grid, rows, time.process_time() - start)

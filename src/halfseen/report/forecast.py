@@ -11,7 +11,6 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import NDArray
 
 from halfseen.forecast.result import Forecast
-from halfseen.forecast.series.panel import iso_text
 from halfseen.report.aggregate import legend_above, stack_weights
 from halfseen.report.charts import COLOURS, chart
 from halfseen.report.page import Page
@@ -31,7 +30,7 @@ def forecast_report(result: Forecast) -> str:
     figures = []
     if ahead.height:
         peak = ahead[ahead["forecast"].arg_max() or 0]
-        when = iso_text(peak["time"])[0][:16].replace("T", " ")
+        when = _short(peak["time"])[0]
         figures.append((format_cell(peak["forecast"][0]), f"highest forecast, {when}"))
     if "mae" in summary:
         error = f"{summary['mape']:.2f}%" if relative else format_cell(summary["mae"])
@@ -67,7 +66,7 @@ def forecast_report(result: Forecast) -> str:
         page.chart(svg, caption)
     if ahead.height:
         page.section(f"The forecast: {total}")
-        page.table(ahead.with_columns(iso_text(ahead["time"])).drop("zone", "actual"), most=48)
+        page.table(ahead.with_columns(_short(ahead["time"])).drop("zone", "actual"), most=48)
     return page.html()
 
 
@@ -82,6 +81,12 @@ def _lead(result: Forecast, summary: dict[str, Any]) -> str:
         + " The zones add up to the total." * bool(summary["adds_up"])
         + " Errors are those of trial forecasts of the last weeks." * (not result.is_backtest)
     )
+
+
+def _short(times: pl.Series) -> pl.Series:
+    """With spaces that a narrow page won't break at."""
+    layout = "%-d %b %Y" if times.dtype == pl.Date else "%-d %b %H:%M"
+    return times.dt.strftime(layout).str.replace_all(" ", "\N{NO-BREAK SPACE}")
 
 
 def _clock(times: pl.Series) -> NDArray[np.datetime64]:
@@ -131,7 +136,7 @@ def _effect_charts(result: Forecast) -> Iterator[tuple[str, str]]:
     known = inputs["load"].is_not_null()
     inputs, effects = inputs.filter(known), effects.filter(known)
     covariates = list(result.run.zones[0].covariates)
-    parts = {"week": effects["intercept"].to_numpy()}
+    parts: dict[str, Any] = {}
     for variables, effect in zip(result.term_variables(), effects[:, 1:], strict=True):
         own = [name for name in variables if name in covariates]
         if "temperature" in inputs and any(name.startswith("temp") for name in variables):
@@ -139,6 +144,8 @@ def _effect_charts(result: Forecast) -> Iterator[tuple[str, str]]:
         else:
             theme = next(iter(own), "toy" if {"toy", "year_end"} & set(variables) else "week")
         parts[theme] = parts.get(theme, 0) + effect.to_numpy()
+
+    parts["week"] = effects.sum_horizontal().to_numpy()
 
     def curve(x: NDArray[Any], theme: str, label: str, ticks: dict[str, float]) -> str:
         points = pl.DataFrame({"x": x, "y": parts[theme]})
