@@ -11,7 +11,7 @@ from halfseen.networks.sparse import Floats
 
 _BLENDS = np.linspace(0, 0.9, 10)[:, None, None]
 _MOST_JOINED = 3  # a node that needs more blocks than this to explain it links all over
-_GIANT = 4.0  # times the typical degree: such a node is mixed only between two blocks
+_GIANT = 4.0  # times the typical degree: such a node is mixed only if it keeps to two blocks
 _MANY = np.log(0.05)
 _MAIN_SHARE = 0.1
 _MOST_NAMED = 4
@@ -44,12 +44,7 @@ def portraits(fit: Separated) -> list[Portrait]:
             node, block = nodes[at], int(labels[nodes[at]])
             many = fit.scores.log_p_degree[node] < _MANY
             kind, between = _kind(
-                links[at],
-                view.exposure[node],
-                view.rates,
-                block,
-                many,
-                links[at].sum() > _GIANT * usual[at].sum(),
+                links[at], usual[at], view.exposure[node], view.rates, block, many
             )
             found[at : at + 1] = [
                 Portrait(kind, block, between, bool(incoming), links[at], usual[at])
@@ -59,7 +54,7 @@ def portraits(fit: Separated) -> list[Portrait]:
 
 
 def _kind(
-    links: Floats, exposure: Floats, rates: Floats, own: int, many: bool, giant: bool
+    links: Floats, usual: Floats, exposure: Floats, rates: Floats, own: int, many: bool
 ) -> tuple[str, list[int]]:
     """Explain the links as a blend of the node's own block with everyone, or with a few others."""
     shares = np.vstack([rates * exposure, exposure]) + 1e-12
@@ -78,7 +73,10 @@ def _kind(
         joined.append(int(block))
     # Each block joined is paid for. A tie, as between just two blocks, goes by the degree.
     margin = best - price * (len(joined) - 1) - with_everyone
-    if 1 < len(joined) <= _MOST_JOINED - (many and giant) and margin > (0 if many else -price - 1):
+    elsewhere = ~np.isin(np.arange(len(links)), joined)
+    spills = len(joined) > 2 or links[elsewhere].sum() > 2 * usual[elsewhere].sum() + 2
+    giant = many and spills and links.sum() > _GIANT * usual.sum()
+    if not giant and 1 < len(joined) <= _MOST_JOINED and margin > (0 if many else -price - 1):
         return "mixed", sorted(joined)
     main = np.argsort(-links, kind="stable")[:_MOST_NAMED]
     main = main[links[main] >= max(1, min(_MAIN_SHARE * links.sum(), links.max()))]
