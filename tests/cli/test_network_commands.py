@@ -122,6 +122,11 @@ def test_the_demo_finds_real_links_and_overwrites_nothing(cli):
     assert "Valjean" in Path("halfseen-demo-2.html").read_text()
 
 
+@pytest.mark.parametrize("name", ["blocks", "outliers", "pick", "simulate", "forecast"])
+def test_other_commands_have_demos(cli, name):
+    assert cli("demo", name).table.height and "<svg" in Path("halfseen-demo.html").read_text()
+
+
 def test_help_loads_no_numerical_library():
     code = "import sys, halfseen.cli.main as m; m.run(['--help']); exit('numpy' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

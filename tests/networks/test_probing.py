@@ -2,6 +2,7 @@ from collections import Counter
 
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from networks_support import KINDS, planted
 from sklearn.metrics import adjusted_rand_score
@@ -22,6 +23,21 @@ def test_a_batch_is_untested_distinct_and_within_the_cap(kind, goal, rate):
     assert graph.pair_matrix(i, j).nnz == 50 * (2 - graph.directed)
     assert graph.unobserved.contains(i, j).all()
     assert max(Counter([*i, *j]).values()) == 2
+
+
+def test_results_appended_to_a_plain_edge_list_keep_the_search_good():
+    whole = hs.networks.examples.les_miserables()[1]
+    known = whole.names.pairs_frame(*hs.networks.sparse.entries(whole.links, False)[:2])
+    results = known.sample(200, seed=0).with_columns(link=True)
+    for _ in range(2):
+        batch = hs.probe(hs.PartialGraph.from_edges(results), 15).drop("probability")
+        batch = batch.with_columns(link=whole.has_link(*whole.names.locate_pairs(batch)))
+        assert batch["link"].sum() >= 8
+        failed = pl.DataFrame({"source": "Valjean", "target": "Joly", "link": False})
+        results = pl.concat([results, batch, failed])
+    graph = hs.PartialGraph.from_edges(results)
+    top = hs.BlockModel().fit(graph).top(None)
+    assert top.height == graph.n_unobserved and top["probability"].mean() < 0.05
 
 
 def test_it_starts_from_no_link_at_all():

@@ -1,8 +1,12 @@
 from dataclasses import replace
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
 
 from halfseen.cli.common import DEFAULTS, Common, running
 from halfseen.cli.links import deliver_links
@@ -16,12 +20,14 @@ _SHOWN = 20
 
 
 def demo(
-    name: Literal["links", "blocks", "evaluate", "outliers", "probe"] = "links",
+    name: Literal[
+        "links", "blocks", "evaluate", "outliers", "probe", "pick", "simulate", "forecast"
+    ] = "links",
     /,
     *,
     common: Common = DEFAULTS,
 ) -> None:
-    """Run a command on the characters of Les Misérables, with some pairs hidden.
+    """Run a command on Les Misérables with some pairs hidden, or on a made-up table.
 
     Parameters
     ----------
@@ -29,25 +35,56 @@ def demo(
         The command to show. Its report goes to halfseen-demo.html unless --report says otherwise.
     """
     common = replace(common, report=common.report or _unused_report_path())
-    graph, whole = les_miserables(random_state=common.seed % 2**32)
-    if name != "links":
-        from importlib import import_module
-
+    command = getattr(import_module(f"halfseen.cli.{name}"), name)
+    if name == "links":
+        _links(common)
+    elif name == "simulate":
+        command(means="0.1,0.05,0.02", common=common)
+    else:
+        table, title, options = _input(name)
         with TemporaryDirectory() as folder:
-            i, j = graph.observed.members()
-            path = Path(folder) / "les-miserables.csv"
-            write_table(
-                graph.names.pairs_frame(i, j).with_columns(link=1 * graph.has_link(i, j)), path
-            )
-            getattr(import_module(f"halfseen.cli.{name}"), name)(path, common=common)
-        return
+            write_table(table, path := Path(folder) / f"{title}.csv")
+            command(path, **options, common=common)
+
+
+def _links(common: Common) -> None:
     with running(common):
+        graph, whole = les_miserables(random_state=common.seed)
         note(f"Les Misérables, with some pairs hidden: {graph.describe()}")
         model = LinkPredictor(random_state=common.seed).fit(graph)
         table = model.top(_SHOWN)
         right = whole.has_link(*graph.names.locate_pairs(table)).sum()
         note(f"{right} of the top {_SHOWN} are real links in the novel.")
         deliver_links(common, Findings(model, "auto", table), "Les Misérables", reasons=False)
+
+
+def _input(name: str) -> tuple[pl.DataFrame, str, dict[str, Any]]:
+    """A command's table, what to call it, and its options."""
+    if name == "forecast":
+        from halfseen.forecast.example import example_load
+
+        return (
+            example_load(days=70, change_day=55),
+            "made-up-loads",
+            {"backtest_from": "2023-02-15"},
+        )
+    if name == "pick":
+        rng = np.random.default_rng(0)
+        weight, polarity = rng.normal(350, 60, 3000).round(), rng.random(3000).round(2)
+        hit = rng.random(3000) < np.where((weight > 380) & (polarity < 0.3), 0.6, 0.02)
+        table = pl.DataFrame({"weight": weight, "polarity": polarity, "hit": hit})
+        return (
+            table,
+            "made-up-compounds",
+            {"outcome": "hit", "batch": 30, "budget": 300, "replay": True},
+        )
+    graph = les_miserables()[0]
+    i, j = graph.observed.members()
+    return (
+        graph.names.pairs_frame(i, j).with_columns(link=1 * graph.has_link(i, j)),
+        "les-miserables",
+        {},
+    )
 
 
 def _unused_report_path() -> Path:

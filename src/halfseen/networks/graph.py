@@ -37,6 +37,7 @@ class PartialGraph:
     counts: bool = False
     covariates: Covariates = field(default_factory=Covariates)
     remarks: dict[str, Any] = field(default_factory=dict)  # what reading it came across
+    marked: PartialGraph | None = None  # the graph as its file marks it, if `for_learning` differs
 
     @classmethod
     def from_edges(cls, edges: Any, **options: Any) -> PartialGraph:
@@ -131,7 +132,21 @@ class PartialGraph:
     @property
     def candidates(self) -> PairSet:
         """Where to look for missing links: the unobserved pairs or, failing any, the non-links."""
+        if self.marked is not None:
+            return self.marked.unobserved
         return self.unobserved if self.n_unobserved else self.non_links
+
+    def for_learning(self) -> PartialGraph:
+        """The graph; or, if it is a list of known links with a few failed tests, a plain edge list.
+
+        Taken for a sample of all pairs, such a list would make every other pair a link too.
+        """
+        if self.density <= 0.5 or self.n_unobserved < 3 * self.observed.size:
+            return self
+        tests = self.observed.degrees
+        if self.density <= 0.9 and tests.var() <= 2 * tests.mean():
+            return self  # tests spread this evenly were drawn at random, from a dense network
+        return replace(self, observed=self.possible, open_world=True, marked=self)
 
     def pair_matrix(self, i: Ints, j: Ints) -> Matrix:
         """A matrix of ones at these pairs of node positions."""
@@ -150,7 +165,7 @@ class PartialGraph:
     def without_links(self, i: Ints, j: Ints) -> PartialGraph:
         """The graph in which these pairs of node positions are non-links."""
         dropped = self.links.multiply(self.pair_matrix(i, j))
-        return replace(self, links=sparse.tidy(self.links - dropped))
+        return replace(self, links=sparse.tidy(self.links - dropped), marked=None)
 
     def with_unrecorded(self, i: Ints, j: Ints) -> PartialGraph:
         """The graph that has lost these links without a trace, as a plain edge list may have."""
@@ -174,6 +189,8 @@ class PartialGraph:
 
     def facts(self) -> dict[str, Any]:
         """What was read, as the summary gives it."""
+        if self.marked is not None:
+            return self.marked.facts()
         return {
             "nodes": self.n_nodes,
             "links": self.n_links,
@@ -188,6 +205,8 @@ class PartialGraph:
 
     def describe(self) -> str:
         """What was read, in a sentence or two."""
+        if self.marked is not None:
+            return self.marked.describe()
         facts = self.facts()
         kind = "bipartite" if self.bipartite else "directed" if self.directed else "undirected"
         text = (

@@ -10,6 +10,7 @@ import polars as pl
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
+from halfseen.core.progress import note_once
 from halfseen.networks import ranking
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.pairs import PairSet
@@ -40,6 +41,7 @@ class NetworkModel(Estimator, ABC):
         if not 0 < self.missing_rate < 1:
             raise InputError(f"The missing rate must lie between 0 and 1, not {self.missing_rate}.")
         graph.require_links()
+        graph = self._as_learned(graph)
         seed = (
             np.random.default_rng().integers(2**32)
             if self.random_state is None
@@ -99,6 +101,16 @@ class NetworkModel(Estimator, ABC):
         else:
             order = np.argsort(-probability, kind="stable")[:n]
         return i[order], j[order], probability[order]
+
+    def _as_learned(self, graph: PartialGraph) -> PartialGraph:
+        if getattr(self, "sampling", "auto") != "auto":
+            return graph  # the user has said how the pairs were chosen
+        if (learned := graph.for_learning()) is not graph:
+            note_once(
+                "Most listed pairs are links and most pairs are unlisted, so this is taken as a "
+                "list of known links, not a sample of pairs. If it is one, say --sampling dyad."
+            )
+        return learned
 
     @abstractmethod
     def _fit(self, graph: PartialGraph, seed: int) -> None: ...

@@ -110,6 +110,11 @@ def test_tiny_networks_get_modest_probabilities(edges, options):
     assert top.height and top["probability"].is_between(0, 0.5).all()
 
 
+def test_the_baseline_has_skill_on_a_bipartite_network():
+    table = hs.evaluate(planted("bipartite").graph, []).table
+    assert table["auc"][0] > 0.75 and table["log_loss"][0] < table["log_loss"][1]
+
+
 def test_metrics_match_scikit_learn_with_ties_and_weights():
     rng = np.random.default_rng(0)
     p, weight = rng.integers(1, 10, 500) / 10, rng.integers(1, 4, 500) * 1.0

@@ -53,7 +53,7 @@ def degree_evidence(graph: PartialGraph, weight: Floats) -> float:
     """The weights' share of the log-likelihood, less what it costs to have fitted them."""
     total = 0.0
     for links, seen, own in zip(strengths(graph), observed_views(graph), weight, strict=True):
-        expected = seen.degrees * links.sum() / seen.degrees.sum()
+        expected = seen.degrees * links.sum() / max(seen.degrees.sum(), 1)
         fitted_gain = (xlogy(links, links) - xlogy(links, expected) - links + expected).sum()
         integrated_gain = unevenness(links, expected)[1] - _COST_OF_THE_SHAPE
         total += xlogy(links, own).sum() - fitted_gain + integrated_gain

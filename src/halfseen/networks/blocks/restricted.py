@@ -12,6 +12,7 @@ from halfseen.networks.pairs import group_totals
 from halfseen.networks.sparse import Floats, Ints
 
 _RESTART_WORK = 3e6
+_MOST_PASSES = 100  # with huge counts, rounding alone could keep nodes moving
 
 
 def adaptive_bounds(
@@ -101,8 +102,7 @@ def _climb(
     sizes, partners = np.zeros((cells, k)), np.zeros((views, 2, k))
     for i in range(n):
         sizes[layout.cell[i], labels[i]] += 1
-    moved = True
-    while moved:
+    for _ in range(_MOST_PASSES):
         moved = False
         for i in range(n):
             sizes[layout.cell[i], labels[i]] -= 1
@@ -129,6 +129,8 @@ def _climb(
             _place(tables, partners, best, 1.0, low, high, squares)
             labels[i] = best
             sizes[layout.cell[i], best] += 1
+        if not moved:
+            break
     total = 0.0
     for a in range(k):
         for b in range(k):

@@ -34,7 +34,7 @@ _OPTIONAL_ARRAYS = ("cells_", "boost_", "bounds_")
 
 
 def save(model: Any, path: str | Path) -> None:
-    graph, arrays = graph_to_arrays(model.graph_)
+    graph, arrays = graph_to_arrays(model.graph_.marked or model.graph_)
     parameters, design = model.get_params(), model.sampling_
     if isinstance(model.k, range):
         parameters["k"] = (model.k[0], model.k[-1])
@@ -58,7 +58,7 @@ def load(kind: type[M], path: str | Path) -> M:
     meta, arrays, _ = load_model(path, KIND, VERSION)
     try:
         model: Any = kind(**_lists_as(tuple, meta["parameters"]))
-        model.graph_ = graph_from_arrays(meta["graph"], arrays)
+        model.graph_ = model._as_learned(graph_from_arrays(meta["graph"], arrays))
         model.sampling_ = DESIGNS[meta["design"].pop("name")](**_lists_as(np.array, meta["design"]))
         model.icl_by_k_ = {
             family: {int(k): icl for k, icl in curve.items()}

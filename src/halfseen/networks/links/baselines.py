@@ -8,6 +8,9 @@ from scipy.special import expit
 from halfseen.core.errors import InputError
 from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
+from halfseen.networks.links.folds import NO_FOLD
+from halfseen.networks.links.local import THREE_STEPS
+from halfseen.networks.links.neighbourhoods import Neighbourhoods
 from halfseen.networks.links.overlap import overlaps
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.pairs import PairSet
@@ -39,17 +42,22 @@ class Constant(NetworkModel):
 
 @dataclass(kw_only=True, eq=False)
 class ResourceAllocation(Constant):
-    """Σ 1/degree over shared neighbours, made a probability by a logistic curve."""
+    """Σ 1/degree over shared neighbours, made a probability by a logistic curve.
+
+    The two sides of a bipartite network share none, so there it sums over paths of length three.
+    """
 
     def _fit(self, graph: PartialGraph, seed: int) -> None:
         rng, links = np.random.default_rng(seed), sparse.entries(graph.links, graph.directed)
-        some = rng.permutation(graph.n_links)[:_SAMPLE]
+        # The curve is fitted on links taken out, since a link lies on paths between its own ends.
+        some = rng.permutation(graph.n_links)[: min(_SAMPLE, 1 + graph.n_links // 10)]
+        rest = graph.without_links(links[0][some], links[1][some])
         share = min(1.0, 4 * _SAMPLE / max(graph.n_non_links, 1))
         non_links = graph.non_links.sample(share, rng)
         i, j = np.append(links[0][some], non_links[0]), np.append(links[1][some], non_links[1])
         offset = np.log(len(some) / graph.n_links / share)
         self._curve = regress(
-            self._score(graph, i, j), (np.arange(len(i)) < len(some)) * 1.0, 1.0, offset=offset
+            self._score(rest, i, j), (np.arange(len(i)) < len(some)) * 1.0, 1.0, offset=offset
         )
 
     def _chance(self, i: Ints, j: Ints) -> Floats:
@@ -58,6 +66,9 @@ class ResourceAllocation(Constant):
 
     @staticmethod
     def _score(graph: PartialGraph, i: Ints, j: Ints) -> Floats:
+        if graph.bipartite:
+            paths = Neighbourhoods(graph, NO_FOLD, graph).read(i, j)[THREE_STEPS].astype(float)
+            return np.asarray(np.log(paths.clip(0) + 0.001))
         shares = 1 / np.maximum(graph.degrees, 1)
         allocation = overlaps(graph.neighbours, graph.neighbours, shares, i, j).astype(float)
         return np.asarray(np.log(allocation + 0.01))

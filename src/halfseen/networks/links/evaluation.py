@@ -150,6 +150,7 @@ def evaluate(
     if not 0 < hide < 1:
         raise InputError(f"The share to hide must lie between 0 and 1, not {hide}.")
     graph.require_links()
+    graph = graph.for_learning()
     told = told and hide * graph.observed.size <= MOST_HIDDEN_PAIRS
     holdout = _hold_out(graph, hide, told, np.random.default_rng([random_state, 1]))
     named = dict.fromkeys([*models, *BASELINES])

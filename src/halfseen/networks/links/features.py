@@ -43,6 +43,7 @@ def two_sided(graph: PartialGraph) -> PartialGraph:
         graph,
         names=Nodes(pl.Series(np.arange(2 * n)), np.arange(2 * n) >= n),
         links=spectral.double_cover(graph.links),
+        marked=None,
         observed=PairSet(
             classes, across + across.T, spectral.double_cover(seen.exceptions - itself), False
         ),

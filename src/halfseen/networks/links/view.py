@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from halfseen.core.parallel import over_ranges, run_threads
+from halfseen.core.parallel import run_threads
 from halfseen.networks import sparse, spectral
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine
@@ -13,6 +13,7 @@ from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.links import diffusion, local
 from halfseen.networks.links.folds import Fold
+from halfseen.networks.links.neighbourhoods import Neighbourhoods
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints
 
@@ -20,8 +21,6 @@ Columns = Iterator[Any]  # one value for each pair
 
 _RANK = 45
 _BLOCK_MODELS = ((5, True), (14, False), (40, True))  # k, and whether degree-corrected
-_LEAST_CAP = 100
-_SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that is more
 _DIFFUSION_WORK = 8e8  # nodes × links, above which exact diffusion is left out
 _KERNELS = (
     lambda x: 1 / (1 - 0.9 * x),
@@ -39,24 +38,10 @@ def squash(values: Floats, scale: float) -> Floats:
     return np.asarray(np.copysign(np.log1p(np.abs(values / scale), dtype=np.float32), values))
 
 
-class View:
-    """`graph` lacks the links in `fold`. `whole` is the graph with them, which sets the effort."""
-
+class View(Neighbourhoods):
     def __init__(self, graph: PartialGraph, fold: Fold, whole: PartialGraph, seed: int) -> None:
-        self.graph, self.degrees = graph, graph.degrees.astype(np.float32)
+        super().__init__(graph, fold, whole)
         self._diffuses = 2.0 * whole.n_links * whole.n_nodes <= _DIFFUSION_WORK
-        ordered = np.sort(whole.degrees).astype(float)
-        affordable = np.cumsum(ordered**2) <= max(_SPREAD_WORK, 500 * len(ordered))
-        cap = int(ordered[affordable].max(initial=_LEAST_CAP))
-        seen = graph.observed
-        self.net = local.Around(
-            sparse.rows_of(graph.adjacency),
-            sparse.rows_of(seen.exceptions),
-            seen.classes,
-            seen.base,
-            fold,
-            cap,
-        )
         self._describe_nodes()
         rng = np.random.default_rng(seed)
         rank = min(_RANK, graph.n_nodes // 3 + 2)
@@ -77,11 +62,7 @@ class View:
         from scipy.sparse.csgraph import connected_components
 
         graph, degrees, links = self.graph, self.degrees, self.graph.adjacency
-        closed, wedges = np.zeros((2, graph.n_nodes))
-        over_ranges(lambda lo, hi: local.clustering(self.net, lo, hi, closed, wedges), len(closed))
-        clustered = (closed + closed.sum() / (wedges.sum() + 1)) / (wedges + 1)
-        some = np.maximum(degrees, 1)
-        self.traits = np.column_stack([1 / some, some**-0.5, clustered]).astype(np.float32)
+        some, clustered = np.maximum(degrees, 1), self.traits[:, 2]
         self._component = connected_components(links, connection="strong")[1]
         share = (graph.observed.degrees + 1) / (graph.possible.degrees + 1)
         prior_share = 0.5 * share.mean() / (degrees.mean() + 0.5)
@@ -112,20 +93,6 @@ class View:
         )
         right = self.vectors[:, :rank] * np.sqrt(self.degrees + self.degrees.mean())[:, None]
         return Factors(right * shrunk.astype(np.float32), right)
-
-    def read(self, source: Ints, target: Ints) -> Floats:
-        """The sums of `local`, one row for each of its names."""
-        order = np.argsort(source.astype(np.min_scalar_type(len(self.degrees))), kind="stable")
-        source, target = source[order].astype(np.int32), target[order].astype(np.int32)
-        found = np.empty((len(order), local.WIDTH), np.float32)
-        over_ranges(
-            lambda a, b: local.read_pairs(
-                self.net, self.traits, source[a:b], target[a:b], order[a:b], found
-            ),
-            len(order),
-            2**15,
-        )
-        return sparse.transposed(found)
 
     def columns(self, i: Ints, j: Ints, paths: Floats) -> Columns:
         """Features of the pairs, the simple models' first. Fills in `paths` for `Rates`."""

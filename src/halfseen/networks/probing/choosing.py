@@ -55,6 +55,7 @@ def next_pairs(
         i, j = at_random(graph, batch * (10 if per_node else 1), rng)
         kept = _within_cap(i, j, batch, per_node)
         return i[kept], j[kept], np.full(len(kept), 1 / (graph.observed.size + 2))
+    graph = graph.for_learning()
     blocks = working_model(graph, k, seed) if goal == "blocks" else None
     model = blocks or _link_model(graph, seed)
     ranked: Any
