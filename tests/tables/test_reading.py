@@ -56,6 +56,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
         ("a,b\n1,2\n1,2,3\n4,5\n", "row 3 has more cells"),
         ('a,b\n1,"2\n3,4\n', "quote is not closed"),
         ("a,b\ninf,2\n", "row 2"),
+        ("a;b\n987;1\n1.234;2\n", "row 3.*decimals or thousands"),
         ("b,c\n1,2\n", "no column 'a'"),
         (b"\x00\x01\x02\xff\x81" * 50, "is not text"),
         (b"PK\x03\x04 not a workbook", "not a readable workbook"),
@@ -65,6 +66,21 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
 def test_bad_files_get_a_message_with_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(tmp_path, content)).numbers("a")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;b\n1.234;0,5\n987;1\n", [1234, 987]),
+        ("a;b\n1.234;0.5\n987;1\n", [1.234, 987]),
+        ("a;b\n1,234;1\n987;1\n", [1.234, 987]),
+        ("a\tb\n1,234\t0.5\n987\t1\n", [1234, 987]),
+        ("a,b\n1.234,1\n12-,1\n", [1.234, -12]),
+        ("a,b\n−0.54,−0.1\n−1.2,−3\n", [-0.54, -1.2]),
+    ],
+)
+def test_numbers_are_read_as_the_rest_of_the_table_shows(tmp_path, content, expected):
+    assert read_table(saved(tmp_path, content)).numbers("a").tolist() == expected
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):

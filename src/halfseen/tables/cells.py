@@ -18,23 +18,35 @@ def parse_numbers(text: pl.Series, comma_is_decimal: bool) -> tuple[pl.Series, i
     """Floats, null where a cell is no number; and a row that can be read two ways, if any.
 
     The column as a whole decides between 1,234.5 and 1.234,5. Where it gives no clue, as with
-    only cells like 1,234, `comma_is_decimal` decides for a comma and a lone point is decimal.
+    only cells like 1,234 or 1.234, `comma_is_decimal` does.
     """
     values = text.cast(pl.Float64, strict=False)
-    if values.null_count() == text.null_count():
+    if values.null_count() == text.null_count() and not comma_is_decimal:
         return values, None
     text = text.str.replace_all(r"\b[\s'’](\d{3})", "$1").str.replace_all(r"[$€£¥]\s?|\s$", "")
-    text = text.str.strip_chars().str.replace("−", "-").str.replace(r"^\(([\d.,]+)\)$", "-$1")
+    text = (
+        text.str.strip_chars()
+        .str.replace("−", "-")
+        .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]*\d)-$", "-$1$2")
+    )
     scale = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
     text = text.str.strip_suffix("%").str.strip_chars()
     with_point = _with_marks(text, group=",", decimal=".")
     with_comma = _with_marks(text, group=".", decimal=",")
     surplus = with_comma.count() - with_point.count()
-    if surplus == 0 and not comma_is_decimal:
-        doubtful = text.str.contains(",", literal=True) & (with_point != with_comma)
-        return with_point / scale, doubtful.arg_max() if doubtful.any() else None
-    use_comma = surplus > 0 or (surplus == 0 and text.str.contains(",", literal=True).any())
-    return (with_comma if use_comma else with_point) / scale, None
+    doubtful = (with_point != with_comma).fill_null(False) & (surplus == 0)
+    use_comma = surplus > 0 or (surplus == 0 and comma_is_decimal)
+    values = (with_comma if use_comma else with_point) / scale
+    return values, doubtful.arg_max() if doubtful.any() else None
+
+
+def decimal_mark(text: pl.Series) -> str:
+    """The decimal mark that these cells show beyond doubt, or "" if they show none."""
+    shown = {
+        mark: text.str.contains(rf"^[+-]?(0\{mark}\d+|[\d\{group}]+\{mark}(\d\d?|\d{{4,}}))$").sum()
+        for mark, group in ((".", ","), (",", "."))
+    }
+    return max(shown, key=lambda mark: shown[mark]) if any(shown.values()) else ""
 
 
 def _with_marks(text: pl.Series, group: str, decimal: str) -> pl.Series:

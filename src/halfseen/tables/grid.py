@@ -22,6 +22,7 @@ _ALWAYS_UNPACKED = 2**28
 _SAMPLE_LINES = 60
 _MOST_SPARE = 8  # columns that only later rows have, as when results were appended
 _COMMENT = r"^[#%](\s|[#%]|$)"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 
 
@@ -57,7 +58,9 @@ def read_text(path: str | Path) -> str:
 def decode(data: bytes, path: str | Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The first that fits, not the best-scored: valid UTF-8 with a − or a ‘ may score as cp1252.
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return text

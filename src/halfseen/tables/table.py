@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from halfseen.tables import cells
 from halfseen.tables.grid import Grid, parse_grid, read_bytes
 
 _HEADER_SEARCH_ROWS = 50
+_MARK_SEARCH_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,36 @@ class Table:
             raise self._bad_cell(column, bad_row, "yes or no", "Use 1, 0 or a blank.")
         return values.to_numpy(writable=True)
 
+    @property
+    def decimal_comma(self) -> bool:
+        """How to read a column that gives no clue of its own: as the rest of the table shows."""
+        return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        sample = self.frame[:_MARK_SEARCH_ROWS, :_MARK_SEARCH_ROWS].select(pl.col(pl.String))
+        return cells.decimal_mark(pl.concat(sample.get_columns())) if sample.width else ""
+
     def _numbers(self, column: str) -> tuple[NDArray[np.float64], int | None]:
         values = self.frame[self.require(column)]
         bad_row = None
         if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
             text = self.text(column)
-            values, doubtful = cells.parse_numbers(text, self.separator == ";")
+            values, doubtful = cells.parse_numbers(text, self.decimal_comma)
             bad_row = _first_unread(text, values)
             # A comma-separated file only quotes a number to hold thousands marks.
-            if bad_row is None and doubtful is not None and self.separator != ",":
+            unusual = {",": None, ";": "."}.get(self.separator, ",")
+            if (
+                doubtful is not None
+                and unusual
+                and unusual in text[doubtful]
+                and bad_row is None
+                and not self._decimal_mark
+            ):
                 raise InputError(
-                    f"{self.where(doubtful)}: in {text[doubtful]!r} of column {column!r} the comma "
-                    "may mark decimals or thousands. Save the numbers without thousands marks, "
-                    "and with a decimal point."
+                    f"{self.where(doubtful)}: in {text[doubtful]!r} of column {column!r} the "
+                    f"{unusual!r} may mark decimals or thousands. Save the numbers without "
+                    "thousands marks, or with a different number of decimals."
                 )
         result = values.cast(pl.Float64).to_numpy(writable=True)
         if bad_row is None and np.isinf(result).any():

@@ -122,7 +122,7 @@ def _as_numbers(table: Table, text: pl.Series, words: pl.Series) -> pl.Series | 
         with suppress(InputError):  # dates that can be read in two ways are only labels
             seconds[filled] = read_times(sheet(words).take(filled), text.name).clock
             return pl.Series(seconds)
-    decimal_comma = table.separator == ";"
+    decimal_comma = table.decimal_comma
     if cells.parse_numbers(sample, decimal_comma)[0].count() < _NUMERIC_SHARE * len(sample):
         return None
     numbers, _ = cells.parse_numbers(words, decimal_comma)

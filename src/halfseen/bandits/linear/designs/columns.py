@@ -94,7 +94,7 @@ def _is_label(table: Table, column: str, numbers: Floats | None) -> bool:
         return column == "column_1" and bool((np.diff(numbers) == 1).all())
     text = table.text(column).drop_nulls()
     # A typo among numbers is an error to report, not a reason to see labels or categories.
-    if parse_numbers(text, table.separator == ";")[0].null_count() <= len(text) / 2:
+    if parse_numbers(text, table.decimal_comma)[0].null_count() <= len(text) / 2:
         table.numbers(column)
     return _tidy(text).n_unique() == len(text)
 
