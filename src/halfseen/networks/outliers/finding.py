@@ -89,5 +89,5 @@ def find_outliers(graph: PartialGraph, **settings: Any) -> Outliers:
     model = RobustLowRank(**settings).fit(graph)
     if isinstance(model.fit_, Separated):
         return Outliers(model, model.fit_)
-    seed = model.random_state or 0
+    graph, seed = model.graph_, model.random_state or 0
     return Outliers(model, separate(graph, score_nodes(graph, seed), model.fit_.flagged, seed))
