@@ -157,7 +157,7 @@ def real_commands(data):
 
 def million(_):
     weights = heavy_tails(1_000_000)
-    weights[0] = 6000  # a hub of over 100,000 links
+    weights[0] = 12_000  # a hub of over 100,000 links
     graph = planted(1_000_000, 20, ratio=40, weights=weights).graph
     with tempfile.TemporaryDirectory() as folder:
         path = write_edges(graph, Path(folder) / "edges.csv")

@@ -27,7 +27,7 @@ def blocks_report(model: BlockModel, name: str, graphon: Graphon | None = None) 
         (f"{sure.mean():.0%}", "of nodes placed with at least 90% confidence"),
         (f"{model.proportions_.max():.0%}", "of nodes are in the largest block"),
     )
-    page.table(_block_table(model), most=40)
+    page.table(block_table(model), most=40)
     add_structure(page, model)
     if graphon is not None:
         _add_graphon(page, graphon)
@@ -75,7 +75,7 @@ def add_structure(page: Page, model: BlockModel) -> None:
         )
 
 
-def _block_table(model: BlockModel) -> pl.DataFrame:
+def block_table(model: BlockModel) -> pl.DataFrame:
     graph, labels, k = model.graph_, model.labels_, model.k_
     links, seen = group_totals(graph.adjacency, labels, k), graph.observed.between(labels, k)
     either_way = links + links.T

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from halfseen.networks.lowrank.penalised import Penalised
 from halfseen.networks.outliers.finding import Outliers
 from halfseen.networks.outliers.kinds import Portrait
-from halfseen.report.blocks import _block_table
+from halfseen.report.blocks import block_table
 from halfseen.report.charts import COLOURS, GREY, chart, log_scale
 from halfseen.report.page import Page
 
@@ -57,7 +57,7 @@ def outliers_report(found: Outliers, name: str) -> str:
     page.chart(
         chart(partial(_overview, table)), "Every node's degree and p-value. Higher is odder."
     )
-    page.section("The blocks, without the outliers").table(_block_table(found.blocks), most=40)
+    page.section("The blocks, without the outliers").table(block_table(found.blocks), most=40)
     if isinstance(fit := found.model.fit_, Penalised):
         page.section(
             "The penalised fit",

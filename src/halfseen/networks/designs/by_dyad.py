@@ -174,9 +174,9 @@ def _best_probabilities(
     """The root in (0, 1) of links/p - non_links/(1 - p) = gaps·tilt/(1 - tilt·p)."""
     tilt = (rho1 - rho0) / (1 - rho0)
     a, b = tilt * (links + non_links + gaps), links + non_links + tilt * (links + gaps)
-    root = 2 * links / np.maximum(b + np.sqrt((b**2 - 4 * a * links).clip(0)), 1e-300)
+    root = 2 * links / np.maximum(b + np.sqrt((b**2 - 4 * a * links).clip(0)), 1e-100)
     # With no link seen and links rarely tested, the gaps alone may still call for some.
-    root = np.where((links == 0) & (b < 0), b / np.minimum(a, -1e-300), root)
+    root = np.where((links == 0) & (b < 0), b / np.minimum(a, -1e-100), root)
     return np.asarray(root.clip(1e-12, 1 - 1e-9))
 
 
