@@ -19,9 +19,9 @@ from halfseen.networks.blocks.em import memberships, refine
 from halfseen.networks.blocks.problem import Problem
 
 GRAPH_TOOL = """
-import sys, time, numpy as np, graph_tool, graph_tool.inference as gi
-graph_tool.openmp_set_num_threads(1)
-graph = graph_tool.Graph(int(sys.argv[2]), directed=False)
+import sys, time, numpy as np, graph_tool.all as gi
+gi.openmp_set_num_threads(1)
+graph = gi.Graph(int(sys.argv[2]), directed=False)
 graph.add_edge_list(np.loadtxt(sys.argv[1], int, delimiter=",", skiprows=1))
 start = time.process_time()
 state = gi.minimize_blockmodel_dl(

@@ -1,13 +1,12 @@
 """Proposals for the search: spectral starts and splits."""
 
 import math
-import warnings
 
 import numpy as np
 
 from halfseen.core.compiled import kernel
 from halfseen.networks import sparse, spectral
-from halfseen.networks.blocks.em import Fit
+from halfseen.networks.blocks.em import Fit, memberships
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.sparse import Floats, Ints, Rows
 
@@ -45,14 +44,16 @@ def clustered(points: Floats, side: Ints, k: int, by_angle: bool, rng: np.random
 
 
 def _k_means(points: Floats, k: int, rng: np.random.Generator) -> Ints:
-    from scipy.cluster.vq import kmeans2, vq  # scikit-learn's takes over a second to import
+    from scipy.cluster.vq import vq  # scikit-learn takes over a second to import
 
     chosen = rng.permutation(len(points))[: max(_POINTS_FOR_CENTRES, 20 * k)]
     some = points[chosen]
-    with warnings.catch_warnings(action="ignore"):  # an empty cluster is mended below
-        centres = kmeans2(
-            some, some[_spread_out(some, k, rng)], 10, minit="matrix", check_finite=False
-        )[0]
+    centres = some[_spread_out(some, k, rng)]
+    for _ in range(10):  # SciPy's kmeans2 warns of an empty cluster, which is mended below
+        member = memberships(vq(some, centres, check_finite=False)[0], k)
+        centres = (
+            (member.T @ some + 1e-3 * centres) / (member.sum(axis=0) + 1e-3)[:, None]
+        ).astype(some.dtype)
     labels: Ints = vq(points, centres, check_finite=False)[0]
     for empty in np.setdiff1d(np.arange(k), labels):
         labels[rng.choice(np.flatnonzero(labels == np.bincount(labels).argmax()))] = empty
