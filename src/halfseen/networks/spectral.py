@@ -10,6 +10,7 @@ from halfseen.networks import sparse
 from halfseen.networks.sparse import Floats, Matrix
 
 _GROWTH = 3e3  # how far one filter may stretch the basis before float32 loses its small directions
+_SETTLED_GROWTH = 1e5  # once the first vector is found, the others hold almost none of it
 
 
 def leading_eigenpairs(
@@ -32,15 +33,17 @@ def leading_eigenpairs(
         basis = basis @ turn
         image = image @ turn
         top = abs(values[0]) + 1e-20
-        lengths = np.einsum("ij,ij->j", image[:, :wanted], image[:, :wanted], dtype=np.float64)
-        residual = np.sqrt(np.maximum(lengths - values[:wanted] ** 2, 0).max()) / top
-        if products <= 1 or residual < tolerance or top < 1e-12:
+        gram = (image.T @ image).astype(np.float64)
+        errors = np.sqrt(np.maximum(np.diag(gram) - values**2, 0)) / top
+        if products <= 1 or errors[:wanted].max() < tolerance or top < 1e-12:
             return values, basis
-        # Before the basis has settled, the lengths of the images show the spectrum's scale better.
-        reach = max(top, float(np.sqrt(lengths.max())))
-        cut = max(abs(values[-1]), 0.05 * reach, float(np.sqrt(lengths.min())) * (residual > 1))
-        stretch = (3 if residual > 1 else 1.05) * reach / cut
-        degree = int(np.clip(np.arccosh(_GROWTH) / np.arccosh(stretch), 2, min(12, products)))
+        # A column that mixes both ends of the spectrum has a small Rayleigh quotient, so the
+        # scale is read from the images' singular values instead.
+        least, reach = np.sqrt(np.linalg.eigvalsh(gram)[[0, -1]].clip(0))
+        cut, settled = max(float(least), 0.05 * reach), errors[0] < 1e-2
+        stretch = (3 if errors[0] > 1 else 1.05) * reach / cut
+        growth = np.arccosh(_SETTLED_GROWTH if settled else _GROWTH)
+        degree = int(np.clip(growth / np.arccosh(stretch), 2, min(12, products)))
         image /= np.float32(cut)
         for _ in range(degree - 1):
             following = apply(image)
@@ -78,7 +81,7 @@ def embedding(
     adjacency: Matrix,
     rank: int,
     rng: np.random.Generator,
-    products: int = 30,
+    products: int = 40,
     less: Callable[[Floats], Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """Eigenpairs of a symmetric matrix scaled by degree plus mean degree.

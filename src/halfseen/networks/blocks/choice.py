@@ -46,6 +46,8 @@ class Choice:
 
 def choose(request: Request) -> Choice:
     first_k = min(request.most, max(request.fewest, FIRST_K))
+    if len(request.families) == 2 and degrees.are_even(request.graph):
+        request = replace(request, families=(False,))
     points = moves.coordinates(request.graph, first_k, np.random.default_rng(request.seed))
     started = run_tasks(partial(_start, request, points), request.families, "Starting block models")
     unit = counts.dispersion(started[-1].best) if request.graph.counts else 1.0

@@ -49,6 +49,16 @@ def unevenness(links: Floats, expected: Floats) -> tuple[float, float]:
     return float(shape[0]), float(gain(shape, 1)[0])
 
 
+def are_even(graph: PartialGraph) -> bool:
+    """Whether the degrees vary no more than chance makes them, even with no blocks."""
+    views = zip(strengths(graph), observed_views(graph), strict=True)
+    gains = (
+        unevenness(links, seen.degrees * links.sum() / seen.degrees.sum())[1]
+        for links, seen in views
+    )
+    return all(gain < _COST_OF_THE_SHAPE for gain in gains)
+
+
 def degree_evidence(graph: PartialGraph, weight: Floats) -> float:
     """The weights' share of the log-likelihood, less what it costs to have fitted them."""
     total = 0.0

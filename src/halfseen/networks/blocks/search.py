@@ -81,7 +81,13 @@ class Search:
         return fit.bound - self.best.bound if self.fewest == self.most else fit.icl - self.best.icl
 
     def _widened(self, fit: Fit, kind: str) -> Fit:
-        return refine(fit.problem, memberships(moves.split(fit, kind, self.rng)), 3, HARD, 0.01)
+        return refine(
+            fit.problem,
+            memberships(moves.split(fit, kind, self.rng)),
+            3 if self.work < 5e5 else 2,
+            HARD,
+            0.01,
+        )
 
     def _split_and_merge(self, kind: str) -> bool:
         """Whether it gained enough to go on."""

@@ -17,6 +17,7 @@ _MOST_EPOCHS = 30
 _RATE, _DECAY = 0.008, 0.15
 _PRIOR_WEIGHT = 0.3  # of each simple model in the blend, until the data say otherwise
 _PRIOR_STRENGTH = 10.0
+_FEWEST_TO_BEND, _BEND_STRENGTH, _FLATTEST, _FAR = 200, 2.0, 0.1, 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Stack:
     members: Floats
     intercept: float
     blend: Floats  # of the networks' mean, then of the simple models
+    bend: tuple[Floats, Floats]  # corners of the rising line from blended to final log odds
 
     @classmethod
     def train(
@@ -51,7 +53,9 @@ class Stack:
         prior = np.append(0, np.full(simple, _PRIOR_WEIGHT))
         terms = np.column_stack([scores, columns[:simple].T - mean[:simple]])
         fit = regress(terms, is_link, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
-        return cls(mean, spread, low, high, members, fit.intercept, fit.slopes + prior)
+        blend = fit.slopes + prior
+        bend = _bend(fit.intercept + terms @ blend, is_link, offset)
+        return cls(mean, spread, low, high, members, fit.intercept, blend, bend)
 
     def log_odds(self, columns: Floats) -> Floats:
         def some(start: int, stop: int) -> Floats:
@@ -59,9 +63,21 @@ class Stack:
             total = self.intercept + self.blend[0] * _mean_output(self.members, x).astype(float)
             for at, weight in enumerate(self.blend[1:]):
                 total += weight * (columns[at, start:stop] - self.mean[at])
-            return np.asarray(total)
+            return np.asarray(np.interp(total, *self.bend))
 
         return np.concatenate([np.empty(0), *over_ranges(some, columns.shape[1])])
+
+
+def _bend(log_odds: Floats, is_link: Floats, offset: Floats) -> tuple[Floats, Floats]:
+    """Where the best pairs are all alike, those on top are there by noise: this flattens them."""
+    corners = np.array([-_FAR, _FAR])
+    if is_link.sum() < _FEWEST_TO_BEND:
+        return corners, corners
+    corners = np.unique(np.append(corners, np.quantile(log_odds[is_link > 0], [0.5, 0.75, 0.92])))
+    spans = np.clip(log_odds[:, None], corners[:-1], corners[1:]) - corners[:-1]
+    fit = regress(spans[:, 1:], is_link, 1.0, offset=offset + log_odds, ridge=_BEND_STRENGTH)
+    slopes = np.append(1, 1 + fit.slopes).clip(_FLATTEST)
+    return corners, fit.intercept - _FAR + np.append(0, np.cumsum(slopes * np.diff(corners)))
 
 
 def _inputs(columns: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:

@@ -12,16 +12,20 @@ _MOST_WEIGHED = 50_000_000  # pairs × blocks
 _SLICES, _DIMINISHING = 16, 1.5
 _TEMPER = 0.8  # variational memberships are too sure of themselves
 _MOST_EXTRA_BLOCKS = 6
+_LARGE, _MOST_IF_LARGE = 100_000, 32  # links; blocks
 
 
 def working_model(graph: PartialGraph, k: int | None, seed: int) -> BlockModel:
     """While labels are in doubt the ICL gives too few blocks, so the bound may add some."""
     sampling = "dyad" if graph.sampled is None else "node"
-    model = BlockModel(k=k, sampling=sampling, random_state=seed).fit(graph)
+    large = graph.n_links > _LARGE
+    model = BlockModel(
+        k=k or ((1, _MOST_IF_LARGE) if large else None), sampling=sampling, random_state=seed
+    ).fit(graph)
     if k:
         flat = BlockModel(k=1 + graph.bipartite, sampling=sampling).fit(graph)
         return model if model.bound_ > flat.bound_ else flat
-    for _ in range(_MOST_EXTRA_BLOCKS):
+    for _ in range(1 if large else _MOST_EXTRA_BLOCKS):
         if model.k_ >= graph.n_nodes // 2:
             break
         wider = BlockModel(
