@@ -44,6 +44,8 @@ class Search:
 
     def improve(self) -> "Search":
         rounds = int(np.clip(2e7 / self.work, 8, 40)) if self.most > 1 else 0
+        if self.fewest == self.most and self.work > 2e7 and self.best.tau.max(axis=1).mean() < 0.9:
+            return self  # blocks this faint can't be split any further, and trying takes minutes
         failures = 0
         for turn in track(range(rounds), "Splitting and merging blocks"):
             failures = 0 if self._split_and_merge(moves.SPLITS[turn % 3]) else failures + 1
