@@ -26,6 +26,15 @@ def capped(rate: Floats) -> Floats:
     return np.asarray(rate / (1 + rate**4) ** 0.25)
 
 
+def missing_chance(odds: Floats) -> Floats:
+    """From a pair's odds of being in a plain edge list, times a link's odds of being left out.
+
+    That product is its chance of being a missing link. It rests on an assumed rate, so it is
+    never given as certain.
+    """
+    return 0.99 * capped(odds)
+
+
 @dataclass(kw_only=True, eq=False)
 class NetworkModel(Estimator, ABC):
     """missing_rate: for a plain edge list, the share of all links taken to be missing from it."""
@@ -135,4 +144,4 @@ class NetworkModel(Estimator, ABC):
     def _unrecorded(self, recorded: Floats) -> Floats:
         """From the chance that a link is in a plain edge list, that of one which is not in it."""
         odds = recorded / np.maximum(1 - recorded, 1e-9)
-        return capped(odds * self.missing_rate / (1 - self.missing_rate))
+        return missing_chance(odds * self.missing_rate / (1 - self.missing_rate))

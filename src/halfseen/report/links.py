@@ -24,8 +24,8 @@ def links_report(findings: Findings, name: str) -> str:
                 f"precision to expect in the top {count:,}, measured on hidden pairs",
             ),
             (
-                f"{ours:.2f}",
-                f"average precision on hidden pairs; resource allocation gets {simple:.2f}",
+                f"{ours:.2g}",
+                f"average precision on hidden pairs; resource allocation gets {simple:.2g}",
             ),
         ]
     page.headline(*figures)

@@ -53,7 +53,7 @@ def add_matrix(page: Page, model: BlockModel) -> None:
     detail = (
         "Each cell is one pair."
         if exact
-        else (f"Each cell pools about {pairs.mean():,.0f} pairs; darker means more links.")
+        else (f"Cells pool up to {pairs.max():,.0f} pairs; darker means more links.")
     )
     page.chart(chart(draw, (5, 5.1)), f"The network ordered by block, then by degree. {detail}")
 

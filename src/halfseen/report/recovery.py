@@ -16,7 +16,7 @@ def evaluation_report(evaluation: Evaluation, graph: PartialGraph, name: str) ->
     page = Page(f"Models compared on {name}", graph.describe())
     page.headline(
         (best["model"], "ranks the hidden links best"),
-        (f"{best['average_precision']:.2f}", "its average precision"),
+        (f"{best['average_precision']:.2g}", "its average precision"),
         (f"{evaluation.hidden_links:,}", "links were hidden"),
     )
     add_recovery(page, evaluation, scores["model"].to_list())
@@ -44,12 +44,15 @@ def add_recovery(page: Page, evaluation: Evaluation, names: list[str]) -> None:
         axes.legend()
 
     def calibration(axes: Axes) -> None:
-        reach = 0.0
+        least, reach = 1.0, 0.0
         for name, recovery in named[:-1]:  # the constant is a single point
             said, found = recovery.calibration(int(np.clip(evaluation.hidden_links // 12, 3, 10)))
             axes.plot(said, found, "o-", label=name, markersize=4)
-            reach = max(reach, said.max(), found.max())
-        axes.plot([0, reach], [0, reach], color=GREY, linestyle=":", label="ideal")
+            least, reach = min(least, said.min()), max(reach, said.max(), found.max())
+        if 0 < least < 1e-3:  # on a large network most bins would sit at 0
+            log_scale(axes, "x")
+            log_scale(axes, "y")
+        axes.plot([least, reach], [least, reach], color=GREY, linestyle=":", label="ideal")
         axes.set(xlabel="probability given", ylabel="share that are links")
         axes.legend()
 

@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 import halfseen as hs
 from halfseen.networks import designs, model
+from halfseen.networks.links import evaluation
 from halfseen.networks.links.baselines import ResourceAllocation
 from halfseen.networks.links.evaluation import Recovery
 
@@ -113,6 +114,18 @@ def test_tiny_networks_get_modest_probabilities(edges, options):
 def test_the_baseline_has_skill_on_a_bipartite_network():
     table = hs.evaluate(planted("bipartite").graph, []).table
     assert table["auc"][0] > 0.75 and table["log_loss"][0] < table["log_loss"][1]
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_sample_of_non_links_scores_as_all_of_them_do(kind, monkeypatch):
+    graph = planted(kind, n=400, weights=np.linspace(0.05, 0.9, 400)).graph
+    exact = hs.evaluate(graph, [], told=False)
+    monkeypatch.setattr(evaluation, "_SAMPLED_NON_LINKS", 15_000)
+    sampled = hs.evaluate(graph, [], told=False)
+    assert sampled.recoveries[0].weight.max() > 1
+    assert sampled.hidden_pairs == pytest.approx(exact.hidden_pairs, rel=0.03)
+    for name in ("auc", "average_precision"):
+        assert sampled.table[name][0] == pytest.approx(exact.table[name][0], rel=0.05)
 
 
 def test_metrics_match_scikit_learn_with_ties_and_weights():

@@ -18,7 +18,7 @@ from halfseen.networks.links.features import SIMPLE_MODELS, Features
 from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import training_cases
-from halfseen.networks.model import NetworkModel, capped
+from halfseen.networks.model import NetworkModel, missing_chance
 from halfseen.networks.pairs import PairSet
 from halfseen.networks.sparse import Floats, Ints, Mask
 
@@ -86,11 +86,9 @@ class LinkPredictor(NetworkModel):
         return self._chance(log_odds)
 
     def _chance(self, log_odds: Floats) -> Floats:
-        # In a plain edge list, a pair's odds of being recorded, times those of a link's being
-        # missing, are its probability of being a missing link.
         log_odds = np.clip(log_odds, -30, 30)
         return (
-            capped(np.exp(log_odds))
+            missing_chance(np.exp(log_odds))
             if self._features.graph.open_world
             else np.asarray(expit(log_odds))
         )
