@@ -11,6 +11,7 @@ from halfseen.networks.graph import PartialGraph
 from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.local import THREE_STEPS
 from halfseen.networks.links.neighbourhoods import Neighbourhoods
+from halfseen.networks.links.non_links import plausible_non_links
 from halfseen.networks.links.overlap import overlaps
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.pairs import PairSet
@@ -52,12 +53,11 @@ class ResourceAllocation(Constant):
         # The curve is fitted on links taken out, since a link lies on paths between its own ends.
         some = rng.permutation(graph.n_links)[: min(_SAMPLE, 1 + graph.n_links // 10)]
         rest = graph.without_links(links[0][some], links[1][some])
-        share = min(1.0, 4 * _SAMPLE / max(graph.n_non_links, 1))
-        non_links = graph.non_links.sample(share, rng)
-        i, j = np.append(links[0][some], non_links[0]), np.append(links[1][some], non_links[1])
-        offset = np.log(len(some) / graph.n_links / share)
+        a, b, weight = plausible_non_links(graph, rest, 2 * _SAMPLE, rng)
+        i, j = np.append(links[0][some], a), np.append(links[1][some], b)
+        weight = np.append(np.full(len(some), graph.n_links / len(some)), weight)
         self._curve = regress(
-            self._score(rest, i, j), (np.arange(len(i)) < len(some)) * 1.0, 1.0, offset=offset
+            self._score(rest, i, j), weight * (np.arange(len(i)) < len(some)), weight
         )
 
     def _chance(self, i: Ints, j: Ints) -> Floats:

@@ -13,12 +13,8 @@ from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
 from halfseen.networks import sparse
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.links import sampling
 from halfseen.networks.links.catalogue import BASELINES, make_model
-from halfseen.networks.links.features import two_sided
-from halfseen.networks.links.folds import NO_FOLD
-from halfseen.networks.links.local import THREE_STEPS, TWO_STEPS
-from halfseen.networks.links.neighbourhoods import Neighbourhoods
+from halfseen.networks.links.non_links import plausible_non_links
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.sparse import Floats, Ints, Mask
 
@@ -182,30 +178,11 @@ def _hold_out(graph: PartialGraph, hide: float, told: bool, rng: np.random.Gener
         rest, weight = graph.hiding(np.append(i, a), np.append(j, b)), np.ones(len(a))
     else:
         rest = graph.with_unrecorded(i, j)
-        a, b, weight = _plausible_non_links(graph, rest, rng)
+        a, b, weight = plausible_non_links(graph, rest, _SAMPLED_NON_LINKS, rng)
     is_link = np.arange(len(i) + len(a)) < len(i)
     return Holdout(
         rest, np.append(i, a), np.append(j, b), is_link, np.append(np.ones(len(i)), weight)
     )
-
-
-def _plausible_non_links(
-    whole: PartialGraph, rest: PartialGraph, rng: np.random.Generator
-) -> tuple[Ints, Ints, Any]:
-    """A weighted sample. A uniform one would hold almost none that a model ranks high."""
-    sided = two_sided(rest)
-    near = Neighbourhoods(sided, NO_FOLD, sided)
-    i, j, rates = sampling.draw(
-        sided.adjacency,
-        near.net.cap,
-        two_sided(whole).non_links,
-        _SAMPLED_NON_LINKS,
-        rng,
-        np.not_equal,
-    )
-    swap = near.degrees[i] < near.degrees[j]
-    paths = near.read(np.where(swap, j, i), np.where(swap, i, j))[[TWO_STEPS, THREE_STEPS]]
-    return i, j % whole.n_nodes, 1 / rates.chance(near.degrees[i] * near.degrees[j], paths)
 
 
 def _recover(holdout: Holdout, named: tuple[str, NetworkModel]) -> Recovery:

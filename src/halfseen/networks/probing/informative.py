@@ -9,7 +9,7 @@ from halfseen.networks.sparse import Floats, Ints
 
 _CHOICES = 30  # pairs weighed for each one chosen
 _MOST_WEIGHED = 50_000_000  # pairs × blocks
-_SLICES, _DIMINISHING = 16, 1.5
+_SLICES, _DIMINISHING, _INSIDE = 16, 1.5, 0.2
 _TEMPER = 0.8  # variational memberships are too sure of themselves
 _MOST_EXTRA_BLOCKS = 6
 _LARGE, _MOST_IF_LARGE = 100_000, 32  # links; blocks
@@ -50,18 +50,25 @@ def informative_pairs(model: BlockModel, count: int, rng: np.random.Generator) -
     tau /= tau.sum(axis=1, keepdims=True)
     doubt, spent = entr(tau).sum(axis=1), np.zeros(graph.n_nodes)
     gain_i, gain_j = _information(model, tau, i, j)
+    # Two groups taken for one look settled and would get no test, so some go inside blocks anyway.
+    inside = np.flatnonzero((model.labels_[i] == model.labels_[j]) | graph.bipartite)[
+        : int(_INSIDE * count)
+    ]
     free, chosen = np.ones(len(i), bool), []
+    free[inside] = False
     for _ in range(_SLICES):
         # A node's next test says less once the tests already chosen use up its doubt.
         left = np.exp(-_DIMINISHING * spent / doubt)
         worth = (gain_i * left[i] + gain_j * left[j]) * rng.uniform(0.7, 1, len(i))
-        best = np.flatnonzero(free)[np.argsort(-worth[free], kind="stable")[: -(-count // _SLICES)]]
+        best = np.flatnonzero(free)[
+            np.argsort(-worth[free], kind="stable")[: -((len(inside) - count) // _SLICES)]
+        ]
         free[best] = False
         chosen.append(best)
         spent += np.bincount(i[best], gain_i[best], len(spent)) + np.bincount(
             j[best], gain_j[best], len(spent)
         )
-    order = np.concatenate(chosen)[:count]
+    order = np.append(np.concatenate(chosen)[: count - len(inside)], inside)
     return i[order], j[order]
 
 
