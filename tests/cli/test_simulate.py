@@ -22,6 +22,13 @@ def test_flags_a_file_and_python_agree(cli):
     assert cli("simulate", "spec.toml", "--horizon", "2e2").table.equals(python)
 
 
+def test_a_seed_of_zero_overrides_the_files(cli):
+    Path("spec.toml").write_text("means = [0.1, 0.05]\nseed = 4\n")
+    unseeded = cli("simulate", "--means", "0.1,0.05", *SHORT).table
+    assert cli("simulate", "spec.toml", *SHORT, "--seed", 0).table.equals(unseeded)
+    assert not cli("simulate", "spec.toml", *SHORT).table.equals(unseeded)
+
+
 @pytest.mark.parametrize(
     ("flags", "setting"),
     [

@@ -33,12 +33,16 @@ class Common:
     """Write the run's key facts to a JSON file."""
     report: Path | None = None
     """Write a report: one HTML page that works offline."""
-    seed: int = 0
-    """The same seed gives the same result."""
+    given_seed: Annotated[int | None, Parameter(name="--seed")] = None
+    """The same seed gives the same result. Default: 0."""
     jobs: int | None = None
     """Threads to use. Default: every core."""
     scheduler: str | None = None
     """Address of a Dask scheduler to spread the work over."""
+
+    @property
+    def seed(self) -> int:
+        return self.given_seed or 0
 
 
 DEFAULTS = Common()

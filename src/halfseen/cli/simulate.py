@@ -100,7 +100,7 @@ def simulate(
     flags = {key: value for key, value in locals().items() if value is not None}
     settings = read_spec(spec) if spec else {}
     settings |= _settings(flags)
-    if common.seed:
+    if common.given_seed is not None:
         settings["seed"] = common.seed
     table = settings.get("actions")
     with running(common, [spec, table if isinstance(table, Path) else None]):
