@@ -3,6 +3,8 @@ from pathlib import Path
 
 import polars as pl
 
+from halfseen import InputError
+
 
 def test_a_campaign_from_start_to_export(cli):
     assert cli("campaign", "new", "c.db", "--arms", "007,<i>b,=c", "--report", "r.html").code == 0
@@ -50,3 +52,13 @@ def test_mistakes_exit_2_and_create_nothing(cli):
     assert cli("campaign", "ask", "c.db", "--batch", 10**9).code == 2
     assert cli("campaign", "status", "c.db", "--report", "c.db").code == 2
     assert cli("campaign", "export", "c.db").table.is_empty()
+
+
+def test_tickets_that_could_not_be_written_out_are_not_lost(cli, monkeypatch):
+    def full_disk(path):
+        raise InputError(f"Can't write {path}.")
+
+    cli("campaign", "new", "c.db", "--arms", "a,b")
+    monkeypatch.setattr("halfseen.cli.common.replacing", full_disk)
+    assert "tickets from 1 on were issued" in cli("campaign", "ask", "c.db", "-o", "t.csv").err
+    assert cli("campaign", "export", "c.db").table["ticket"].to_list() == [1]

@@ -1,7 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import halfseen as hs
+from halfseen.bandits.pool.picking import plan_pick
 
 CURVE = "id,x,x2\n11,-1,1\n12,-0.5,0.25\n13,0,0\n14,0.5,0.25\n15,1,1\n"
 GROUPS = "x,Group,gap\n1,a,0.1\n1,B,0.4\n-1,b,2\n"
@@ -74,3 +78,24 @@ def test_features_short_of_rank_are_designed_in_their_span(cli):
 def test_bad_input_is_named_with_the_cause(cli, text, flags, message):
     outcome = design(cli, text, *flags)
     assert outcome.code == 2 and message in outcome.err
+
+
+def test_design_and_pick_agree_on_what_names_a_row():
+    rng = np.random.default_rng(0)
+    table = {
+        "smiles": [f"C{row % 590}=O" for row in range(600)],
+        "lot": [f"{row * 7:05}" for row in range(600)],
+        "sampleId": rng.choice(10**6, 600, replace=False),
+        "weight": rng.normal(size=600),
+        "kind": rng.choice(["a", "b"], 600),
+    }
+    found = hs.bandits.design_table(table).candidates
+    left_out = plan_pick(table | {"y": [None] * 600}, "y", 1).columns.left_out
+    assert [label.name for label in found.labels] == list(left_out) == ["smiles", "lot", "sampleId"]
+    assert found.names == ["weight", "kind=a", "kind=b"]
+    assert hs.bandits.design_table(table, ignore="kind,lot").candidates.names == ["weight"]
+
+
+def test_a_short_column_of_levels_is_a_feature_whatever_its_name():
+    table = {"carbon number": [1, 2, 3, 4], "dose": [0, 1, 2, 3]}
+    assert hs.bandits.design_table(table).candidates.names == list(table)

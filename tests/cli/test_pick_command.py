@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import halfseen as hs
+from halfseen.tables import read_table, write_table
 
 PICK = ("pick", "sheet.csv", "--outcome", "hit", "--batch", 10)
 
@@ -56,3 +57,19 @@ def test_the_sheet_is_never_overwritten(cli):
     before = Path("sheet.csv").read_bytes()
     assert cli(*PICK, "-o", "sheet.csv").code == 2
     assert Path("sheet.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_batches_come_back_as_results(cli, suffix):
+    write_sheet(0)
+    names, rows = [], set()
+    for number in range(3):
+        earlier = ["--results", *names] if names else []
+        names.append(f"batch{number}.{suffix}")
+        assert cli(*PICK, *earlier, "-o", names[-1], "--summary", "s.json").code == 0
+        batch = read_table(names[-1]).frame
+        write_table(batch.with_columns(hit=batch["<b>x</b>"].cast(float) > 0.7), names[-1])
+        rows |= set(batch["row"])
+    assert len(rows) == 30
+    assert json.loads(Path("s.json").read_text())["tried"] == 20
+    assert cli(*PICK, "--results", names[0], "-o", names[0]).code == 2

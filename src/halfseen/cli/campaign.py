@@ -24,7 +24,7 @@ def new(
     arms: str | None = None,
     actions: Path | None = None,
     group: str | None = None,
-    ignore: str = "",
+    ignore: list[str] | None = None,
     no_intercept: bool = False,
     policy: str = "auto",
     rewards: str | None = None,
@@ -64,7 +64,7 @@ def new(
             arms,
             actions=actions,
             group=group,
-            ignore=ignore,
+            ignore=ignore or (),
             intercept=not no_intercept,
             policy=policy,
             rewards=rewards,
@@ -91,7 +91,13 @@ def ask(
     """
     with _opened(file, common) as live:
         tickets = live.ask_batch(batch, available)
-        _deliver(common, live, tickets, {"asked": batch, "first_ticket": tickets["ticket"][0]})
+        first = tickets["ticket"][0]
+        try:
+            _deliver(common, live, tickets, {"asked": batch, "first_ticket": first})
+        except InputError as error:
+            raise InputError(
+                f"{error} The tickets from {first} on were issued; `campaign export` lists them."
+            ) from error
 
 
 @campaign.command(sort_key=2)

@@ -22,7 +22,7 @@ def design(
     min_gap: float = 0.0,
     samples: int | None = None,
     intercept: bool = False,
-    ignore: str = "",
+    ignore: list[str] | None = None,
     tolerance: float = 1e-6,
     common: Common = DEFAULTS,
 ) -> None:
@@ -60,7 +60,7 @@ def design(
             gaps=gaps,
             min_gap=min_gap,
             group=group,
-            ignore=[name.strip() for name in ignore.split(",") if name.strip()],
+            ignore=ignore or (),
             intercept=intercept,
             samples=samples,
             tolerance=tolerance,

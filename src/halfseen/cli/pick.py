@@ -1,11 +1,14 @@
 """`halfseen pick`: the rows of a table to try next."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from halfseen.bandits.pool.picking import plan_pick
 from halfseen.bandits.pool.replay import replay_pick
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.core.errors import InputError
 
 
 def pick(
@@ -15,6 +18,7 @@ def pick(
     outcome: str,
     batch: int,
     budget: int | None = None,
+    results: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     ignore: list[str] | None = None,
     use: list[str] | None = None,
     minimize: bool = False,
@@ -34,6 +38,8 @@ def pick(
         How many rows to try next.
     budget
         Tries in all, past ones included. Default: ten more batches, or 20 in a replay.
+    results
+        Earlier batches, with the outcomes filled in there instead of in the table.
     ignore
         Columns not to learn from, between commas.
     use
@@ -52,7 +58,9 @@ def pick(
         "policy": policy,
         "random_state": common.seed,
     }
-    with running(common, [table]):
+    with running(common, [table, *(results or ())]):
+        if replay and results:
+            raise InputError("A replay reads every outcome from the table. Leave out --results.")
         if replay:
             curve = replay_pick(table, outcome, batch, budget, **options)
             summary = {"outcome": outcome, **curve.row(-1, named=True)}
@@ -61,7 +69,7 @@ def pick(
                 common, curve, summary, lambda: _reports().replay_report(curve, outcome, minimize)
             )
         else:
-            plan = plan_pick(table, outcome, batch, budget, **options)
+            plan = plan_pick(table, outcome, batch, budget, results=results or (), **options)
             summary = plan.summary() if common.summary else {}
             deliver(common, plan.table, summary, lambda: _reports().pick_report(plan))
 

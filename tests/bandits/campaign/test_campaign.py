@@ -1,7 +1,8 @@
 """Asking, telling and changing a campaign."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -202,6 +203,10 @@ def test_settings_can_change_when_the_log_allows(campaign):
         ({"arms": ["a\x1b[0m"]}, "can't be printed"),
         ({"arms": "a,,b"}, "needs a name"),
         ({"arms": 3}, "by name"),
+        ({"arms": pl.DataFrame(LINEAR)}, "goes in `actions`"),
+        ({"arms": ["a", None]}, "needs a name"),
+        ({"arms": "a;b;c"}, "only arm"),
+        ({"arms": "arms.csv"}, "only arm"),
         ({"arms": range(10_001)}, "at most 10,000"),
         ({}, "Give either"),
         ({"arms": "a,b", "policy": "best"}, "must be one of"),
@@ -214,3 +219,47 @@ def test_a_bad_setup_leaves_no_file(path, setup, message):
     with pytest.raises(InputError, match=message):
         Campaign.create(path, **setup)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "accepted"),
+    [
+        ("007", "7", True),
+        ("1e5", "1.00E+05", True),
+        ("SEPT2", "2-Sep", True),
+        ("MARCH1", "Mar-01", True),
+        ("=SUM(A1)", "#NAME?", True),
+        ("café", "cafÃ©", True),
+        ("red", "cat", False),
+        ("red", "7", False),
+        ("page1", "banner2", False),
+    ],
+)
+def test_a_rewritten_name_is_accepted_but_not_another_campaigns(path, name, written, accepted):
+    with Campaign.create(path, [name]) as live:
+        sheet = live.ask_batch(1).with_columns(arm=pl.lit(written), reward=1)
+        with nullcontext() if accepted else pytest.raises(InputError, match="was for arm"):
+            live.tell_from(sheet)
+        assert live.export()["reward"].count() == accepted
+
+
+def test_a_ticket_and_a_reward_as_a_form_or_a_database_gives_them(campaign):
+    assert campaign.tell(str(campaign.ask().ticket), Decimal("0.25"))
+    assert campaign.export()["reward"].to_list() == [0.25]
+
+
+@pytest.mark.parametrize("slip", ["reward = 'yes'", "reward = 7", "arm = 3", "arm = -1"])
+def test_a_slip_in_a_corrected_log_is_named(path, campaign, slip):
+    campaign.ask_batch(5)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(f"UPDATE decisions SET {slip} WHERE ticket = 4")
+    for action in (campaign.ask, campaign.status, campaign.export, lambda: campaign.tell(4, 1)):
+        with pytest.raises(InputError, match=f"ticket 4 .* the {slip.replace(' =', '')}"):
+            action()
+
+
+def test_added_actions_are_named_by_the_same_column_as_the_first(path):
+    first = {"notes": ["new", "old"], "compound": ["A", "B"], "u": [1.5, 2.5]}
+    with Campaign.create(path, actions=first, ignore="notes") as live:
+        live.add_arms(actions={"notes": ["cheap"], "Compound": ["C"], "u": [4]})
+        assert live.status().table["arm"].to_list() == ["A", "B", "C"]

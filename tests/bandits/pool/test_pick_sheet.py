@@ -179,3 +179,78 @@ def test_any_small_sheet_gives_distinct_untried_rows(seed):
     assert rows.n_unique() == len(rows) == min(5, untried.sum())
     assert untried[rows].all()
     assert untried.all() or np.isfinite(plan.summary()["expected"])
+
+
+def test_dates_and_sorted_measurements_are_not_identifiers():
+    rng = np.random.default_rng(3)
+    table = sheet(
+        day=[datetime.date(2020, 1, 1) + datetime.timedelta(row) for row in range(N)],
+        price=np.sort(rng.choice(10**7, N, replace=False)),
+        dose=5 * np.arange(N),
+        filtered=rng.choice(3 * N, N, replace=False),
+    )
+    assert plan_pick(table, "y", 1).columns.left_out == {"filtered": "an identifier"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["007", "7", "1e5", "100000"], 4),
+        (["m", "M", "f", "F"], 2),
+        (["Li", "Na", "K", None], 4),
+        (["Co", "CO", "steel", "Steel"], 3),
+    ],
+)
+def test_what_counts_as_one_category(cells, levels):
+    assert plan_pick(sheet(kind=cells * 100), "y", 1).columns.used["kind"].n_unique() == levels
+
+
+def test_numbers_with_a_unit_and_with_thousands_points(tmp_path):
+    grams = np.random.default_rng(4).integers(900, 5000, N)
+    typed = sheet(mass=[f"{g:,}".replace(",", ".") for g in grams], dose=[f"{g} mg" for g in grams])
+    typed.write_csv(tmp_path / "t.csv", separator=";", decimal_comma=True)
+    used = plan_pick(tmp_path / "t.csv", "y", 1).columns.used
+    assert used["mass"].tolist() == used["dose"].tolist() == grams.tolist()
+
+
+def test_pandas_column_labels_serve_as_options():
+    frame = pd.DataFrame(np.c_[X, X[::-1], X**2, np.where(np.arange(N) < 100, HIT, np.nan)])
+    assert list(plan_pick(frame, 3, 1, ignore=frame.columns[1:3]).columns.used) == ["0"]
+
+
+def filled_in(table):
+    """A batch with half of its outcomes, and the table with the same written into it."""
+    batch = hs.pick(table, "y", 12)
+    outcomes = ["yes", "no"] * 3 + [None] * 6
+    marks = [outcome or "pending" for outcome in outcomes]
+    marked = table.with_columns(table["y"].clone().scatter(batch["row"] - 1, marks))
+    return batch.with_columns(y=pl.Series(outcomes)), marked
+
+
+def test_outcomes_in_a_batch_count_as_if_written_in_the_table():
+    table = sheet(name=[f"SEPT{row}" for row in range(N)])
+    batch, marked = filled_in(table)
+    resaved = batch.with_columns(pl.col("x").round(6), name=pl.lit("2-Sep")).reverse()
+    assert choice(table, results=resaved).equals(choice(marked))
+    assert choice(marked, results=[batch[:4], batch]).equals(choice(marked))
+
+
+def test_results_that_do_not_fit_the_table_are_refused():
+    table = sheet(z=X**2)
+    batch, marked = filled_in(table)
+    with pytest.raises(hs.InputError, match="differ in 'x', 'z'"):
+        choice(table.sort("x"), results=batch)
+    with pytest.raises(hs.InputError, match=r"row 2: the outcome is 1, but .* already has 0"):
+        choice(marked, results=batch.with_columns(y=pl.lit("yes")))
+    with pytest.raises(hs.InputError, match="'row' must be the number"):
+        choice(table[:100], results=batch)
+    with pytest.raises(hs.InputError, match="give this one to --results"):
+        choice(batch.with_columns(y=1))
+
+
+def test_a_batch_pasted_under_the_table_is_not_picked_again():
+    table = sheet()
+    pasted = pl.concat([table, filled_in(table)[0][:6]], how="diagonal")
+    with pytest.raises(hs.InputError, match="copies of untried rows"):
+        choice(pasted)
+    assert len(choice(sheet().with_columns(pl.col("x").round(1)).reverse())) == 12

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.dispatch import Floats
 from halfseen.bandits.linear.designs.columns import read_candidates
+from halfseen.bandits.linear.designs.table import read_actions
+from halfseen.bandits.pool.columns import named_columns
 from halfseen.core.errors import InputError, listing
 from halfseen.core.storage import to_json
 from halfseen.tables import Table, as_table
@@ -35,10 +38,12 @@ class Arm:
 
 
 def load_arms(db: sqlite3.Connection) -> list[Arm]:
-    rows = db.execute("SELECT name, active, cells, features, sign FROM arms ORDER BY number")
+    rows = db.execute("SELECT * FROM arms ORDER BY number").fetchall()
+    if not rows or [row[0] for row in rows] != list(range(len(rows))):
+        raise ValueError("an arm is missing")
     return [
         Arm(name, bool(active), json.loads(cells), json.loads(features), sign)
-        for name, active, cells, features, sign in rows
+        for _, name, active, cells, features, sign in rows
     ]
 
 
@@ -54,10 +59,17 @@ def save_arms(db: sqlite3.Connection, arms: list[Arm]) -> None:
 
 def clean_names(names: Names) -> list[str]:
     """Names from a list, or from one text with commas."""
-    if not isinstance(names, Iterable):
-        raise InputError(f"Give the arms by name, as in ['a', 'b'], not as {names!r}.")
+    if isinstance(names, str):
+        names = names.split(",")
+    elif not isinstance(names, Iterable) or hasattr(names, "columns"):
+        raise InputError(
+            f"Give the arms by name, as in ['a', 'b'], not as {type(names).__name__}. "
+            "A table of their features goes in `actions`."
+        )
+    # None and NaN are a data frame's blanks.
     cleaned = [
-        str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)
+        "" if name is None or (isinstance(name, float) and np.isnan(name)) else str(name).strip()
+        for name in names
     ]
     if not cleaned or not all(0 < len(name) <= MAX_NAME_LENGTH for name in cleaned):
         raise InputError(
@@ -104,25 +116,31 @@ def actions_table(actions: Any) -> Table:
     return as_table(actions, "the table of actions")
 
 
-def first_actions(table: Table, group: str | None, ignore: Names) -> tuple[list[Arm], str | None]:
-    """The arms of a new linear or fair campaign, and the column of their groups, if any."""
-    skipped = [table.require(name) for name in clean_names(ignore)] if ignore else []
-    found = read_candidates(table, group, [*skipped, *filter(None, [_name_column(table)])])
+def first_actions(
+    table: Table, group: str | None, ignore: Names
+) -> tuple[list[Arm], str | None, str | None]:
+    """The arms of a new linear or fair campaign, and the columns of their groups and names."""
+    skipped = named_columns(table, ignore)
+    found = read_actions(table, group, [*skipped, *filter(None, [_name_column(table)])])
     labels = [label.name for label in found.labels]
-    name_column = _name_column(table) or next(iter(labels), None)
+    name_column = _name_column(table) or next(
+        (label.name for label in found.labels if label.n_unique() == len(label)), None
+    )
     columns = [name for name in table.columns if name not in {*skipped, *labels, name_column}]
     group = found.names[-1] if found.has_group else None
-    return _with_features(_rows(table, name_column, columns, 0), found.actions, group), group
+    arms = _with_features(_rows(table, name_column, columns, 0), found.actions, group)
+    return arms, group, name_column
 
 
-def more_actions(arms: list[Arm], table: Table, group: str | None) -> list[Arm]:
+def more_actions(arms: list[Arm], table: Table, group: str | None, names: str | None) -> list[Arm]:
     """The arms and those of a table with the same columns. A new category adds a feature."""
     columns = list(arms[0].cells)
     own = {table.require(column) for column in columns}
     labels = [
         name for name in table.columns if name not in own and table.numbers_or_none(name) is None
     ]
-    new = _rows(table, _name_column(table) or next(iter(labels), None), columns, len(arms))
+    name_column = (names and table.find(names)) or _name_column(table) or next(iter(labels), None)
+    new = _rows(table, name_column, columns, len(arms))
     for column in columns:
         if isinstance(arms[0].cells[column], float):
             table.numbers(column)  # names the row that holds text
@@ -139,19 +157,12 @@ def _rows(table: Table, name_column: str | None, columns: list[str], before: int
     """Arms with their cells. Without names, they are numbered on from those `before`."""
     cells = {}
     for column in filter(None, [name_column, *columns]):
-        text, numbers = table.text(column), table.numbers_or_none(column)
-        blank = (
-            text.is_null().to_numpy()
-            if numbers is None or column == name_column
-            else np.isnan(numbers)
-        )
-        if blank.any():
-            raise InputError(
-                f"{table.where(int(blank.argmax()))}: column {column!r} is blank. Fill it in."
-            )
-        cells[column] = (
-            text.to_list() if numbers is None or column == name_column else numbers.tolist()
-        )
+        numbers = None if column == name_column else table.numbers_or_none(column)
+        values = table.text(column) if numbers is None else pl.Series(numbers).fill_nan(None)
+        if values.has_nulls():
+            row = values.is_null().arg_max() or 0
+            raise InputError(f"{table.where(row)}: column {column!r} is blank. Fill it in.")
+        cells[column] = values.to_list()
     names = cells[name_column] if name_column else range(before + 1, before + len(table) + 1)
     return [
         Arm(name, cells={column: cells[column][row] for column in columns})

@@ -1,5 +1,6 @@
 """A campaign as its users see it: ask, tell, change the arms, and look at the results."""
 
+import re
 import secrets
 import sqlite3
 from collections.abc import Iterator
@@ -22,12 +23,21 @@ from halfseen.bandits.campaign.rewards import (
 )
 from halfseen.bandits.campaign.settings import Settings
 from halfseen.bandits.campaign.status import Status, read_log, read_status
-from halfseen.bandits.campaign.store import Store, last_ticket, now, record, value
-from halfseen.core.errors import InputError
+from halfseen.bandits.campaign.store import (
+    Store,
+    check_log,
+    first_record,
+    last_ticket,
+    now,
+    record,
+    value,
+)
+from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
 from halfseen.tables import as_table
 
 MAX_BATCH = 1_000_000
+_SEVERAL_NAMES = re.compile(r"(?i)[;|]|\.(csv|tsv|txt|xlsx|parquet)$")
 _EXPORTED = {
     "ticket": pl.Int64,
     "arm": pl.Int64,
@@ -86,10 +96,17 @@ class Campaign:
                 "Give either the names of the arms (--arms), or a table of their features "
                 "(--actions), which --group and --ignore refer to."
             )
+        name_column = None
         if arms is not None:
             kind, first = "arms", [Arm(name) for name in arm_list.clean_names(arms)]
+            if isinstance(arms, str) and len(first) == 1 and _SEVERAL_NAMES.search(arms):
+                raise InputError(
+                    f"{listing([arms])} would be the only arm. Put commas between the names, as "
+                    "in a,b,c. A file of arms and their features goes in --actions."
+                )
         else:
-            first, group = arm_list.first_actions(arm_list.actions_table(actions), group, ignore)
+            table = arm_list.actions_table(actions)
+            first, group, name_column = arm_list.first_actions(table, group, ignore)
             kind = "fair" if group else "linear"
         family = rewards or ("bernoulli" if kind == "arms" and sigma is None else "gaussian")
         seed = secrets.randbits(63) if random_state is None else random_state
@@ -97,7 +114,7 @@ class Campaign:
         settings = Settings(kind, policy, family, sigma, horizon, seed, group, intercept).checked()
         learner = Learner(settings, first)
         with Store.creating(path) as db:
-            _write_setup(db, learner, "created", asdict(settings))
+            _write_setup(db, learner, "created", asdict(settings) | {"name_column": name_column})
         return cls(path)
 
     def ask(self, available: Names | None = None) -> Decision:
@@ -143,7 +160,9 @@ class Campaign:
             if table is not None:
                 if settings.kind == "arms":
                     raise InputError("The arms of this campaign have no features. Use --arms.")
-                changed = arm_list.more_actions(changed, table, settings.group)
+                with self._reading():
+                    names = first_record(db).get("name_column")
+                changed = arm_list.more_actions(changed, table, settings.group, names)
             for name in [] if arms is None else arm_list.clean_names(arms):
                 number = learner.numbers.get(arm_list.name_key(name))
                 if number is not None and not changed[number].active:
@@ -189,14 +208,14 @@ class Campaign:
 
     def status(self) -> Status:
         """Each arm's estimate and 95% interval, and for a fair campaign the bias."""
-        with self._store.transaction() as db, self._reading():
-            return read_status(db, Settings.load(db), arm_list.load_arms(db))
+        with self._whole_log() as (db, settings, arms):
+            return read_status(db, settings, arms)
 
     def export(self) -> pl.DataFrame:
         """Every decision: `ticket`, `arm`, `probability`, `reward`, `asked_at`, `told_at`."""
-        with self._store.transaction() as db, self._reading():
+        with self._whole_log() as (db, _, arms):
             log = read_log(db, _EXPORTED)
-            names = pl.Series("arm", [arm.name for arm in arm_list.load_arms(db)])
+            names = pl.Series("arm", [arm.name for arm in arms])
             return log.with_columns(names.gather(log["arm"]))
 
     def close(self) -> None:
@@ -242,6 +261,13 @@ class Campaign:
                     self._learner.load(db)
                 self._seen_version = version
             yield db, self._learner
+
+    @contextmanager
+    def _whole_log(self) -> Iterator[tuple[sqlite3.Connection, Settings, list[Arm]]]:
+        with self._store.transaction() as db, self._reading():
+            settings, arms = Settings.load(db), arm_list.load_arms(db)
+            check_log(db, len(arms), settings.reward_range)
+            yield db, settings, arms
 
     def _forget(self) -> None:
         """The policy in memory may have moved on from what the file holds."""

@@ -1,8 +1,10 @@
 """Rewards as users report them, checked against the log before any is written."""
 
 import math
+import re
 import sqlite3
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,9 @@ from halfseen.core.errors import InputError, listing
 from halfseen.tables import Table, as_table
 
 _SPREADSHEET_PRECISION = 1e-14
+# A spreadsheet rewrites names such as 007, SEPT2, true or =a into numbers, dates and errors.
+_REWRITABLE = re.compile(r"(?i)\d|^[=+\-@']|^(true|false|na|n/a|nan|null|none)$")
+_REWRITTEN = re.compile(r"(?i)[\W\d]|\w{3,5}\.?[-/ ]\d+$|(true|false|wahr|falsch|vrai|faux|na)$")
 
 
 class Told(NamedTuple):
@@ -37,8 +42,10 @@ def one_reward(ticket: Any, reward: Any) -> Told:
             raise InputError(f"A reward must be a number, or yes or no, not {listing([reward])}.")
         reward = read
     number = checks.number(
-        "A reward", float(reward) if isinstance(reward, bool | np.bool_) else reward
+        "A reward", float(reward) if isinstance(reward, bool | np.bool_ | Decimal) else reward
     )
+    if isinstance(ticket, str) and re.fullmatch(r"\s*\d{1,15}\s*", ticket):
+        ticket = int(ticket)
     return Told(checks.whole("A ticket", ticket), number)
 
 
@@ -95,12 +102,23 @@ def range_objection(settings: Settings, reward: float) -> str | None:
     return f"{settings.rewards} rewards are {allowed}, and {reward:g} is not."
 
 
+def _may_mean(written: str, arm: int, learner: Learner) -> bool:
+    """Whether this can be the arm's name, back from a spreadsheet. If not, it is the wrong file."""
+    if (key := name_key(written)) in learner.numbers:
+        return learner.numbers[key] == arm
+    name = learner.arms[arm].name
+    if _REWRITABLE.search(name) and _REWRITTEN.match(written):
+        return True
+    # Opened in the wrong encoding, a name keeps only its ASCII letters.
+    plain = [re.sub(r"[^!->@-~]", "", text).casefold() for text in (name, written)]
+    return not name.isascii() and plain[0] == plain[1]
+
+
 def _objection(learner: Learner, told: Told, logged: tuple[int, float | None] | None) -> str | None:
     if logged is None:
         return f"ticket {told.ticket} was never issued."
     name, before = learner.arms[logged[0]].name, logged[1]
-    # A spreadsheet rewrites names such as 007 or 3-4, so only another arm's name is a conflict.
-    if told.arm and learner.numbers.get(name_key(told.arm), logged[0]) != logged[0]:
+    if told.arm and not _may_mean(told.arm, logged[0], learner):
         return f"ticket {told.ticket} was for arm {name!r}, not {listing([told.arm])}."
     if told.reward is None:
         return None

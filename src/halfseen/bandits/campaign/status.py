@@ -94,7 +94,7 @@ def read_status(db: sqlite3.Connection, settings: Settings, arms: list[Arm]) -> 
         regression = Regression(settings, arms, told.astype(float), totals, squares.sum())
         estimates, _, low, high = regression.along(regression.worths)
     if regression and settings.group:
-        labels = {arm.sign: str(arm.cells[settings.group]).removesuffix(".0") for arm in arms}
+        labels = {arm.sign: str(arm.cells[settings.group]).removesuffix(".0") for arm in arms[::-1]}
         columns["group"] = [labels[arm.sign] for arm in arms]
         value, error, least, most = np.ravel(regression.along(regression.bias[None])).tolist()
         bias = Bias(value, error, least, most, labels[1], labels[-1])

@@ -1,5 +1,6 @@
 """The campaign file: its tables, its transactions, and SQLite's errors in plain words."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -122,7 +123,7 @@ class Store:
             self._connection.close()
 
     def damaged(self, cause: object) -> InputError:
-        return InputError(f"{self.path} is damaged ({cause}). Restore it from a copy.")
+        return InputError(f"{self.path} is damaged ({cause}). Correct that, or restore a copy.")
 
     def _set(self, pragma: str) -> None:
         with self._explained():
@@ -162,6 +163,25 @@ def last_ticket(db: sqlite3.Connection) -> int:
     """The highest ticket ever issued, even if its row was removed by hand."""
     row = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'decisions'").fetchone()
     return int(row[0]) if row else 0
+
+
+def check_log(db: sqlite3.Connection, arms: int, reward_range: tuple[float, float]) -> None:
+    """Users may correct the log by hand, so name the ticket where that went wrong."""
+    wrong = db.execute(
+        "SELECT ticket, arm, reward FROM decisions WHERE typeof(arm) != 'integer' "
+        "OR arm NOT BETWEEN 0 AND ? OR reward NOT BETWEEN ? AND ? LIMIT 1",
+        (arms - 1, *reward_range),
+    ).fetchone()
+    if wrong:
+        ticket, arm, reward = wrong
+        what = f"reward {reward!r}" if arm in range(arms) else f"arm {arm!r}"
+        raise ValueError(f"ticket {ticket} in the table decisions can't have the {what}")
+
+
+def first_record(db: sqlite3.Connection) -> Any:
+    """How the campaign was created."""
+    row = db.execute("SELECT detail FROM history WHERE what = 'created' LIMIT 1").fetchone()
+    return json.loads(row[0]) if row else {}
 
 
 def record(db: sqlite3.Connection, what: str, detail: object) -> None:

@@ -46,10 +46,10 @@ class Outcomes:
 
 def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
     """Yes/no in the usual spellings, or numbers; blank if not tried, `pending` if under way."""
-    name = table.find(outcome)
+    name = table.find(str(outcome))
     if name is None:
         raise InputError(
-            f"{table.name} has no column {outcome!r}. It has {listing(table.columns)}. "
+            f"{table.name} has no column {listing([outcome])}. It has {listing(table.columns)}. "
             "If nothing was tried yet, add an empty column of that name."
         )
     if not len(table):
@@ -90,7 +90,7 @@ def _read_results(table: Table, text: pl.Series) -> Floats:
             f"{table.where(row)}: {listing([text[row]])} in column {text.name!r} is not an "
             "outcome. Use yes and no, or numbers; 'pending' if under way; a blank if not tried."
         )
-    return replace(table, frame=text.to_frame()).numbers(text.name)
+    return replace(table, frame=table.frame.with_columns(text)).numbers(text.name)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.pool.columns import Columns, Values
+from halfseen.bandits.pool.columns import Columns
 from halfseen.bandits.pool.doubt import Doubt
+from halfseen.bandits.pool.identifiers import Values
 from halfseen.bandits.pool.levels import (
     Codes,
     Column,

@@ -1,6 +1,5 @@
 """Choose the rows of a table to try next. The table is the whole state."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.pool.columns import Columns, read_columns
+from halfseen.bandits.pool.columns import Columns, Names, read_columns
 from halfseen.bandits.pool.outcomes import Outcomes, read_outcomes
 from halfseen.bandits.pool.outlook import Outlook, look_ahead
 from halfseen.bandits.pool.pickers import Batch, make_picker
+from halfseen.bandits.pool.results import refuse_pasted_batch, with_results
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import serial_blas
 from halfseen.core.progress import note
@@ -21,8 +21,6 @@ from halfseen.tables import Table, as_table
 MAX_ROWS = 20_000_000
 MAX_CELLS = 1_000_000_000
 ASSUMED_BATCHES = 10
-
-Names = str | Iterable[str]
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,7 @@ def pick(
     batch: int,
     budget: int | None = None,
     *,
+    results: Any = (),
     ignore: Names = (),
     use: Names = (),
     minimize: bool = False,
@@ -85,6 +84,7 @@ def pick(
     `table` is a path or a pandas or polars frame. Its `outcome` column holds yes/no or a number
     for rows that were tried, "pending" for those under way, and a blank for the rest. `budget` is
     the number of tries in all, past ones included; the more is left, the more the batch explores.
+    `results` is an earlier batch, or a list of them, with the outcomes filled in there instead.
     Columns in `ignore` are not learned from; those in `use` are, even if they look like
     identifiers. `policy` is "auto" or "ucbf".
     """
@@ -93,6 +93,7 @@ def pick(
         outcome,
         batch,
         budget,
+        results=results,
         ignore=ignore,
         use=use,
         minimize=minimize,
@@ -107,6 +108,7 @@ def plan_pick(
     batch: int,
     budget: int | None = None,
     *,
+    results: Any = (),
     ignore: Names = (),
     use: Names = (),
     minimize: bool = False,
@@ -115,17 +117,20 @@ def plan_pick(
 ) -> Plan:
     """As `pick`, with the results so far and the outlook for the rest of the budget."""
     batch = checks.whole("The batch", batch)
-    sheet, outcomes, columns = read_sheet(table, outcome, ignore, use, minimize)
+    sheet = read_sheet(table)
+    outcomes = with_results(sheet, read_outcomes(sheet, outcome, minimize), results)
+    columns = read_columns(sheet, outcomes, ignore, use)
+    refuse_pasted_batch(sheet, outcomes, columns)
     spent = len(sheet) - len(outcomes.untried)
     note(
         f"{len(sheet):,} rows: {len(outcomes.tried):,} tried, "
         f"{outcomes.pending.sum():,} pending, {len(outcomes.untried):,} untried."
     )
     if spent == len(sheet):
-        raise InputError(
-            f"{sheet.name} has no untried row: no cell of {outcomes.name!r} is blank. "
-            "To see what picking would have found in it, use --replay."
-        )
+        way_out = "To see what picking would have found in it, use --replay."
+        if sheet.columns[:2] == ["row", "estimate"]:
+            way_out = "If it is a batch, pick from the whole table and give this one to --results."
+        raise InputError(f"{sheet.name} has no untried row: all are tried or pending. {way_out}")
     total = (
         spent + ASSUMED_BATCHES * batch if budget is None else checks.whole("The budget", budget)
     )
@@ -143,22 +148,14 @@ def plan_pick(
     return Plan(_result(sheet, chosen), outcomes, columns, chosen, total, budget is not None)
 
 
-def read_sheet(
-    table: Any, outcome: str, ignore: Names, use: Names, minimize: bool
-) -> tuple[Table, Outcomes, Columns]:
+def read_sheet(table: Any) -> Table:
     sheet = as_table(table)
     if len(sheet) > MAX_ROWS or len(sheet) * len(sheet.columns) > MAX_CELLS:
         raise InputError(
             f"{sheet.name} has {len(sheet):,} rows of {len(sheet.columns):,} columns. The limits "
             f"are {MAX_ROWS:,} rows and {MAX_CELLS:,} cells: pick from a part of it."
         )
-    outcomes = read_outcomes(sheet, outcome, minimize)
-    columns = read_columns(
-        sheet, outcomes.name, _names(sheet, ignore), _names(sheet, use), outcomes.untried
-    )
-    if not columns.used:
-        note("No column is left to learn from, so every row is as good as any other.")
-    return sheet, outcomes, columns
+    return sheet
 
 
 def stream(random_state: int | None, spent: int) -> np.random.Generator:
@@ -166,13 +163,6 @@ def stream(random_state: int | None, spent: int) -> np.random.Generator:
     if random_state is None:
         return np.random.default_rng()
     return np.random.default_rng([checks.whole("The seed", random_state, 0, 2**128), spent])
-
-
-def _names(sheet: Table, names: Names) -> list[str]:
-    """Column names, where one text may list several between commas."""
-    texts = [names] if isinstance(names, str) else [str(name) for name in names or ()]
-    parts = [[text] if sheet.find(text) else text.split(",") for text in texts]
-    return [name.strip() for part in parts for name in part if name.strip()]
 
 
 def _result(sheet: Table, batch: Batch) -> pl.DataFrame:

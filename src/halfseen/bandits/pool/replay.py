@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
+from halfseen.bandits.pool.columns import Names, read_columns
+from halfseen.bandits.pool.outcomes import read_outcomes
 from halfseen.bandits.pool.pickers import make_picker
-from halfseen.bandits.pool.picking import Names, read_sheet, stream
+from halfseen.bandits.pool.picking import read_sheet, stream
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import serial_blas
 from halfseen.core.progress import track
@@ -37,7 +39,8 @@ def replay_pick(
     numbers. The default budget is 20 batches.
     """
     batch = checks.whole("The batch", batch)
-    sheet, truth, columns = read_sheet(table, outcome, ignore, use, minimize)
+    sheet = read_sheet(table)
+    truth = read_outcomes(sheet, outcome, minimize)
     if (blank := np.isnan(truth.values)).any():
         raise InputError(
             f"{sheet.where(int(blank.argmax()))} has no outcome, and a replay needs them all. "
@@ -47,6 +50,7 @@ def replay_pick(
     total = min(wanted, len(sheet))
     if total > MAX_BATCHES * batch:
         raise InputError(f"A replay takes at most {MAX_BATCHES:,} batches. Use larger ones.")
+    columns = read_columns(sheet, truth, ignore, use)
     known = replace(truth, values=np.full(len(sheet), np.nan))
     batches = []
     with serial_blas():
