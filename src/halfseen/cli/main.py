@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns errors into one message and an exit code."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -68,7 +69,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports make a million lasting objects; sweeping them, now and at exit, costs a third of a run.
+    gc.set_threshold(100_000)
     code = run(sys.argv[1:])
+    gc.freeze()
     if code == 130:
         os._exit(code)  # a compiled loop on another thread can't be asked to stop
     sys.exit(code)

@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from halfseen.core.compiled import kernel
 from halfseen.networks.blocks.em import Fit
-from halfseen.networks.blocks.priors import evidence
+from halfseen.networks.blocks.priors import empty_scale, evidence
 from halfseen.networks.sparse import Floats, Ints
 
 _PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
@@ -93,17 +93,19 @@ def _gain(
         math.lgamma(sizes[a] + sizes[b] + 1) - math.lgamma(sizes[a] + 1) - math.lgamma(sizes[b] + 1)
     )
     shape, mean = priors[0, 0], priors[0, 1]
-    for c in range(len(sizes)):
-        if c != a and c != b and sizes[c] >= 0:
-            joined = evidence(
-                hits[a, c] + hits[b, c], trials[a, c] + trials[b, c], shape, mean, binary
-            )
-            gain += joined - own[a, c] - own[b, c]
-            if directed:
-                joined = evidence(
-                    hits[c, a] + hits[c, b], trials[c, a] + trials[c, b], shape, mean, binary
-                )
-                gain += joined - own[c, a] - own[c, b]
+    scale, product = empty_scale(shape, mean, binary), 1.0
+    for incoming in range(1 + directed):
+        for c in range(len(sizes)):
+            if c == a or c == b or sizes[c] < 0:
+                continue
+            one, other = ((c, a), (c, b)) if incoming else ((a, c), (b, c))
+            found, x, y = hits[one] + hits[other], trials[one], trials[other]
+            if found == 0 and scale > 0 and product < 1e200:
+                # Most entries are empty, and their logarithms can be taken all at once.
+                product *= 1 + x * y / (scale * (scale + x + y))
+            else:
+                gain += evidence(found, x + y, shape, mean, binary) - own[one] - own[other]
+    gain += shape * math.log(product)
     once = 1.0 if directed else 0.5
     inside = once * (hits[a, a] + hits[a, b] + hits[b, a] + hits[b, b])
     pairs = once * (trials[a, a] + trials[a, b] + trials[b, a] + trials[b, b])

@@ -44,20 +44,25 @@ def clustered(points: Floats, side: Ints, k: int, by_angle: bool, rng: np.random
 
 
 def _k_means(points: Floats, k: int, rng: np.random.Generator) -> Ints:
-    from scipy.cluster.vq import vq  # scikit-learn takes over a second to import
-
+    """Lloyd's method. Importing scikit-learn's, or SciPy's, takes longer than running this."""
     chosen = rng.permutation(len(points))[: max(_POINTS_FOR_CENTRES, 20 * k)]
     some = points[chosen]
     centres = some[_spread_out(some, k, rng)]
-    for _ in range(10):  # SciPy's kmeans2 warns of an empty cluster, which is mended below
-        member = memberships(vq(some, centres, check_finite=False)[0], k)
+    for _ in range(10):
+        member = memberships(_nearest(some, centres), k)
         centres = (
             (member.T @ some + 1e-3 * centres) / (member.sum(axis=0) + 1e-3)[:, None]
         ).astype(some.dtype)
-    labels: Ints = vq(points, centres, check_finite=False)[0]
+    labels = _nearest(points, centres)
     for empty in np.setdiff1d(np.arange(k), labels):
         labels[rng.choice(np.flatnonzero(labels == np.bincount(labels).argmax()))] = empty
     return labels
+
+
+def _nearest(points: Floats, centres: Floats) -> Ints:
+    closeness = points @ centres.T
+    closeness -= 0.5 * np.einsum("ij,ij->i", centres, centres)
+    return np.asarray(closeness.argmax(axis=1))
 
 
 def _spread_out(points: Floats, k: int, rng: np.random.Generator) -> list[int]:

@@ -15,6 +15,7 @@ from halfseen.networks.sparse import Floats
 _SHAPES = (0.02, 50.0)
 _COST_OF_A_PRIOR = 3.0  # nats, for its two fitted numbers
 _EMPTY = 1e-7
+_FEW_ENTRIES, _HIT_BINS, _TRIAL_BINS = 300, 32, 80
 
 
 @kernel
@@ -41,19 +42,54 @@ def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool
     strength = shape / mean
     if not binary:
         return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
-    if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
-        return -shape * math.log1p(trials / (strength - (1 + shape) / 2))
+    scale = empty_scale(shape, mean, binary)
+    if hits == 0 and scale > 0:
+        return -shape * math.log1p(trials / scale)
     rest = strength - shape
     gain += _log_gamma(rest + max(trials - hits, 0.0)) - _log_gamma(rest)
     return gain - _log_gamma(strength + trials) + _log_gamma(strength)
 
 
 @kernel
+def empty_scale(shape: float, mean: float, binary: bool) -> float:
+    """The s for which a pair of blocks with no link has evidence -shape × log(1 + trials / s).
+
+    It is exact for counts, and within 1e-3 for rare links. Otherwise there is none, and this is 0.
+    """
+    strength = shape / mean
+    if not binary:
+        return strength
+    return strength - (1 + shape) / 2 if strength > 30 * (1 + shape) else 0.0
+
+
 def total_evidence(hits: Floats, trials: Floats, shape: float, mean: float, binary: bool) -> float:
+    return _summed(hits, trials, np.ones(len(hits)), shape, mean, binary)
+
+
+@kernel
+def _summed(
+    hits: Floats, trials: Floats, copies: Floats, shape: float, mean: float, binary: bool
+) -> float:
     total = 0.0
     for at in range(len(hits)):
-        total += evidence(hits[at], trials[at], shape, mean, binary)
+        total += copies[at] * evidence(hits[at], trials[at], shape, mean, binary)
     return total
+
+
+@kernel
+def _pooled(hits: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
+    """Nearly equal entries as their mean and number. With many blocks, most have few links."""
+    sums = np.zeros((3, _HIT_BINS * _TRIAL_BINS + len(hits)))
+    for at in range(len(hits)):
+        row, column = int(4 * hits[at] + 0.5), int(4 * math.log1p(trials[at]))
+        pooled = len(hits) > _FEW_ENTRIES and row < _HIT_BINS and column < _TRIAL_BINS
+        slot = len(hits) + row * _TRIAL_BINS + column if pooled else at
+        sums[0, slot] += hits[at]
+        sums[1, slot] += trials[at]
+        sums[2, slot] += 1
+    used = np.flatnonzero(sums[2])
+    copies = sums[2][used]
+    return sums[0][used] / copies, sums[1][used] / copies, copies
 
 
 @kernel
@@ -64,13 +100,14 @@ def fit_prior(
     ceiling, step = 0.999 if binary else math.inf, 1.4
     if shape == 0:
         shape, mean, step = 1.0, min((hits.sum() + 0.5) / (trials.sum() + 1.0), ceiling), 3.8
-    best = total_evidence(hits, trials, shape, mean, binary)
+    hits, trials, copies = _pooled(hits, trials)
+    best = _summed(hits, trials, copies, shape, mean, binary)
     while step > 1.1:
         start = best
         for by_shape, by_mean in ((step, 1.0), (1 / step, 1.0), (1.0, step), (1.0, 1 / step)):
             new_shape = min(max(shape * by_shape, _SHAPES[0]), _SHAPES[1])
             new_mean = min(mean * by_mean / (1 + binary * mean * (by_mean - 1)), ceiling)
-            value = total_evidence(hits, trials, new_shape, new_mean, binary)
+            value = _summed(hits, trials, copies, new_shape, new_mean, binary)
             if value > best + 0.05:
                 shape, mean, best = new_shape, new_mean, value
         if not best > start:

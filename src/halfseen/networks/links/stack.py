@@ -12,9 +12,10 @@ from halfseen.networks.regression import regress
 from halfseen.networks.sparse import Floats, Ints
 
 _MEMBERS = 4
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 14, 600, 3000
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 450, 3000
 _MOST_EPOCHS = 30
-_RATE, _DECAY = 0.008, 0.15
+_RATE, _DECAY = 0.011, 0.15
+_KEPT_PER_ODDS, _LEAST_KEPT, _FEW_CASES = 7.0, 0.05, 4000
 _PRIOR_WEIGHT = 0.3  # of each simple model in the blend, until the data say otherwise
 _PRIOR_STRENGTH = 10.0
 _FEWEST_TO_BEND, _BEND_STRENGTH, _FLATTEST, _FAR = 200, 2.0, 0.1, 1e3
@@ -40,11 +41,15 @@ class Stack:
         Each network leaves a share of the rows out. The blend is fitted on those left-out scores,
         so it trusts the networks only as far as they generalise, and calibrates them.
         """
-        mean, spread = columns.mean(axis=1), columns.std(axis=1) + np.float32(1e-2)
         low, high = columns.min(axis=1), columns.max(axis=1)
+        rng = np.random.default_rng(seed)
+        chance = _worth_keeping(columns[:simple], is_link, offset)
+        kept = (is_link > 0) | (rng.random(len(chance)) < chance)
+        columns, is_link, offset = columns[:, kept], is_link[kept], (offset - np.log(chance))[kept]
+        mean, spread = columns.mean(axis=1), columns.std(axis=1) + np.float32(1e-2)
         x = _inputs(columns, mean, spread, low, high)
         odds = (is_link.sum() + 0.5) / (np.exp(offset) @ (1 - is_link) + 0.5)
-        left_out = np.random.default_rng(seed).permutation(len(x)) % _MEMBERS
+        left_out = rng.permutation(len(x)) % _MEMBERS
         task = partial(_member, x, is_link, offset + np.log(odds), left_out, seed)
         members = np.array(run_tasks(task, range(_MEMBERS), "Training"))
         scores = np.empty(len(x))
@@ -66,6 +71,15 @@ class Stack:
             return np.asarray(np.interp(total, *self.bend))
 
         return np.concatenate([np.empty(0), *over_ranges(some, columns.shape[1])])
+
+
+def _worth_keeping(simple: Floats, is_link: Floats, offset: Floats) -> Floats:
+    """The chance to keep each case if it is a non-link. Those plain to the simple models teach little."""
+    fit = regress(simple.T, is_link, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
+    log_odds = fit.intercept + fit.slopes @ simple + offset
+    # With few links every case is kept: there is no time to save.
+    least = max(_LEAST_KEPT, min(1, _FEW_CASES / len(is_link)))
+    return np.asarray(np.clip(_KEPT_PER_ODDS * np.exp(log_odds.clip(max=0)), least, 1))
 
 
 def _bend(log_odds: Floats, is_link: Floats, offset: Floats) -> tuple[Floats, Floats]:
