@@ -56,3 +56,7 @@ def test_free_and_hopeless_problems():
     assert linear_lower_bound([[1.0], [0.5]], [1]) == 0
     assert linear_lower_bound(np.eye(2), [0, 0]) == 0
     assert linear_lower_bound(np.eye(2), [1, 0], groups=[0, 1]) == np.inf
+
+
+def test_means_that_differ_by_rounding_are_tied():
+    assert bandits.lai_robbins([0.3, 0.1 + 0.2, -0.7], "gaussian") == pytest.approx(2)

@@ -63,6 +63,7 @@ def test_features_short_of_rank_are_designed_in_their_span(cli):
         ("x,y\n1,2\n3,\n4,5\n", [], "row 3: column 'y' is blank"),
         ("x,y\n1,2\n3,4o\n4,5\n", [], "row 3: '4o' in column 'y' is not a number"),
         ("1,0\n0,1\n1,1\n", [], "no header"),
+        ("n,x\na,1\nb,2\nTotal,3\n", [], "row 4 says 'Total'"),
         ("x,y\n", [], "no candidates"),
         ("name\na\nb\n", [], "no column of numbers"),
         (CURVE, ["--kind", "d"], "one of g, c, delta"),
@@ -99,3 +100,13 @@ def test_design_and_pick_agree_on_what_names_a_row():
 def test_a_short_column_of_levels_is_a_feature_whatever_its_name():
     table = {"carbon number": [1, 2, 3, 4], "dose": [0, 1, 2, 3]}
     assert hs.bandits.design_table(table).candidates.names == list(table)
+
+
+def test_the_report_gives_settings_in_full(cli):
+    design(cli, "heat\n101.25\n50\n", "--report", "r.html")
+    assert ">101.25<" in Path("r.html").read_text()
+
+
+def test_a_column_named_intercept_does_not_replace_the_constant(cli):
+    table = design(cli, "intercept\n1\n2\n3\n", "--intercept").table
+    assert table["weight"].to_list() == pytest.approx([0.5, 0, 0.5])

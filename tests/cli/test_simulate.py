@@ -22,6 +22,21 @@ def test_flags_a_file_and_python_agree(cli):
     assert cli("simulate", "spec.toml", "--horizon", "2e2").table.equals(python)
 
 
+@pytest.mark.parametrize(
+    "policies",
+    [
+        "Policy = [{Name = 'UCB', Exploration = 0.5, LABEL = 'ucb'}]",
+        "[[Policies]]\nname = 'ucb'\nexploration = 0.5\nlabel = 'ucb'",
+        "[policies.ucb]\nexploration = 0.5",
+    ],
+)
+def test_a_file_as_people_type_it(cli, policies):
+    Path("s.toml").write_text(f"MEANS = '0.1, 0.5'\n{policies}", encoding="utf-8-sig")
+    tuned = {"ucb": bandits.UCB(2, horizon=200, exploration=0.5)}
+    expected = bandits.simulate(bandits.Bernoulli([0.1, 0.5]), tuned, 200, 3)
+    assert cli("simulate", "s.toml", *SHORT).table.equals(expected)
+
+
 def test_a_seed_of_zero_overrides_the_files(cli):
     Path("spec.toml").write_text("means = [0.1, 0.05]\nseed = 4\n")
     unseeded = cli("simulate", "--means", "0.1,0.05", *SHORT).table
@@ -76,7 +91,7 @@ def test_a_report_of_one_arm_one_step_and_one_run(cli):
     [
         ("means = [0.1, 1.5]", "from 0 to 1, not 1.5"),
         ("means = [0.1", "not valid TOML"),
-        ("means = 'many'", "only numbers"),
+        ("means = 'many'", "numbers with commas"),
         ("means = [0.1]\nhorizn = 5", "Did you mean 'horizon'?"),
         ("means = [0.1]\ntheta = [1]", "theta doesn't go with means"),
         ("means = [0.1]\nfamily = 3", "family must be one of"),
@@ -84,6 +99,18 @@ def test_a_report_of_one_arm_one_step_and_one_run(cli):
         ("means = [0.1]\npolicies = [{name = 'ucb', setting = 1}]", "no option 'setting'"),
         ("means = [0.1]\npolicies = [{name = 'ucb', n_arms = 4}]", "has 4 arms"),
         ("means = [0.1]\nruns = 2.5", "whole number"),
+        ("means = [0.1]\nMeans = [0.2]", "'means' is given twice"),
+        ("means = [0.1]\npolicy = 'ucb'\npolicies = 'med'", "'policies' is given twice"),
+        ("means = [0.1]\nfamily = 'bernoulli'\nsigma = 2", "sigma goes with the gaussian"),
+        ("means = [0.1]\npolicies = [{name = 'ucb', noise = 2}]", "no option 'noise'"),
+        ("means = [0.1]\npolicies = [{name = 'ucb1', horizon = 9}]", "no option 'horizon'"),
+        ("means = [0.1]\npolicies = [{name = 'med', random_state = 0}]", "no option"),
+        ("means = [0.1]\npolicies = [{exploration = 1, name = 3}]", "needs its name"),
+        ("means = [0.1]\n[[policies]]\nname = 'ucb'\nhorizon = 50", "above the first"),
+        ("[simulation]\nmeans = [0.1]", "no [heading]"),
+        pytest.param("a" + ".'b'.c" * 50_000 + " = 1", "too deeply", id="deep key"),
+        pytest.param("means = " + "[" * 5_000, "too deeply", id="deep list"),
+        pytest.param("means = [0.1]\nruns = 0x" + "f" * 5_000, "long number", id="long number"),
         ("horizon = 5", "exactly one of"),
         ("actions = [[1], [2]]", "need theta"),
         ("actions = 'missing.csv'\ntheta = [1]", "missing.csv"),
@@ -100,4 +127,5 @@ def test_a_bad_file_is_named_with_the_cause(cli, text, message):
 
 def test_bad_numbers_in_a_flag(cli):
     outcome = cli("simulate", "--means", "0,1;0,2")
-    assert outcome.code == 2 and "--means takes numbers" in outcome.err
+    assert outcome.code == 2 and "means takes numbers" in outcome.err
+    assert "commas and no spaces" in cli("simulate", "--means", 0.1, 0.05).err

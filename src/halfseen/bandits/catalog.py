@@ -68,16 +68,20 @@ _SHORT_NAMES = {
     "linucb": "oful",
     "lints": "thompson",
     "ts": "thompson",
+    "thompson sampling": "thompson",
+    "klucb+": "klucb-plus",
+    "kl-ucb+": "klucb-plus",
     "uniform": "random",
     "d-ucbf": "ucbf",
 }
 # Facts about the problem. A policy takes those that it has a use for.
 _FACTS = {"n_arms", "family", "sigma", "horizon", "actions", "groups", "noise", "covariates"}
+_NOT_OPTIONS = {"n_arms", "actions", "groups", "covariates", "random_state"}
 
 
 def policy_name(name: str, setting: str) -> str:
     """The usual spelling of a policy's name: "kl-UCB" is "klucb"."""
-    spelled = _SHORT_NAMES.get(str(name).strip().casefold(), name)
+    spelled = _SHORT_NAMES.get(name.strip().casefold(), name) if isinstance(name, str) else name
     return checks.one_of(f"A policy for the {setting} setting", spelled, POLICIES[setting])
 
 
@@ -90,17 +94,17 @@ def make_policy(
     problem that this policy has no use for, such as a horizon, are passed over. `immediate` says
     that each reward will be told before the next pull, which changes what is best for K arms.
     """
-    setting = checks.one_of("The setting", setting or _setting_of(params), POLICIES)
+    setting = checks.one_of("The setting", setting or _setting_of(name, params), POLICIES)
     name = policy_name(name, setting)
     kind, preset = POLICIES[setting][name]
     if immediate and (setting, name) == ("arms", "auto") and params.get("sigma", 1) is not None:
         kind, preset = _AUTO_IF_IMMEDIATE
-    if params.get("actions") is not None:
-        params.setdefault("n_arms", len(params["actions"]))
     known = {field.name: field for field in fields(kind)}
+    if "n_arms" in known and params.get("actions") is not None:
+        params.setdefault("n_arms", len(checks.action_matrix(params["actions"])))
     if unknown := sorted(params.keys() - known.keys() - _FACTS):
-        options = ", ".join(sorted(known.keys() - {"n_arms", "actions", "groups", "covariates"}))
-        raise InputError(f"{name} has no option {unknown[0]!r}. Its options are {options}.")
+        options = ", ".join(sorted(known.keys() - _NOT_OPTIONS)) or "none"
+        raise InputError(f"{name} has no option {unknown[0]!r}. Its options: {options}.")
     # A preset overrides the facts, and the caller's options override the preset.
     given = {key: value for key, value in params.items() if key in known}
     given |= {key: value for key, value in preset.items() if key in _FACTS or key not in given}
@@ -110,6 +114,13 @@ def make_policy(
     return kind(**given)
 
 
-def _setting_of(params: dict[str, Any]) -> str:
+def _setting_of(name: str, params: dict[str, Any]) -> str:
     clues = {"groups": "fair", "actions": "linear", "covariates": "pool", "n_arms": "arms"}
-    return next((clues[key] for key in clues if params.get(key) is not None), "continuum")
+    for key, setting in clues.items():
+        if params.get(key) is not None:
+            return setting
+    try:
+        policy_name(name, "continuum")
+    except InputError as error:
+        raise InputError(f"Give n_arms, actions or covariates. Without them: {error}") from error
+    return "continuum"

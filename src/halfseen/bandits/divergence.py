@@ -107,7 +107,9 @@ def _evaluate(what: int, family: int, p: Floats, x: Floats, variance: float, out
 
 def kl_divergence(p: ArrayLike, q: ArrayLike, family: str = "bernoulli", sigma: float = 1.0) -> Any:
     """KL divergence from the law of mean p to that of mean q. Arrays broadcast."""
-    return _apply(_DIVERGENCE, p, _within("q", q, *RANGES[family_code(family)]), family, sigma)
+    return _apply(
+        _DIVERGENCE, p, _within("The mean", q, *RANGES[family_code(family)]), family, sigma
+    )
 
 
 def kl_upper_bound(
@@ -129,11 +131,19 @@ def kl_lower_bound(
 
 def _radius(n: ArrayLike, level: ArrayLike) -> Floats:
     most = checks.MAX_MAGNITUDE
-    return _within("level", level, 0, most) / _within("n", n, 1, most)
+    levels, counts = _paired(_within("level", level, 0, most), _within("n", n, 1, most))
+    return levels / counts
+
+
+def _paired(one: Floats, other: Floats) -> tuple[Floats, ...]:
+    try:
+        return np.broadcast_arrays(one, other)
+    except ValueError as error:
+        raise InputError(f"Arrays of shapes {one.shape} and {other.shape} don't match.") from error
 
 
 def _within(name: str, values: ArrayLike, low: float, high: float) -> Floats:
-    result = np.asarray(values, np.float64)
+    result = checks.floats(name, values)
     if (outside := result[~((result >= low) & (result <= high))]).size:
         raise InputError(f"{name} must be from {low:g} to {high:g}, not {outside[0]}.")
     return result
@@ -141,7 +151,7 @@ def _within(name: str, values: ArrayLike, low: float, high: float) -> Floats:
 
 def _apply(what: int, means: ArrayLike, other: Floats, family: str, sigma: float) -> Any:
     code = family_code(family)
-    p, x = np.broadcast_arrays(_within("The mean", means, *RANGES[code]), other)
+    p, x = _paired(_within("The mean", means, *RANGES[code]), other)
     out = np.empty(p.size)
     _evaluate(what, code, p.flatten(), x.flatten(), checks.positive("sigma", sigma) ** 2, out)
     return out.reshape(p.shape) if p.ndim else float(out[0])

@@ -20,7 +20,8 @@ def lai_robbins(means: ArrayLike, family: str = "bernoulli", sigma: float = 1.0)
     values = checks.array("means", means, 1)
     best = values.max()
     gaps, divergences = best - values, kl_divergence(values, best, family, sigma)
-    return float(np.sum(gaps[divergences > 0] / divergences[divergences > 0]))
+    poor = (gaps > _TIE * abs(best)) & (divergences > 0)  # 0.1 + 0.2 ties with 0.3
+    return float(np.sum(gaps[poor] / divergences[poor]))
 
 
 def linear_lower_bound(
@@ -35,7 +36,8 @@ def linear_lower_bound(
     It is the least regret Σ μ·gap of samples μ that give each gap an estimate of variance at most
     gap² / 2. With `groups` the samples are biased; it is infinite if the gaps are not identified.
     """
-    matrix = checks.action_matrix(actions)
+    matrix, variance = checks.action_matrix(actions), checks.positive("noise", noise) ** 2
+    accuracy = checks.number("tolerance", tolerance, 1e-9, 1)
     means = matrix @ checks.array("theta", theta, 1, matrix.shape[1])
     gaps = means.max() - means
     best = gaps <= _TIE * np.abs(means).max()
@@ -55,10 +57,7 @@ def linear_lower_bound(
         return 0.0
     points = span.points[~best] @ unknown / np.sqrt(gaps[~best, None])
     targets = span.coordinates(contrasts) @ unknown / gaps[~best, None]
-    accuracy = checks.number("tolerance", tolerance, 1e-9, 1)
-    return (
-        2 * checks.positive("noise", noise) ** 2 * _least_worst_variance(points, targets, accuracy)
-    )
+    return 2 * variance * _least_worst_variance(points, targets, accuracy)
 
 
 def _least_worst_variance(points: Floats, targets: Floats, tolerance: float) -> float:
@@ -77,7 +76,8 @@ def _least_worst_variance(points: Floats, targets: Floats, tolerance: float) -> 
         rates = np.einsum("ij,ij->i", white_points @ moments, white_points).clip(0)
         if not rates.any():
             return 0.0
-        lower, upper = max(lower, (mix @ variances) ** 2 / rates.max()), min(upper, variances.max())
+        mean = mix @ variances
+        lower, upper = max(lower, mean * (mean / rates.max())), min(upper, variances.max())
         if upper <= lower * (1 + tolerance):
             break
         design = _normalised(design * np.sqrt(rates))

@@ -39,7 +39,8 @@ def observability(actions: ArrayLike, observations: Sequence[ArrayLike] | Floats
         raise InputError(f"There are {n} actions but observations for {len(observations)}.")
     seen = []
     for given in observations:
-        rows = np.atleast_2d(given) if np.size(given) else np.zeros((1, dimension))
+        rows = np.atleast_2d(checks.floats("observations", [] if given is None else given))
+        rows = rows if rows.size else np.zeros((1, dimension))
         seen.append(checks.array("observations", rows, 2))
         if rows.shape[1] != dimension:
             raise InputError(f"Each observation vector needs {dimension} entries, like an action.")

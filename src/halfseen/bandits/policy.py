@@ -46,7 +46,7 @@ class Policy:
     With `random_state=None` the choices differ from one object to the next.
     """
 
-    random_state: int | None = None
+    random_state: int | np.random.Generator | None = None
 
     def __post_init__(self) -> None:
         self.reward_range = (-checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
@@ -55,7 +55,7 @@ class Policy:
         self._arm, self._reward = np.zeros(1, np.int64), np.zeros(1)
         self._ask: Any = self._bind_and_ask
         self._tell: Any = self._bind_and_tell
-        self.reseed(self.random_state)
+        self.reseed(checks.seed(self.random_state))
 
     def ask(self, available: ArrayLike | None = None) -> int:
         """The arm to pull next. `available` is a list of arm numbers, or a mask of booleans."""
@@ -82,7 +82,7 @@ class Policy:
 
     def tell_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
         """As `tell` for each pair in turn. If one is refused, none is learned."""
-        if np.size(arms) or np.size(rewards):
+        if checks.floats("arms", arms).size or checks.floats("rewards", rewards).size:
             pulled = self._arms(arms)
             values = checks.array("rewards", rewards, 1, len(pulled))
             self.check_reward(values.min())
@@ -99,7 +99,7 @@ class Policy:
 
     def reseed(self, seed: int | None) -> None:
         """Restart the random stream; what was learned stays."""
-        entropy = None if seed is None else checks.whole("The seed", seed, 0, 2**128)
+        entropy = checks.seed(seed)
         self.state.stream[:] = np.random.SeedSequence(entropy).generate_state(1, np.uint64)
 
     def get_params(self) -> dict[str, Any]:
@@ -148,16 +148,27 @@ class Policy:
         return values.astype(np.int64)
 
     def _mask(self, available: Any) -> Mask:
-        given = np.array(available if hasattr(available, "dtype") else list(available))
+        is_typed = isinstance(available, np.ndarray) and available.dtype != object
+        try:
+            given = np.array(available if is_typed else list(available))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "Give the available arms as a list of numbers, or a mask of booleans."
+            ) from error
         if not (given.any() if given.dtype == bool else given.size):
             raise InputError("No arm is available to choose from.")
-        if given.dtype != bool:
-            mask = np.zeros(self.arm_count, np.bool_)
-            mask[Policy._arms(self, given)] = True
-            return mask
-        if given.shape != (self.arm_count,):
-            raise InputError(f"The mask of available arms needs {self.arm_count:,} entries.")
-        return given
+        if given.dtype == bool:
+            if given.shape != (self.arm_count,):
+                raise InputError(f"The mask of available arms needs {self.arm_count:,} entries.")
+            return given
+        arms, mask = Policy._arms(self, given), np.zeros(self.arm_count, np.bool_)
+        mask[arms] = True
+        if len(arms) == self.arm_count and arms.max() <= 1 and not mask.all():
+            raise InputError(
+                "These 0s and 1s could be arm numbers or a mask. Give each arm's number once, "
+                "or a mask of True and False."
+            )
+        return mask
 
     # Numba would work out the state's type on every call, which takes longer than the call.
     def _bind_and_ask(self, *arguments: Any) -> Any:

@@ -1,14 +1,16 @@
 """halfseen simulate: compare bandit policies."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from halfseen.bandits.simulation.entries import tidy_keys
 from halfseen.bandits.simulation.spec import read_spec, run_spec
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.errors import InputError
 from halfseen.core.progress import note
+from halfseen.report.text import format_cell
 
 _PROBLEM = Parameter(group="The problem", allow_leading_hyphen=True)
 Text = Annotated[str | None, _PROBLEM]
@@ -19,7 +21,7 @@ def simulate(
     spec: Path | None = None,
     /,
     *,
-    policy: list[str] | None = None,
+    policy: Annotated[list[str] | None, Parameter(name=["--policy", "--policies"])] = None,
     horizon: float | None = None,
     runs: float | None = None,
     delay: float | None = None,
@@ -98,8 +100,10 @@ def simulate(
         The gap instance's gap to the runner-up.
     """
     flags = {key: value for key, value in locals().items() if value is not None}
+    if spec and not spec.exists() and (policy or means or curve or theta):
+        raise InputError(f"There is no file {spec}. A flag's values need commas and no spaces.")
     settings = read_spec(spec) if spec else {}
-    settings |= _settings(flags)
+    settings |= tidy_keys({key: flags[key] for key in flags if key not in ("spec", "common")})
     if common.given_seed is not None:
         settings["seed"] = common.seed
     table = settings.get("actions")
@@ -112,7 +116,7 @@ def simulate(
         note(
             f"{result.runs:,} runs of {result.horizon:,} steps on "
             f"{result.environments[0].describe()}. Lowest regret: {best['policy']}, "
-            f"{best['regret']:,.1f}."
+            f"{format_cell(best['regret'])}."
         )
 
         def report() -> str:
@@ -121,17 +125,3 @@ def simulate(
             return simulation_report(result)
 
         deliver(common, result.table, result.summary if common.summary else {}, report)
-
-
-def _settings(flags: dict[str, Any]) -> dict[str, Any]:
-    settings = {key: flags[key] for key in flags if key not in ("spec", "common", "policy")}
-    if "policy" in flags:
-        settings["policies"] = ",".join(flags["policy"])
-    for key in settings.keys() & {"means", "curve", "theta"}:
-        try:
-            settings[key] = [float(part) for part in flags[key].strip("[] ,").split(",")]
-        except ValueError as error:
-            raise InputError(
-                f"--{key} takes numbers with commas between, such as 0.1,0.05; not {flags[key]!r}."
-            ) from error
-    return settings

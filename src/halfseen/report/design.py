@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from halfseen.bandits.dispatch import Floats
 from halfseen.bandits.linear.designs.optimal import Design
 from halfseen.bandits.linear.designs.table import DesignResult
 from halfseen.report.charts import COLOURS, GREY, chart
@@ -24,7 +25,7 @@ _MOST_FEATURES = 6
 
 
 def design_report(result: DesignResult) -> str:
-    design, summary = result.design, result.summary
+    design, summary, chosen = result.design, result.summary, _chosen(result)
     aim = {
         "g": "predict every candidate as precisely as can be",
         "c": f"estimate {result.target} as precisely as can be",
@@ -32,11 +33,11 @@ def design_report(result: DesignResult) -> str:
     }[design.kind]
     page = Page(_TITLES[design.kind], f"How to share samples among the candidates to {aim}.")
     page.headline(
-        (f"{summary['support']:,} of {summary['candidates']:,}", "candidates get samples"),
+        (f"{len(chosen):,} of {summary['candidates']:,}", "candidates get samples"),
         (format_cell(design.value), _VALUES[design.kind]),
         (
             f"{format_cell(summary['uniform_value'] / design.value)}×",
-            "what equal shares would cost",
+            "as much with equal shares",
         ),
     )
     if result.counts is not None:
@@ -49,9 +50,9 @@ def design_report(result: DesignResult) -> str:
             f"The {len(summary['features'])} features span only {design.rank} dimensions, so "
             "some of their coefficients can't be told apart. Predictions are not affected."
         )
-    page.section("What to sample").table(_chosen(result), most=250)
-    page.chart(chart(partial(_weights, design)), "The largest shares.")
-    if design.rank > 1:
+    page.section("What to sample").table(chosen, most=250)
+    page.chart(chart(partial(_weights, design)), "The largest shares, before any rounding.")
+    if (np.ptp(result.candidates.actions, axis=0) > 0).sum() > 1:
         page.chart(
             chart(partial(_map, result)),
             "The candidates on their first two varying features. Circles grow with the share.",
@@ -68,13 +69,20 @@ def design_report(result: DesignResult) -> str:
 
 def _chosen(result: DesignResult) -> pl.DataFrame:
     table, found = result.table, result.candidates
+    is_chosen = (result.design.weights if result.counts is None else result.counts) > 0
     features = {
-        name: found.actions[:, k]
+        name: _plain(found.actions[is_chosen, k])
         for k, name in enumerate(found.names[:_MOST_FEATURES])
         if name not in table.columns
     }
-    chosen = table.hstack(pl.DataFrame(features)).filter(pl.col("weight") > 0)
-    return chosen.sort("weight", descending=True, maintain_order=True)
+    chosen = table.filter(is_chosen).hstack(pl.DataFrame(features))
+    order = "weight" if result.counts is None else "samples"
+    return chosen.sort(order, descending=True, maintain_order=True)
+
+
+def _plain(values: Floats) -> list[str]:
+    """Settings to run are shown in full: 101.25 must not read as 101."""
+    return [f"{value:.10g}" for value in values]
 
 
 def _weights(design: Design, axes: Axes) -> None:

@@ -115,3 +115,16 @@ def test_ucbc_runs_ucb_on_the_published_bins():
     totals = (pulled * run["reward"].to_numpy()[:, None]).cumsum(0)[k - 1 : -1]
     assert_maximal(bins[k:].astype(int), totals / n + np.sqrt(2 * np.log(HORIZON) / n))
     assert stats.kstest(within, "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize("n", range(10, 30))
+def test_arms_that_tie_at_a_level_of_zero_share_the_chance(n):
+    policy = bandits.KLUCB(2, level="log-plus", horizon=10, random_state=0)
+    policy.tell_many([0] * n, np.arange(n) < 1)
+    policy.tell_many([1] * 2 * n, np.arange(2 * n) < 2)
+    assert [policy.ask_with_probability()[1] for _ in range(3)] == [0.5] * 3
+
+
+def test_many_arms_with_the_same_record():
+    arms, n, totals, t = history("bernoulli", "klucb", np.linspace(0, 0.05, 60))
+    assert_maximal(arms, bandits.kl_upper_bound(totals / n, n, np.log(t)))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -92,3 +94,28 @@ def test_impossible_requests_say_why():
     with pytest.raises(InputError, match="can't be -1"):
         delta_optimal(np.eye(2), [1, -1])
     assert g_optimal(np.eye(2)).variance([5, 0]) == np.inf
+    with pytest.raises(InputError, match="not a combination of the actions"):
+        c_optimal([[1e-9, 0], [2e-9, 0]], [1, 1])
+    with pytest.raises(InputError, match="A count must be"):
+        g_optimal(np.eye(2)).variance([5, -1])
+
+
+def test_a_design_that_estimates_only_its_target_has_the_variance_it_claims():
+    grid = np.array(list(product([1], *[[-1, 0, 1]] * 4)))
+    first, second = np.triu_indices(5)
+    surface = grid[:, first] * grid[:, second]
+    for c, is_square in zip(np.eye(15), (first == second) & (first > 0), strict=True):
+        design = c_optimal(surface, c)
+        assert design.variance(design.weights) == pytest.approx(4 if is_square else 1)
+
+
+def test_a_target_on_a_fine_grid_is_proved_optimal():
+    actions = np.vander(np.linspace(0, 10, 30_001), 11)
+    design = c_optimal(actions, actions[10_000])
+    assert design.value == pytest.approx(1) and design.gap < 1e-3
+
+
+def test_rounding_finds_a_perfect_design_among_candidates_without_weight():
+    settings = product(range(5), (20, 40, 60), np.eye(3))
+    design = g_optimal([[dose, heat, *catalyst] for dose, heat, catalyst in settings], 1e-6)
+    assert 12 * design.variance(design.round(12)) == pytest.approx(5)

@@ -1,3 +1,4 @@
+import random
 import tracemalloc
 
 import numpy as np
@@ -128,6 +129,28 @@ def test_a_users_object_or_subclass_is_played_through_its_own_methods():
     assert table["regret"][-1] == pytest.approx(50, abs=1e-3)
 
 
+@pytest.mark.parametrize("source", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_an_objects_own_generator_differs_from_run_to_run(source):
+    class Coin:
+        def __init__(self):
+            self.rng = source(0)
+
+        def ask(self):
+            return int(self.rng.random() < 0.5)
+
+        def tell(self, arm, reward):
+            pass
+
+    table = bandits.simulate(TWO, Coin(), 16, 400)
+    assert table["stderr"][-1] == pytest.approx(0.25 * np.sqrt(16 / 400), rel=0.15)
+    assert table.equals(bandits.simulate(TWO, Coin(), 16, 400))
+
+
+def test_a_pools_budget_is_a_fifth_by_default():
+    pool = bandits.Pool([0, 1], 500)
+    assert bandits.run_simulation(pool, runs=1).horizon == bandits.trace(pool).height == 100
+
+
 def test_a_pool_is_judged_against_its_best_items():
     pool = bandits.Pool([0.9, 0.1, 0.5, 0.7], covariates=np.zeros(4))
     regrets = bandits.simulate(pool, Spy(), 4, 1)["regret"].to_list()
@@ -142,6 +165,15 @@ def test_a_pool_is_judged_against_its_best_items():
         (TWO, bandits.KLUCB(3), {}, "has 3 arms"),
         (TWO, bandits.KLUCB, {}, "not the class"),
         (TWO, 5, {}, "not a policy"),
+        (TWO, lambda rng: 5, {}, "needs ask and tell"),
+        (TWO, bandits.CustomPolicy(0, lambda *_: np.inf, update), {}, "doesn't exist"),
+        (TWO, bandits.CustomPolicy({}, choose, update, compiled=True), {}, "can't compile"),
+        (
+            [bandits.random_linear(4, 2, seed) for seed in range(2)],
+            bandits.OFUL(bandits.random_linear(4, 2, 0).actions),
+            {},
+            "built for one set of actions",
+        ),
         (TWO, [], {}, "at least one"),
         (TWO, "ucb", {"horizon": 0}, "horizon"),
         (TWO, "ucb", {"delay": 10**9}, "delay"),

@@ -76,6 +76,8 @@ def _clears(state: Tally, arm: int, level: float, rival: float) -> bool:
     if family == BERNOULLI and rival >= 1:
         return False
     allowed = _own_level(state, arm, level)
+    if allowed <= 0:  # rounding can take a divergence below 0, which would hide a tie
+        return False
     chi_square = n * (rival - mean) ** 2 / variance_at(family, rival, state.variance)
     if family != EXPONENTIAL and chi_square < allowed:  # it is above KL, and needs no logarithm
         return True
@@ -110,19 +112,26 @@ def _choose(state: OptimismState, available: Mask) -> Choice:
             break
         if _clears(state, leader, level, second):
             return leader, 1.0
-        if state.memory[SOLVED_AT, leader] == level:
+        if first == second or state.memory[SOLVED_AT, leader] == level:
             break
         _solve(state, leader, level)
     if lacks_data(state, available, 1):
         return take_turns(state, available, 1)
     # A tie, or many arms in contention.
-    best = state.memory[BOUND, leader]
+    memory = state.memory
+    _solve(state, leader, level)
     for arm in range(len(state.counts)):
+        best = memory[BOUND, leader]
         contends = _ceiling(state, arm, level) >= best - _ROUNDING * abs(best)
-        if contends and is_open(available, arm) and state.memory[SOLVED_AT, arm] != level:
+        if not (contends and is_open(available, arm)):
+            continue
+        if state.counts[arm] == state.counts[leader] and state.totals[arm] == state.totals[leader]:
+            for row in range(3):  # with rare rewards, hundreds of arms have the same record
+                memory[row, arm] = memory[row, leader]
+        elif memory[SOLVED_AT, arm] != level:
             _solve(state, arm, level)
-            best = max(best, state.memory[BOUND, arm])
-    return highest(state.stream, state.memory[BOUND], available, 0.0)
+        leader = arm if memory[BOUND, arm] > best else leader
+    return highest(state.stream, memory[BOUND], available, 0.0)
 
 
 def _update(state: OptimismState, arm: int, reward: float) -> None:

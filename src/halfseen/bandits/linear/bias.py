@@ -16,6 +16,8 @@ from halfseen.bandits.linear.designs.optimal import checked_gaps
 from halfseen.bandits.linear.designs.span import Span
 from halfseen.core.errors import InputError, listing
 
+_MISSING = ("", "nan", "<NA>", "NaT")
+
 
 class BiasEstimate(NamedTuple):
     """ω and its standard error: group +1 is overrated by ω, and group -1 underrated by ω."""
@@ -29,10 +31,12 @@ def group_signs(groups: Any, n: int) -> Floats:
     given = np.asarray(groups, dtype=object)
     if given.shape != (n,) or any(isinstance(label, list | dict) for label in given):
         raise InputError(f"groups must have one label for each of the {n:,} actions.")
-    if any(label is None or label != label for label in given):
+    if any(label is None or str(label).strip() in _MISSING for label in given):
         raise InputError("An action has no group. Give every action one of two labels.")
     are_numbers = all(isinstance(label, Real) for label in given)
-    labels, index = np.unique(given.astype(float if are_numbers else str), return_inverse=True)
+    labels, index = np.unique(
+        checks.array("groups", given, 1) if are_numbers else given.astype(str), return_inverse=True
+    )
     if len(labels) == 1:
         raise InputError(
             "The bias can't be identified: every action is in the same group, so it shifts them "
@@ -75,6 +79,12 @@ class Geometry:
         span = Span.of(np.column_stack([matrix, signs]))
         return cls(matrix, signs, span.points, bias_direction(span, matrix.shape[1] + 1))
 
+    @classmethod
+    def biased(cls, actions: ArrayLike, groups: Any) -> "Geometry":
+        if groups is None:
+            raise InputError("A bias needs each action's group. Give the groups: two labels.")
+        return cls.of(actions, groups)
+
     @property
     def largest_gap(self) -> float:
         """Δmax: the largest gap over all γ that keep every reward within ±1."""
@@ -98,7 +108,7 @@ class Geometry:
         if not seen.any():
             return np.inf
         roots = np.sqrt(counts[seen])
-        basis, scaled = Span.of(self.points[seen] * roots[:, None]).points, totals[seen] / roots
+        basis, scaled = Span.among(self.points[seen] * roots[:, None]).points, totals[seen] / roots
         misses = scaled - basis @ (scaled @ basis) / len(roots)
         freedom = counts.sum() - basis.shape[1]
         return float(np.sqrt((within_squares + misses @ misses) / freedom)) if freedom else np.inf
@@ -108,7 +118,7 @@ class Geometry:
         seen = counts > 0
         if seen.any():
             roots = np.sqrt(counts[seen])
-            span = Span.of(self.points[seen] * roots[:, None])
+            span = Span.among(self.points[seen] * roots[:, None])
             if span.contains(self.bias):
                 weights = span.points @ span.coordinates(self.bias) / len(roots)
                 value = weights @ (totals[seen] / roots)
@@ -120,23 +130,24 @@ def estimate_bias(
     actions: ArrayLike, groups: Any, counts: ArrayLike, totals: ArrayLike, noise: float = 1.0
 ) -> BiasEstimate:
     """The least-squares bias, from each action's number of rewards and their sum."""
-    geometry = Geometry.of(actions, groups)
+    geometry = Geometry.biased(actions, groups)
     n = len(geometry.points)
-    tallies = checks.array("counts", counts, 1, n), checks.array("totals", totals, 1, n)
+    tallies = checks.counts(counts, n), checks.array("totals", totals, 1, n)
     return geometry.estimate(*tallies, checks.positive("noise", noise))
 
 
 def bias_variance(actions: ArrayLike, groups: Any) -> float:
     """v: the least variance of an estimate of the bias, for one sample of unit noise."""
-    return kappa(actions, groups, np.ones(len(np.asarray(groups))))
+    geometry = Geometry.biased(actions, groups)
+    return geometry.cheapest_samples(np.ones(len(geometry.points)))[1]
 
 
 def kappa(actions: ArrayLike, groups: Any, gaps: ArrayLike) -> float:
     """κ(Δ): the least regret that buys an estimate of the bias of variance 1. Gaps may be 0."""
-    geometry = Geometry.of(actions, groups)
+    geometry = Geometry.biased(actions, groups)
     return geometry.cheapest_samples(checked_gaps(gaps, len(geometry.points)))[1]
 
 
 def kappa_star(actions: ArrayLike, groups: Any) -> float:
     """κ* = Δmax · v, which sets the worst-case regret κ*^(1/3) T^(2/3)."""
-    return Geometry.of(actions, groups).largest_gap * bias_variance(actions, groups)
+    return Geometry.biased(actions, groups).largest_gap * bias_variance(actions, groups)

@@ -52,7 +52,7 @@ class FairPhasedElimination(StagedPolicy):
         self._delta = risk(self.delta, self.horizon)
         checks.positive("noise", self.noise)
         self._as_printed = checks.one_of("leftover", self.leftover, ("best", "group")) == "group"
-        self._geometry = Geometry.of(self.actions, [] if self.groups is None else self.groups)
+        self._geometry = Geometry.biased(self.actions, self.groups)
         self._largest_gap = self._geometry.largest_gap or 2.0
         state = self._stages(self._geometry.points, rows=3)
         state.notes[_GAP] = self._largest_gap

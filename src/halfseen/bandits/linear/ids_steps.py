@@ -18,7 +18,7 @@ from halfseen.bandits.streams import Stream, highest, uniform
 # Rows of `tallies`. ASKED includes the pulls whose rewards are still out.
 COUNT, ASKED, TOTAL, SQUARES, LEVERAGE, OPEN, MEAN, DOUBT, SCORE, SHARE, SCRATCH = range(11)
 LEADER, PROBE, PROBE_SHARE, DRIFT, RESTRICTED = range(5)  # entries of `plan`
-_MOST_DRIFT = 0.1
+_DRIFT_EACH = 0.01  # for each dimension, since the drift adds up over all of them
 _ROUNDING = 1e-9
 
 
@@ -222,7 +222,8 @@ def _choose(state: IDSState, available: Mask) -> Choice:
         for arm in range(len(state.signs)):
             if tallies[OPEN, arm] != is_open(available, arm):
                 tallies[OPEN, arm], plan[DRIFT] = is_open(available, arm), np.inf
-    if plan[DRIFT] > _MOST_DRIFT and not _replan(state, available):
+    most_drift = _DRIFT_EACH * max(len(state.vector), 10)
+    if plan[DRIFT] > most_drift and not _replan(state, available):
         arm, chance = highest(state.stream, tallies[OPEN, :-1], available, 0.0)
     elif uniform(state.stream) < plan[PROBE_SHARE]:
         arm, chance = int(plan[PROBE]), plan[PROBE_SHARE]

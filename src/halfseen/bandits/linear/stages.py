@@ -100,13 +100,13 @@ class StagedPolicy(Policy):
         quotas = np.zeros(self.arm_count)
         # Several designs may be optimal; shuffled, the solver favours none of them.
         rows = np.random.default_rng(self.state.stream).permutation(np.flatnonzero(among))
-        weights = g_weights(Span.of(self._points[rows]).points, _DESIGN_TOLERANCE)
+        weights = g_weights(Span.among(self._points[rows]).points, _DESIGN_TOLERANCE)
         quotas[rows] = np.ceil(samples * weights)
         return quotas
 
-    def _least_squares(self, count_row: int = HEARD, sum_row: int = SUM) -> Floats:
-        """The parameter, in the points' coordinates, from this stage's rewards by default."""
-        counts, sums = self.state.tallies[[count_row, sum_row]]
+    def _least_squares(self) -> Floats:
+        """The parameter, in the points' coordinates, from this stage's rewards."""
+        counts, sums = self.state.tallies[[HEARD, SUM]]
         roots = np.sqrt(counts[counts > 0])
         design = self._points[counts > 0] * roots[:, None]
         return np.asarray(np.linalg.lstsq(design, sums[counts > 0] / roots, rcond=1e-10)[0])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from halfseen.bandits import checks
 from halfseen.bandits.arms.continuum import GRID
 from halfseen.bandits.dispatch import Floats
-from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, RANGES, family_code
+from halfseen.bandits.divergence import BERNOULLI, FAMILIES, GAUSSIAN, POISSON, RANGES, family_code
 from halfseen.bandits.linear.bias import group_signs
 from halfseen.bandits.pool.ucbf import MAX_ITEMS
 from halfseen.core.errors import InputError
@@ -50,6 +50,9 @@ class Environment:
     def describe(self) -> str:
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.describe()}>"
+
 
 class Arms(Environment):
     """K arms with these means, and rewards of one family."""
@@ -57,17 +60,18 @@ class Arms(Environment):
     setting = "arms"
 
     def __init__(self, means: ArrayLike, family: str = "bernoulli", sigma: float = 1.0) -> None:
+        family = checks.one_of("family", family, FAMILIES)
         self.means, self.family = checks.array("means", means, 1), family
         self.sigma, code = checks.positive("sigma", sigma), family_code(family)
         checks.whole("The number of arms", len(self.means), 1, checks.MAX_ARMS)
-        low, high = (0.0, MAX_POISSON_MEAN) if code == family_code("poisson") else RANGES[code]
-        for extreme in (self.means.min(), self.means.max()):
-            checks.number(f"A mean of {family.title()} rewards", float(extreme), low, high)
+        low, high = (0.0, MAX_POISSON_MEAN) if code == POISSON else RANGES[code]
+        for extreme in (self.means.max(), self.means.min()):
+            checks.number(f"A mean of {family.title()} rewards", extreme, low, high)
         facts = {"n_arms": len(self.means), "family": family, "sigma": self.sigma}
         self._problem = Problem(self.means, self.means, code, self.sigma, facts)
 
     def describe(self) -> str:
-        return f"{len(self.means):,} arms with {self.family.title()} rewards"
+        return f"{_counted(len(self.means), 'arm')} with {self.family.title()} rewards"
 
 
 class Bernoulli(Arms):
@@ -104,7 +108,7 @@ class Linear(Environment):
         self._problem = Problem(self.means, self.means, GAUSSIAN, self.noise, facts)
 
     def describe(self) -> str:
-        return "{:,} actions with {} features".format(*self.actions.shape)
+        return f"{_counted(self.size, 'action')} with {_counted(len(self.theta), 'feature')}"
 
 
 class Biased(Linear):
@@ -189,6 +193,10 @@ class Pool(Environment):
     def _draw(self, items: Floats) -> Problem:
         means = _heights(self._mean, items[:, 0] if items.shape[1] == 1 else items)
         return Problem(means, means, BERNOULLI, 1.0, {"covariates": items})
+
+
+def _counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def _heights(curve: Curve, points: Floats) -> Floats:

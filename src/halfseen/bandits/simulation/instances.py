@@ -64,7 +64,8 @@ def random_biased(
     vectors = _gaussian(size, dimension, random_state)
     groups = np.resize([1.0, -1.0], len(vectors) - 1)
     vectors[1:, 0] += checks.number("shift", shift) * groups
-    theta, actions = _unit(vectors)[0], _unit(vectors)[1:]
+    vectors = _unit(vectors)
+    theta, actions = vectors[0], vectors[1:]
     against = -groups[np.argmax(actions @ theta)]
     return Biased(actions, groups, theta, against * checks.number("bias", bias))
 
@@ -78,7 +79,7 @@ def _hard_actions(dimension: int, variance: float, favoured: int) -> tuple[Float
 def _gaussian(size: int, dimension: int, seed: int) -> Floats:
     rows = checks.whole("size", size, 2, checks.MAX_ARMS) + 1
     columns = checks.whole("dimension", dimension, 1, checks.MAX_FEATURES)
-    generator = np.random.default_rng(checks.whole("The seed", seed, 0, 2**64))
+    generator = np.random.default_rng(checks.seed(seed))
     return generator.standard_normal((rows, columns))
 
 

@@ -1,5 +1,6 @@
 """Policies as the loop plays them: ours, two functions, or any object with ask and tell."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -10,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core.errors import NumbaError
 
 from halfseen.bandits.arms.continuum import GRID
-from halfseen.bandits.catalog import make_policy
 from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, Mask, register
 from halfseen.bandits.divergence import FAMILIES, RANGES
 from halfseen.bandits.policy import Policy, changing_arrays
+from halfseen.bandits.simulation.entries import named_policy
 from halfseen.bandits.simulation.environments import Problem
 from halfseen.bandits.simulation.loop import STEP, Feedback, World, advance, compiled_advance
 from halfseen.core.errors import InputError
@@ -48,7 +50,7 @@ class CustomState(NamedTuple):
 
 def _choose(custom: CustomState, available: Mask) -> Choice:
     arm = custom.choose(custom.state, custom.rng)
-    return int(arm) if arm >= 0 and arm == int(arm) else _NO_ARM, np.nan
+    return int(arm) if 0 <= arm < -_NO_ARM and arm == int(arm) else _NO_ARM, np.nan
 
 
 def _update(custom: CustomState, arm: int, reward: float) -> None:
@@ -65,8 +67,8 @@ def _compiled(function: Callable[..., Any]) -> Any:
 class Player:
     """One entry of a simulation, ready to play run after run on one problem.
 
-    The entry is a name, a mapping with a "name" and options, a Policy, a CustomPolicy, an object
-    with `ask()` and `tell(arm, reward)`, or a function from a NumPy generator to such an object.
+    The entry is a mapping with a "name" and options, a Policy, a CustomPolicy, an object with
+    `ask()` and `tell(arm, reward)`, or a function from a NumPy generator to such an object.
     """
 
     def __init__(
@@ -74,14 +76,9 @@ class Player:
     ) -> None:
         self._entry, self._setting, self._stride = entry, setting, 2**14
         self.policy: Policy | None = None
-        if isinstance(entry, str | Mapping):
-            options: dict[str, Any] = {"name": entry} if isinstance(entry, str) else dict(entry)
-            options = {**problem.facts, "horizon": horizon, **options, "random_state": 0}
-            options["immediate"] = feedback == Feedback()
-            name, _ = options.pop("name", ""), options.pop("label", None)
-            if "setting" in options:
-                raise InputError(f"{name} has no option 'setting'; the problem decides that.")
-            self.policy = make_policy(name, setting, **options)
+        if isinstance(entry, Mapping):
+            facts = {**problem.facts, "horizon": horizon}
+            self.policy = named_policy(entry, setting, facts, feedback == Feedback())
         elif isinstance(entry, type) and issubclass(entry, Policy):
             raise InputError(f"Give a policy's name or an object, not the class {entry.__name__}.")
         elif isinstance(entry, Policy) and not _overrides_steps(entry):
@@ -97,7 +94,13 @@ class Player:
         state, loop = self._fresh(seed)
         while True:
             started, stop = time.perf_counter(), min(horizon, world.clock[STEP] + self._stride)
-            signal = loop(state, world, EVERY_ARM, stop)
+            try:
+                signal = loop(state, world, EVERY_ARM, stop)
+            except NumbaError as error:
+                raise InputError(
+                    "numba can't compile this policy; its reason is above. Keep the state in an "
+                    "array or a tuple of arrays, or use compiled=False."
+                ) from error
             if not signal and stop < horizon and time.perf_counter() - started < _STRIDE_SECONDS:
                 self._stride *= 4
             if signal == REPLAN and self.policy is not None:
@@ -108,7 +111,9 @@ class Player:
                     f"exist. Arms go from 0 to {len(world.gaps) - 1:,}."
                 )
             elif world.clock[STEP] == horizon:
-                return
+                break
+        if self._setting == "pool" and world.pulls.max() > 1:
+            raise InputError(f"The policy pulled item {world.pulls.argmax()} more than once.")
 
     def _fresh(self, seed: int) -> tuple[Any, Callable[..., int]]:
         if self.policy is not None:
@@ -121,10 +126,10 @@ class Player:
             steps = (_ask_point, _tell_point) if self._setting == "continuum" else (_ask, _tell)
             return CustomState(_instance(entry, rng, seed), rng, *steps), advance
         if not entry.compiled:
-            return CustomState(deepcopy(entry.state), rng, entry.choose, entry.update), advance
+            return CustomState(_copy(entry.state, rng), rng, entry.choose, entry.update), advance
         with _lock:
             chooser, updater, loop = map(_compiled, (entry.choose, entry.update, advance))
-        return CustomState(deepcopy(entry.state), rng, chooser, updater), loop
+        return CustomState(_copy(entry.state, rng), rng, chooser, updater), loop
 
 
 def _overrides_steps(policy: Policy) -> bool:
@@ -135,7 +140,26 @@ def _overrides_steps(policy: Policy) -> bool:
 def _instance(entry: Any, rng: np.random.Generator, seed: int) -> Any:
     if isinstance(entry, Policy):
         return replace(entry, random_state=seed)
-    return entry(rng) if isinstance(entry, type) or not hasattr(entry, "ask") else deepcopy(entry)
+    is_builder = isinstance(entry, type) or not hasattr(entry, "ask")
+    policy = entry(rng) if is_builder else _copy(entry, rng)
+    if not (hasattr(policy, "ask") and hasattr(policy, "tell")):
+        raise InputError(f"A policy needs ask and tell, which a {type(policy).__name__} lacks.")
+    return policy
+
+
+def _copy(original: Any, rng: np.random.Generator) -> Any:
+    """A deep copy whose generators start afresh, or every run would make the same draws."""
+    parts: dict[int, Any] = {}
+    copy = deepcopy(original, parts)
+    for part in parts.values():
+        if isinstance(part, np.random.Generator):
+            source = part.bit_generator
+            source.state = type(source)(rng.integers(2**32)).state
+        elif isinstance(part, np.random.RandomState | random.Random):
+            part.seed(int(rng.integers(2**32)))
+        elif isinstance(part, Policy):
+            part.reseed(int(rng.integers(2**32)))
+    return copy
 
 
 def _ask(policy: Any, rng: np.random.Generator) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,10 +12,11 @@ import polars as pl
 from halfseen.bandits import checks
 from halfseen.bandits.arms.continuum import GRID
 from halfseen.bandits.dispatch import Floats, Ints
-from halfseen.bandits.policy import changing_arrays
+from halfseen.bandits.policy import Policy, changing_arrays
+from halfseen.bandits.simulation.entries import labelled
 from halfseen.bandits.simulation.environments import Environment, Problem
 from halfseen.bandits.simulation.loop import Feedback, new_world
-from halfseen.bandits.simulation.players import CustomPolicy, Player
+from halfseen.bandits.simulation.players import Player
 from halfseen.bandits.simulation.results import Simulation
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
@@ -47,7 +48,7 @@ class _Outcome(NamedTuple):
 def simulate(
     environment: Environment | Sequence[Environment],
     policies: Any = "auto",
-    horizon: int = 10_000,
+    horizon: int | None = None,
     runs: int = 100,
     **options: Any,
 ) -> pl.DataFrame:
@@ -58,14 +59,14 @@ def simulate(
 def run_simulation(
     environment: Environment | Sequence[Environment],
     policies: Any = "auto",
-    horizon: int = 10_000,
+    horizon: int | None = None,
     runs: int = 100,
     *,
     delay: int = 0,
     jitter: int = 0,
     batch: int = 1,
     points: int = 100,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> Simulation:
     """Play each policy `runs` times, and note its regret at about `points` steps.
 
@@ -73,13 +74,13 @@ def run_simulation(
     from labels, of: names, mappings with a "name" and options, Policy objects (each run starts
     from a new copy), CustomPolicy objects, or functions from a NumPy generator to an object with
     `ask` and `tell`. A reward is told `delay` steps late, plus a uniform 0 to `jitter` more, and
-    only at the end of a `batch` of steps.
+    only at the end of a `batch` of steps. The horizon defaults to 10,000, or a fifth of a pool.
     """
     environments = _environments(environment)
-    entries = _labelled(policies)
-    horizon, runs = checks.whole("horizon", horizon), checks.whole("runs", runs, 1, MAX_RUNS)
-    if environments[0].setting == "pool":
-        checks.whole("The budget (horizon)", horizon, 1, environments[0].size)
+    entries = labelled(policies)
+    _check_actions(entries, environments)
+    horizon = _horizon(environments[0], horizon, 10_000, checks.MAX_HORIZON)
+    runs = checks.whole("runs", runs, 1, MAX_RUNS)
     marks = _marks(horizon, checks.whole("points", points, 1, MAX_POINTS))
     feedback = _feedback(delay, jitter, batch)
     if len(entries) * runs * horizon > MAX_STEPS or len(entries) * runs * len(marks) > MAX_RESULTS:
@@ -87,7 +88,7 @@ def run_simulation(
             f"This simulation is too large: the limits are {MAX_STEPS:.0e} steps and "
             f"{MAX_RESULTS:,} noted regrets in all. Lower the runs, the horizon or the points."
         )
-    seeds = _seeds(random_state, runs)
+    seeds = _seeds(checks.seed(random_state), runs)
     # Mistakes show at once, and threads or workers don't each compile the same loop.
     problem = environments[0].problem()
     for entry in entries.values():
@@ -116,21 +117,24 @@ def run_simulation(
 def trace(
     environment: Environment,
     policy: Any = "auto",
-    horizon: int = 1_000,
+    horizon: int | None = None,
     *,
     delay: int = 0,
     jitter: int = 0,
     batch: int = 1,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> pl.DataFrame:
     """Each step's arm and reward in one run, in which `random_state` is the policy's own seed."""
-    horizon, seeds = checks.whole("horizon", horizon, 1, MAX_RESULTS), _seeds(random_state, 1)[0]
+    entries = list(labelled(policy).values())
+    if not isinstance(environment, Environment) or len(entries) > 1:
+        raise InputError("A trace takes one policy and one environment, such as Bernoulli([0.1]).")
+    horizon, seed = _horizon(environment, horizon, 1_000, MAX_RESULTS), checks.seed(random_state)
+    seeds = _seeds(seed, 1)[0]
     problem = environment.problem(int(seeds[0]))
     world = new_world(problem, np.array([horizon]), _feedback(delay, jitter, batch), horizon)
     world.stream[0] = seeds[1]
-    Player(policy, environment.setting, problem, horizon, world.feedback).play(
-        world, random_state, horizon
-    )
+    player = Player(entries[0], environment.setting, problem, horizon, world.feedback)
+    player.play(world, seed, horizon)
     is_point = environment.setting == "continuum"
     arms = (world.log[0] + 0.5) / GRID if is_point else world.log[0].astype(np.int64)
     return pl.DataFrame({"step": np.arange(1, horizon + 1), "arm": arms, "reward": world.log[1]})
@@ -152,8 +156,6 @@ def _run(task: _Task) -> _Outcome:
             now[...] = first
         world.stream[0] = seeds[1]
         player.play(world, int(seeds[2]), horizon)
-        if is_pool and world.pulls.max(initial=0) > 1:
-            raise InputError(f"The policy pulled item {world.pulls.argmax()} more than once.")
         regrets[run] = np.maximum(world.regrets[:-1] - unavoidable, 0.0)
         pulls = pulls + (0 if is_pool else world.pulls)
     return _Outcome(regrets, pulls, time.thread_time() - started)
@@ -173,32 +175,23 @@ def _environments(given: Any) -> list[Environment]:
     return environments
 
 
-def _labelled(policies: Any) -> dict[str, Any]:
-    if isinstance(policies, str):
-        policies = [name.strip() for name in policies.split(",") if name.strip()]
-    if isinstance(policies, Mapping) and "name" not in policies:
-        pairs = [(str(label), entry) for label, entry in policies.items()]
-    else:
-        entries = policies if isinstance(policies, Sequence) else [policies]
-        pairs = [(_label(entry), entry) for entry in entries]
-    labelled: dict[str, Any] = {}
-    for label, entry in pairs:
-        unique, copy = label, 1
-        while unique in labelled:
-            unique = f"{label} ({(copy := copy + 1)})"
-        labelled[unique] = entry
-    if not labelled:
-        raise InputError("Name at least one policy.")
-    return labelled
+def _horizon(environment: Environment, given: int | None, usual: int, most: int) -> int:
+    if environment.setting == "pool":
+        budget = max(1, environment.size // 5) if given is None else given
+        return checks.whole("The budget (horizon)", budget, 1, environment.size)
+    return checks.whole("horizon", usual if given is None else given, 1, most)
 
 
-def _label(entry: Any) -> str:
-    if isinstance(entry, Mapping):
-        options = [f"{key}={value}" for key, value in entry.items() if key != "name"]
-        return str(entry.get("label", " ".join([str(entry.get("name")), *options])))
-    if isinstance(entry, str | CustomPolicy):
-        return entry if isinstance(entry, str) else "custom"
-    return str(getattr(entry, "__name__", type(entry).__name__))
+def _check_actions(entries: dict[str, Any], environments: list[Environment]) -> None:
+    """A policy object keeps the actions that it was built with, whatever problem it is given."""
+    for label, entry in entries.items():
+        if isinstance(entry, Policy) and hasattr(entry, "actions"):
+            first, *others = (getattr(one, "actions", ()) for one in environments)
+            if not all(np.array_equal(first, other) for other in others):
+                raise InputError(
+                    f"{label} was built for one set of actions, and these problems have several. "
+                    'Give its name and options instead, such as {"name": "oful", "ridge": 2}.'
+                )
 
 
 def _feedback(delay: int, jitter: int, batch: int) -> Feedback:
@@ -209,9 +202,8 @@ def _feedback(delay: int, jitter: int, batch: int) -> Feedback:
     )
 
 
-def _seeds(random_state: int, runs: int) -> Any:
-    entropy = [checks.whole("The seed", random_state, 0, 2**64), 1]
-    return np.random.SeedSequence(entropy).generate_state(3 * runs, np.uint64).reshape(runs, 3)
+def _seeds(seed: int, runs: int) -> Any:
+    return np.random.SeedSequence([seed, 1]).generate_state(3 * runs, np.uint64).reshape(runs, 3)
 
 
 def _marks(horizon: int, points: int) -> Ints:

@@ -45,7 +45,10 @@ def read_candidates(
         raise InputError(f"{table.name} has no header. Add a first row that names the columns.")
     skipped = {table.require(name) for name in ignore}
     group = table.require(group) if group else _usual_group(table, skipped)
-    features, labels = {"intercept": np.ones(len(table))} if intercept else {}, []
+    constant = "intercept"
+    while constant in table.columns:
+        constant += "_"
+    features, labels = {constant: np.ones(len(table))} if intercept else {}, []
     columns = {c: table.numbers_or_none(c) for c in table.columns if c not in {*skipped, group}}
     # Without a constant, the first category keeps every level, or one would have no effect at all.
     has_constant = intercept or any(

@@ -14,6 +14,7 @@ from halfseen.core.compiled import kernel
 
 _MAX_ROUNDS = 500
 _SLACK = 1e-10
+_CLOSE = 1e-8
 
 
 class Combination(NamedTuple):
@@ -72,14 +73,21 @@ def cheapest_combination(points: Floats, target: Floats, costs: Floats) -> Combi
     # A target nudged off every face leaves no ties, on which the simplex method could cycle.
     nudged = target / np.abs(target).max() + 1e-10 * np.sin(np.arange(1, rank + 1) ** 2)
     basis = np.array(spread_basis(points))
+    proof, proved = np.zeros(rank), -np.inf
     for rounds_left in range(_MAX_ROUNDS, -1, -1):
         inverse = np.linalg.inv(points[basis].T)
-        amounts = inverse @ nudged
+        amounts, exact = inverse @ nudged, inverse @ target
         signed = np.where(amounts[:, None] < 0, -inverse, inverse)
         prices = costs[basis] @ signed
-        excess = np.abs(points @ prices) - costs
+        worth = np.abs(points @ prices)
+        # On a fine grid the basis ends as near neighbours, whose prices are mostly rounding error.
+        feasible = prices / max((worth / np.maximum(costs, _SLACK)).max(), 1.0)
+        if target @ feasible > proved:
+            proof, proved = feasible, target @ feasible
+        excess = worth - costs
         excess[basis] = -np.inf
-        if excess.max() <= 10 * _SLACK or not rounds_left:
+        is_proved = np.abs(exact) @ costs[basis] <= proved * (1 + _CLOSE)
+        if is_proved or excess.max() <= 10 * _SLACK or not rounds_left:
             break
         joining = min(n - rank, 8 * rank)
         working = np.concatenate([basis, np.argpartition(excess, n - joining)[n - joining :]])
@@ -87,6 +95,5 @@ def cheapest_combination(points: Floats, target: Floats, costs: Floats) -> Combi
         _pivot(points[working], costs[working], places, signed, np.abs(amounts), prices, column)
         basis = working[places]
     coefficients = np.zeros(n)
-    amounts = inverse @ target
-    coefficients[basis] = np.where(np.abs(amounts) > 1e-9 * np.abs(amounts).max(), amounts, 0.0)
-    return Combination(coefficients, prices * unit)
+    coefficients[basis] = np.where(np.abs(exact) > 1e-9 * np.abs(exact).max(), exact, 0.0)
+    return Combination(coefficients, proof * unit)

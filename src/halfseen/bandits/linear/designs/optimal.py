@@ -9,11 +9,13 @@ from halfseen.bandits import checks
 from halfseen.bandits.dispatch import Floats, Ints
 from halfseen.bandits.linear.designs.elfving import cheapest_combination
 from halfseen.bandits.linear.designs.exchange import g_weights
-from halfseen.bandits.linear.designs.span import Span, leverages, spread_basis
+from halfseen.bandits.linear.designs.rounding import apportion, one_by_one, swapped
+from halfseen.bandits.linear.designs.span import Span, leverages
 from halfseen.core.errors import InputError
 
 MAX_CANDIDATES = 5_000_000
 MAX_G_RANK = 200
+_MOST_SPARE_CANDIDATES = 500
 ZERO_GAP = 1e-6  # a gap of 0 counts as this share of the smallest other gap
 
 
@@ -50,11 +52,11 @@ class Design:
 
     def variance(self, counts: ArrayLike) -> float:
         """With these samples of each action: the largest variance (G), or that of c·θ̂."""
-        weights = checks.array("counts", counts, 1, len(self.points))
+        weights = checks.counts(counts, len(self.points))
         used = weights > 0
         if not used.any():
             return np.inf
-        span = Span.of(self.points[used])
+        span = Span.among(self.points[used])
         targets = self.points if self.target is None else self.target[None]
         if not span.contains(targets):
             return np.inf
@@ -67,11 +69,14 @@ class Design:
         if checks.whole("The number of samples", samples) < fewest:
             raise InputError(f"This design needs at least {fewest} samples, not {samples}.")
         samples = int(samples)
-        options = []
-        if samples >= len(support):
-            options.append(_apportion(self.weights[support], samples))
-        if self.target is None and samples < 4 * len(support):
-            options.append(_one_by_one(self.points[support], samples))
+        options = [apportion(self.weights[support], samples)] if samples >= len(support) else []
+        if self.target is None and samples < 10 * len(support):
+            # A few samples may do best on candidates that the shares leave out.
+            spare = np.setdiff1d(np.argsort(-self.scores)[:_MOST_SPARE_CANDIDATES], support)
+            options.append(one_by_one(self.points[support], samples))
+            support = np.concatenate([support, spare])
+            options = [np.pad(counts, (0, len(spare))) for counts in options]
+            options += [swapped(self.points[support], counts) for counts in options]
         counts = np.zeros((len(options), len(self.weights)), np.int64)
         counts[:, support] = options
         return np.asarray(min(counts, key=self.variance))
@@ -132,7 +137,9 @@ def _target(span: Span, actions: ArrayLike, c: ArrayLike | None) -> Floats:
             "different values of c·θ give the same observations. A feature that it uses is a "
             "linear function of the others; drop one of those, or add actions that break the tie."
         )
-    return span.coordinates(vector)
+    target = span.coordinates(vector)
+    checks.positive("The size of c, relative to the actions,", float(np.abs(target).max()))
+    return target
 
 
 def _elfving(kind: str, span: Span, target: Floats, gaps: Floats) -> Design:
@@ -143,28 +150,3 @@ def _elfving(kind: str, span: Span, target: Floats, gaps: Floats) -> Design:
     value = float(np.abs(coefficients) @ costs) ** 2
     bound = float(target @ prices / scores.max()) ** 2
     return Design(kind, amounts / amounts.sum(), value, bound, scores**2, span.points, target)
-
-
-def _apportion(shares: Floats, samples: int) -> Ints:
-    """Pukelsheim and Rieder's efficient rounding: it maximises the least count / share."""
-    counts = np.ceil((samples - len(shares) / 2) * shares).astype(np.int64)
-    for _ in range(samples - counts.sum()):
-        counts[np.argmin(counts / shares)] += 1
-    for _ in range(counts.sum() - samples):
-        counts[np.argmax((counts - 1) / shares)] -= 1
-    return counts
-
-
-def _one_by_one(points: Floats, samples: int) -> Ints:
-    """A basis, then always the point that is predicted worst."""
-    counts = np.zeros(len(points), np.int64)
-    counts[spread_basis(points)] = 1
-    inverse = np.linalg.inv((points.T * counts) @ points)
-    variances = np.einsum("ij,ij->i", points @ inverse, points)
-    for _ in range(samples - counts.sum()):
-        worst = variances.argmax()
-        counts[worst] += 1
-        direction = inverse @ points[worst] / np.sqrt(1 + variances[worst])
-        inverse -= np.outer(direction, direction)
-        variances -= (points @ direction) ** 2
-    return counts

@@ -25,9 +25,22 @@ class Span:
     @classmethod
     def of(cls, actions: Floats) -> "Span":
         # Columns in different units must not look like a lack of rank.
-        triangle = np.linalg.qr(actions, mode="r")
+        triangle = np.asarray(np.linalg.qr(actions, mode="r"))
         scales = np.linalg.norm(triangle, axis=0)
-        scales[scales == 0] = 1.0
+        scales[scales == 0] = scales[scales > 0].min() if scales.any() else 1.0
+        return cls._from(actions, triangle, scales)
+
+    @classmethod
+    def among(cls, points: Floats) -> "Span":
+        """The span of some of another span's points.
+
+        They share one unit, so a tiny column is rounding error and must not be scaled up.
+        """
+        triangle = np.asarray(np.linalg.qr(points, mode="r"))
+        return cls._from(points, triangle, np.ones(points.shape[1]))
+
+    @classmethod
+    def _from(cls, actions: Floats, triangle: Floats, scales: Floats) -> "Span":
         _, singular, basis = np.linalg.svd(triangle / scales, full_matrices=False)
         rank = int((singular > _RANK_TOLERANCE * singular[0]).sum())
         basis, singular = basis[:rank].T, singular[:rank] / np.sqrt(len(actions))
@@ -44,10 +57,6 @@ class Span:
 
     def coordinates(self, vectors: Floats) -> Floats:
         return vectors / self._scales @ self._basis / self._singular
-
-    def parameter(self, coordinates: Floats) -> Floats:
-        """The θ for which actions @ θ equals points @ coordinates."""
-        return self._basis @ (coordinates / self._singular) / self._scales
 
 
 def spread_basis(points: Floats) -> list[int]:
