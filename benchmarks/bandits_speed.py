@@ -1,6 +1,6 @@
 """Speed of the simulator, of ask and tell, and of the designs, beside pymab, river and NumPy.
 
-python benchmarks/bandits_speed.py [steps | threads | designs | commands]
+python benchmarks/bandits_speed.py [steps | shapes | threads | designs | commands]
 """
 
 import subprocess
@@ -171,6 +171,22 @@ def threads():
         print(f"{name}: {times[0] / times[1]:.2f}× on two threads;", tables[0].equals(tables[1]))
 
 
+def shapes():
+    means = np.random.default_rng(0).random(1_000)
+    for title, problem, horizon in [
+        ("1,000 arms", bandits.Bernoulli(means), 50_000),
+        ("1,000 arms with means under 0.02", bandits.Bernoulli(means / 50), 50_000),
+        ("10,000 actions, 10 features", bandits.random_linear(10_000, 10), 10_000),
+        ("300 actions, 50 features", bandits.random_linear(300, 50), 10_000),
+        ("300 actions, 200 features", bandits.random_linear(300, 200), 3_000),
+    ]:
+        times = {
+            name: seconds(partial(bandits.simulate, problem, name, horizon, 1), 1)
+            for name in ("auto", "thompson")
+        }
+        print(f"{title}, T = {horizon:,}", *(f"| {k} {t:.2f} s" for k, t in times.items()))
+
+
 def frank_wolfe(actions, tolerance=1e-3):
     """A G-optimal design in NumPy, with away steps and rank-one updates."""
     n, d = actions.shape
@@ -232,7 +248,7 @@ def commands():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, threads, designs, commands)}
+    parts = {part.__name__: part for part in (steps, shapes, threads, designs, commands)}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or parts:
             parts[chosen]()
