@@ -108,3 +108,15 @@ def test_newer_and_damaged_models_are_refused(cli, table, version, message):
     save_model("model.npz", "forecaster", version, {"class": "Popen", "fields": {}}, {})
     outcome = cli("forecast", "load.csv", "--model", "model.npz")
     assert outcome.code == 2 and message in outcome.err
+
+
+def test_flags_beside_a_saved_model(cli):
+    loads = example_load(days=33, zones=1, per_day=4)
+    loads.head(-4).write_csv("history.csv")
+    cli("forecast", "history.csv", "--method", "additive", "--lead", "1d", "--save", "model.npz")
+    loads.tail(4).drop("load").write_csv("new.csv", datetime_format="%d/%m/%Y %H:%M")
+    resume = ["forecast", "new.csv", "--model", "model.npz"]
+    assert "Give --date-order" in cli(*resume).err
+    rows = cli(*resume, "--date-order", "dmy", "--lead", "24h").table
+    assert rows["time"][0] == "2023-02-03T00:00:00"
+    assert "fitted with --method additive, not auto" in cli(*resume, "--method", "auto").err

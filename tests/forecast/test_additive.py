@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, make_smoothing_spline
 from scipy.optimize import minimize
 
@@ -137,3 +139,51 @@ def test_gaps_and_new_levels(planted):
 def test_bad_formulas_are_refused(planted, terms):
     with pytest.raises(InputError):
         AdditiveModel(terms=terms).fit(planted, "y")
+
+
+def test_terms_with_one_name_are_both_kept():
+    x = np.arange(300.0) % 3
+    table = {"x": x, "temp.max": np.arange(300.0), "y": 1.0 * (x == 1)}
+    model = AdditiveModel(terms="y ~ 1 + factor(x) + x + temp.max").fit(table)
+    assert model.terms_ == ["x", "x'", "temp.max"]
+    np.testing.assert_allclose(model.predict(table), table["y"], atol=1e-5)
+
+
+NAMES = st.sampled_from(["x", "f", "`a b`", "y", "nothing", "1", "lambda", "x.y", "-x", ""])
+OPTIONS = st.sampled_from(
+    [
+        "",
+        "",
+        ", k=4",
+        ", k=c(3, 4)",
+        ", k=-1",
+        ", k=4.5",
+        ", k=1e999",
+        ", k={[]}",
+        ", bs='cc'",
+        ", bs='cp'",
+        ", bs='ps'",
+        ", bs=[[]]",
+        ", by=factor(f)",
+        ", by=x",
+        ", by=s(x)",
+        ", **x",
+        ", x",
+    ]
+)
+TERM = NAMES | st.builds("{}({}{})".format, st.sampled_from(["s", "te", "factor"]), NAMES, OPTIONS)
+JOINT = st.sampled_from([" + ", " + ", " + ", ":", "*", "~", "(", ")", "`", "#", "\0", "\n", "'"])
+
+
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(TERM, st.lists(st.builds(str.__add__, JOINT, TERM), max_size=2))
+def test_any_formula_fits_or_is_refused(first, others):
+    x = np.linspace(0, 1, 40)
+    table = {"x": x, "f": ["u", "v"] * 20, "a b": x**2, "y": np.sin(6 * x)}
+    try:
+        model = AdditiveModel(terms=first + "".join(others)).fit(table, "y")
+    except InputError:
+        return
+    predictions = model.predict(table)
+    assert np.mean((predictions - table["y"]) ** 2) <= table["y"].var() + 1e-9
+    np.testing.assert_allclose(model.effects(table).sum_horizontal(), predictions, atol=1e-6)

@@ -1,5 +1,7 @@
 import json
+from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import halfseen as hs
+from halfseen.core.storage import load_model
 from halfseen.forecast import example_load
 
 TIME, LOAD = pl.col("time"), pl.col("load")
@@ -227,3 +230,86 @@ def test_models_of_format_1_still_open(method):
     np.testing.assert_allclose(
         found, json.loads((FROZEN / "forecasts.json").read_text())[method], 1e-4
     )
+
+
+def test_the_total_of_many_zones_survives_their_gaps():
+    loads = example_load(days=40, zones=40, per_day=1)
+    gaps = loads.filter(pl.int_range(pl.len()) % 39 != 0)  # every day lacks a zone
+    total = hs.Forecaster().backtest(gaps, day(33)).filter(zone="total")
+    truth = loads.filter(day(33) <= TIME).group_by("time").agg(actual=LOAD.sum())
+    assert total["actual"].count() == 0 and errors(total.drop("actual").join(truth, "time")) < 1
+
+
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_a_zone_that_stops_does_not_hold_the_others_back(method):
+    loads = example_load(days=90, zones=3, per_day=1, change_day=62)
+    stopped = loads.filter(~FIRST | (day(50) > TIME))
+    with_it, without = (
+        errors(hs.Forecaster(method=method).backtest(t, day(75)).filter(zone="zone_3"))
+        for t in (stopped, loads.filter(~FIRST))
+    )
+    assert with_it < 1.25 * without
+
+
+def test_terms_name_covariates_of_words_and_given_lags(table):
+    shifts = np.random.default_rng(0).choice(["short", "long"], 62).repeat(8)
+    table = table.with_columns(
+        Shift=shifts, load=10 * pl.col("temperature") + np.where(shifts == "long", 1000, 900)
+    ).with_columns(yesterday=LOAD.shift(8))
+    options = {"method": "additive", "covariates": "shift,yesterday"}
+    model = hs.Forecaster(terms="factor(shift) + Temperature + yesterday", **options)
+    assert errors(model.backtest(table, day(55))) < 0.1
+    today = table.tail(8).drop("load")
+    shouted = today.with_columns(pl.col("Shift").str.to_uppercase())
+    assert model.predict(shouted).equals(model.predict(today))
+    with pytest.raises(hs.InputError, match="at least --lead old"):
+        hs.Forecaster(terms="yesterday", lead="2d", **options).fit(table)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.with_columns(TIME.dt.offset_by("30y")), "Correct the year"),
+        (lambda rows: rows.with_columns(TIME.dt.offset_by("-1y")), "Correct the year"),
+        (lambda rows: rows.with_columns(TIME.dt.offset_by("5h")), "lies between"),
+        (lambda rows: rows.rename({"load": "MW"}), "no column 'load', which held"),
+    ],
+)
+def test_an_update_that_does_not_fit_is_refused(table, change, message):
+    daily = table.filter(TIME.dt.hour() == 18)
+    with pytest.raises(hs.InputError, match=message):
+        hs.Forecaster(method="additive").fit(daily[:-2]).update(change(daily[-2:]))
+
+
+def test_a_date_and_an_evening_of_that_date_are_one_day(table):
+    evenings = table.filter(TIME.dt.hour() == 18)
+    for history, tomorrow in permutations([evenings, evenings.with_columns(TIME.dt.date())]):
+        model = hs.Forecaster(method="additive").fit(history[:-2])
+        assert model.predict(tomorrow[-2:]).equals(model.predict(history[-2:]))
+
+
+def test_a_pandas_series_and_index_levels(table):
+    rows = table.filter(day(20) > TIME).drop("temperature")
+    frame, model = pd.DataFrame(rows.to_dict(as_series=False)), hs.Forecaster(method="additive")
+    expected = model.forecast(rows).table
+    assert model.forecast(frame.set_index(["time", "zone"])["load"]).table.equals(expected)
+
+
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_models_of_format_1_go_on_learning(method):
+    model = hs.Forecaster.load(FROZEN / f"{method}_1.npz")
+    later = example_load(days=45, zones=2, per_day=1).filter(day(21) <= TIME)
+    assert errors(model.update(later[:-8]).predict(later[-8:])) < 5
+
+
+def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
+    hs.Forecaster.load(FROZEN / "thesis_1.npz").save(path := tmp_path / "model.npz")
+    whole, intact = path.read_bytes(), load_model(path, "forecaster", 1)
+    rng = np.random.default_rng(0)
+    for place in [*rng.integers(len(whole), size=100), *range(-200, 0)]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << rng.integers(8)
+        path.write_bytes(damaged)
+        with suppress(hs.InputError):
+            hs.Forecaster.load(path)
+            np.testing.assert_equal(load_model(path, "forecaster", 1), intact)

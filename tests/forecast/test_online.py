@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.optimize import minimize
 
+from halfseen import InputError
 from halfseen.forecast import aggregate, expert_weights, kalman_forecasts
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.online.blend import blend_weights
@@ -148,3 +150,28 @@ def test_schemes_follow_their_definitions(scheme):
     )
     np.testing.assert_allclose(forecasts[2], expected[scheme])
     np.testing.assert_allclose(weights.sum(axis=2), 1)
+
+
+@pytest.mark.parametrize("learner", [expert_weights, kalman_forecasts])
+@pytest.mark.parametrize(
+    ("shape", "target", "seen"),
+    [
+        ((5, 2), [1] * 3, None),
+        ((3,), [1] * 3, None),
+        ((2, 2), [1, np.inf], None),
+        ((2, 2), [1, 1], [0, 2]),
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused(learner, shape, target, seen):
+    with pytest.raises(InputError):
+        learner(np.ones(shape), target, seen=seen)
+
+
+def test_rows_go_by_their_dates_whatever_those_are_called():
+    days = pd.date_range("2024-01-29", periods=20)
+    table = pd.DataFrame({"y": 1.0, "low": 0.0, "week": 4.5}, index=days)
+    expected = aggregate(table.reset_index(drop=True), "y").table.drop("row")
+    named = table.assign(Tag=days.strftime("%d.%m.%Y"), month=days.month, year=days.year)
+    for newest_first in table[::-1], named[::-1].reset_index(drop=True):
+        assert aggregate(newest_first, "y").table.drop("row").reverse().equals(expected)
+    assert expected.columns == ["forecast", "low", "week"]

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from halfseen import InputError
-from halfseen.forecast.plan import Plan
+from halfseen.forecast.plan import Plan, lead_steps
 from halfseen.forecast.series.calendar import find_weekend
 from halfseen.forecast.series.cleaning import false_zeros, spikes
 from halfseen.forecast.series.layout import Layout
@@ -188,3 +188,57 @@ def test_exports_as_published(shared_data, name, layout, start, loads):
     first = panel.axis.seconds.tolist().index(np.datetime64(start, "s").astype(int))
     np.testing.assert_allclose(panel.load[0, first : first + len(loads)], loads)
     assert np.isnan(panel.load).sum() <= 2
+
+
+def test_readings_near_zero_are_not_learnt_from_unless_they_are_the_habit():
+    at = np.arange(60 * 24)
+    large = 1000 + 200 * np.sin(at * 2 * np.pi / 24)
+    dropped = np.isin(at, [400, 500, *range(900, 960)])
+    for loads, expected in [
+        (np.where(dropped, 1, large), dropped),
+        (np.where(at == 400, 200, large), at == 400),
+        (np.where(at > 720, large / 5, large), (at > 720) & (at < 745)),
+        (np.where(at % 24 > 7, large, 1), False),
+        (np.where((at < 336) | (at % 168 < 120), large, large / 2), False),
+    ]:
+        assert (spikes(loads, hourly(loads).axis) == expected).all()
+
+
+@pytest.mark.parametrize("usual", ["No Holiday", "workday", "Working day", "None", None, "0"])
+def test_a_word_for_an_ordinary_day_is_no_holiday(usual):
+    marks = ["Workers' Day"] * 24 + [usual] * 76
+    panel = read({"time": INSTANTS[:100], "load": LOADS[:100], "holiday": marks})
+    assert panel.holiday[0].tolist() == [1] * 24 + [0] * 76
+
+
+def test_a_holiday_on_nearly_every_day_is_refused():
+    with pytest.raises(InputError, match="nearly every day a holiday, with 'ouvré'"):
+        read({"time": INSTANTS[:100], "load": LOADS[:100], "holiday": ["ouvré"] * 100})
+
+
+def test_codes_for_a_missing_temperature():
+    codes = [5, -999, -32768, 99999, -273.15, 99]
+    panel = read({"time": INSTANTS[:6], "load": LOADS[:6], "temperature": codes})
+    assert np.isnan(panel.temperature[0]).tolist() == [False, True, True, True, True, False]
+
+
+def test_leads():
+    axis = hourly(LOADS[:50]).axis
+    leads = [24, "36h", "90min", "2 days", "1w", "1.5 Hours", "61m"]
+    assert [lead_steps(lead, axis) for lead in leads] == [24, 36, 2, 48, 168, 2, 2]
+    for lead in "1month", "24s", "500ms":
+        with pytest.raises(InputError, match="--lead must be"):
+            lead_steps(lead, axis)
+
+
+@pytest.mark.parametrize("timezone", [None, "Europe/Paris"])
+def test_times_are_written_back_with_their_offsets(timezone):
+    axis = read(STYLES["offsets"] | {"load": LOADS}, timezone=timezone).axis
+    assert axis.iso_text(axis.times(np.arange(len(axis)))).to_list() == STYLES["offsets"]["time"]
+
+
+def test_many_covariates_lower_the_limit_on_readings():
+    times = [datetime(2000 + 4 * step, 1, 1, hour) for step in range(10) for hour in range(3)]
+    words = {f"c{index}": [f"word {row}" for row in range(30)] for index in range(50)}
+    with pytest.raises(InputError, match="133,333 readings with 1,500 covariates"):
+        read({"time": times, "load": LOADS[:30]} | words, covariates=list(words))

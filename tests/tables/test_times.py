@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from halfseen import InputError
 from halfseen.tables import as_table
@@ -66,6 +68,24 @@ def test_every_spelling_gives_the_same_times(layout):
         ("1er août 2020", (2020, 8, 1), np.nan),
         ("3. März 2020", (2020, 3, 3), np.nan),
         ("20200601", (2020, 6, 1), np.nan),
+        ("2020060113", (2020, 6, 1, 13), np.nan),
+        ("946684800", (2000, 1, 1), 0),
+        ("1900000800", (2030, 3, 17, 18), 0),
+        ("1591012800.0", (2020, 6, 1, 12), 0),
+        ("1591012800000000000", (2020, 6, 1, 12), 0),
+        ("2020-06-01 １３:００", (2020, 6, 1, 13), np.nan),
+        ("2020年6月1日 12:00", (2020, 6, 1, 12), np.nan),
+        ("2020. 06. 13. 12:00", (2020, 6, 13, 12), np.nan),
+        ("13 de junio de 2020", (2020, 6, 13), np.nan),
+        ("Sa, 13.06.2020 12:00", (2020, 6, 13, 12), np.nan),
+        ("13/06/2020 12:30 a. m.", (2020, 6, 13, 0, 30), np.nan),
+        ("2020-06-01 12:00:00,000 −04:00", (2020, 6, 1, 12), -4),
+        ("Mon Jun  1 12:00:00 UTC 2020", (2020, 6, 1, 12), 0),
+        ("Mon Jun 01 2020 12:00:00 GMT+0200 (Central European Summer Time)", (2020, 6, 1, 12), 2),
+        ("2020-06-01T12:00Z/2020-06-01T13:00Z", (2020, 6, 1, 12), 0),
+        ("2020-10-25T02:00+02:00 - 2020-10-25T02:00+01:00", (2020, 10, 25, 2), 2),
+        ("2020-06", (2020, 6, 1), np.nan),
+        ("Jun 2020", (2020, 6, 1), np.nan),
     ],
 )
 def test_single_times(text, clock, offset):
@@ -106,8 +126,74 @@ def test_day_and_month_are_never_guessed():
 
 @pytest.mark.parametrize(
     "text",
-    ["soon", "2020-02-30", "2020-01-01 25:00", "2020-01-01 13:00 PM", "0202-01-01", "", None],
+    [
+        "soon",
+        "2020-02-30",
+        "2020-01-01 25:00",
+        "2020-01-01 13:00 PM",
+        "0202-01-01",
+        "",
+        None,
+        "2020-01-01 ١٣:٠٠",
+        "2020-01-01 12:00+02:99",
+    ],
 )
 def test_an_unreadable_time_names_its_row(text):
     with pytest.raises(InputError, match=r"row 3.*can't be read as a time"):
         read("2020-01-01", "2020-01-01", text)
+
+
+def test_hours_and_minutes_without_their_leading_zeros():
+    table = as_table({"day": ["2020-06-01"] * 4, "clock": [0, 15, 130, 2345]})
+    minutes = (read_times(table, "day", "clock").clock - seconds(2020, 6, 1)) // 60
+    assert minutes.tolist() == [0, 15, 90, 1425]
+
+
+@pytest.mark.parametrize("good", [["43983.5", "43984"], ["1591012800", "1591016400"]])
+@pytest.mark.parametrize("bad", [None, "4398x"])
+def test_a_bad_cell_among_counted_times_is_the_one_named(good, bad):
+    with pytest.raises(InputError, match="row 3"):
+        read(*good, bad)
+
+
+FUZZ = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+PIECES = [
+    *"-/.:,+ TZh*()[]\n−٣３",
+    "2020",
+    "1",
+    "06",
+    "13",
+    "31",
+    "24",
+    "60",
+    "99999",
+    "1591012800",
+]
+PIECES += ["Jun", "mär", "Mon", "PM", "UTC", "DST", " - ", "2020-06-01", "13/06/2020 ", "12:30"]
+
+
+@FUZZ
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=3))
+def test_any_text_is_a_time_or_a_clear_refusal(texts):
+    try:
+        times = read(*texts)
+    except InputError as error:
+        assert "row" in str(error)
+    else:
+        assert len(times.clock) == len(texts)
+        assert ((times.clock >= seconds(1900, 1, 1)) & (times.clock <= seconds(2200, 1, 1))).all()
+        assert not (np.abs(times.offset) > 14 * 3600).any()
+
+
+@FUZZ
+@given(
+    st.datetimes(datetime(1971, 1, 1), datetime(2068, 1, 1)),
+    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%A, %B %d, %Y"]),
+    st.sampled_from([" %H:%M", "T%H:%M:%S", ", %I:%M %p", " %Hh%M", " %H%M", " %H:%M:%S.%f"]),
+    st.sampled_from([("", np.nan), ("Z", 0), ("+05:30", 5.5), (" -0800", -8), (" CET", 1)]),
+)
+def test_any_moment_is_read_back(moment, day, clock, zone):
+    moment = moment.replace(second=0, microsecond=0)
+    times = read(moment.strftime(day + clock) + zone[0], order="mdy" if day[1] == "m" else "dmy")
+    assert times.clock[0] == moment.replace(tzinfo=UTC).timestamp()
+    np.testing.assert_equal(times.offset[0], zone[1] * 3600)

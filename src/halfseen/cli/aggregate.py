@@ -40,7 +40,7 @@ def aggregate(
     ignore
         Columns of numbers that are not experts.
     time
-        The column that orders the rows. Default: one named time or date, else the file's order.
+        The column that orders the rows. Default: the column of dates, else the file's order.
     rule
         ML-Poly, Bernstein online aggregation or exponential weights.
     loss

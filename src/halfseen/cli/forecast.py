@@ -1,7 +1,7 @@
 """halfseen forecast"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -9,8 +9,8 @@ from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.errors import InputError
 from halfseen.core.progress import note
 from halfseen.forecast.forecaster import Forecaster
+from halfseen.forecast.plan import lead_steps
 from halfseen.forecast.result import Forecast
-from halfseen.forecast.series.panel import iso_text
 
 
 def forecast(
@@ -29,10 +29,10 @@ def forecast(
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
     hour_ending: Annotated[bool | None, Parameter(negative="--hour-beginning")] = None,
     backtest_from: str | None = None,
-    lead: str = "24h",
-    method: Literal["auto", "thesis", "additive"] = "auto",
+    lead: str | None = None,
+    method: Literal["auto", "thesis", "additive"] | None = None,
     terms: str | None = None,
-    scheme: Literal["scaled", "unscaled", "disaggregated", "vectorial", "median"] = "scaled",
+    scheme: Literal["scaled", "unscaled", "disaggregated", "vectorial", "median"] | None = None,
     change_from: str | None = None,
     lasso: bool = False,
     model: Path | None = None,
@@ -70,13 +70,13 @@ def forecast(
     backtest_from
         Forecast every row from this date on, day by day, and compare with the loads.
     lead
-        A forecast only uses loads at least this much older: 24h, 90min, 2d.
+        A forecast only uses loads at least this much older: 24h (the default), 90min, 2d.
     method
-        auto is the most accurate; thesis is the published recipe; additive is its first step.
+        auto (the default) is the most accurate; thesis, the published recipe; additive, its base.
     terms
         The additive model, such as "factor(weekday) + s(temperature, k=8)".
     scheme
-        With --method thesis: how the zones' experts give the total.
+        With --method thesis: how the zones' experts give the total. Default: scaled.
     change_from
         With --method thesis: the day on which habits changed.
     lasso
@@ -86,30 +86,30 @@ def forecast(
     save
         Save the model to this file, which may be that of --model.
     """
-    forecaster = Forecaster(
-        time=time,
-        zone=zone,
-        target=target,
-        temperature=temperature,
-        holiday=holiday,
-        covariates=covariates,
-        total=total,
-        timezone=timezone,
-        country=country,
-        date_order=date_order,
-        hour_ending=hour_ending,
-        lead=lead,
-        method=method,
-        terms=terms,
-        scheme=scheme,
-        change_from=change_from,
-        lasso=lasso,
-        random_state=common.seed,
-    )
+    options = {
+        "time": time,
+        "zone": zone,
+        "target": target,
+        "temperature": temperature,
+        "holiday": holiday,
+        "covariates": covariates,
+        "total": total,
+        "timezone": timezone,
+        "country": country,
+        "date_order": date_order,
+        "hour_ending": hour_ending,
+        "lead": lead,
+        "method": method,
+        "terms": terms,
+        "scheme": scheme,
+        "change_from": change_from,
+        "lasso": lasso or None,
+        "random_state": common.seed or None,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
     in_place = bool(model and save and model.resolve() == save.resolve())
     with running(common, [table, None if in_place else model], [save]):
-        if model:
-            forecaster = _resumed(model, forecaster)
+        forecaster = _resumed(model, given) if model else Forecaster().set_params(**given)
         result = forecaster.forecast(table, backtest_from=backtest_from, resume=bool(model))
         if result.table.is_empty() and not save:
             raise InputError(
@@ -125,14 +125,21 @@ def forecast(
         if save:
             forecaster.save(save)
             note(f"Wrote {save}")
-        rows = result.table.with_columns(iso_text(result.table["time"]))
+        rows = result.table.with_columns(result.axis.iso_text(result.table["time"]))
         deliver(common, rows, summary, lambda: _report(result))
 
 
-def _resumed(path: Path, asked: Forecaster) -> Forecaster:
-    saved, usual = Forecaster.load(path), Forecaster().get_params()
-    for name, value in asked.get_params().items():
-        if value not in (usual[name], kept := getattr(saved, name)):
+def _resumed(path: Path, given: dict[str, Any]) -> Forecaster:
+    saved = Forecaster.load(path)
+    for name, value in given.items():
+        kept = getattr(saved, name)
+        if name == "date_order":  # it belongs to the table, not to the model
+            saved.date_order = value
+        elif (
+            name == "lead" and lead_steps(value, saved.state_.panel.axis) == saved.state_.plan.lead
+        ):
+            continue
+        elif value != kept:
             flag = "seed" if name == "random_state" else name.replace("_", "-")
             raise InputError(
                 f"{path} was fitted with --{flag} {'unset' if kept is None else kept}, not "

@@ -1,5 +1,6 @@
 """Saved models: NumPy arrays and a JSON header in one npz file, with a format version."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -15,6 +16,8 @@ from halfseen.core.files import replacing
 
 MAX_MODEL_BYTES = 8 * 2**30
 _HEADER = "__header__"
+# One wrong bit can make an archive seem encrypted, or packed by an unknown method.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 class Saved(NamedTuple):
@@ -42,7 +45,8 @@ def save_model(
     header = to_json({"kind": kind, "version": version, "meta": dict(meta)})
     members: dict[str, Any] = {_HEADER: np.frombuffer(header.encode(), np.uint8), **arrays}
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **members)
+        # Measured and fitted numbers shrink too little to repay the seconds that it takes.
+        np.savez(file, allow_pickle=False, **members)
 
 
 def load_model(path: str | Path, kind: str, version: int) -> Saved:
@@ -51,14 +55,17 @@ def load_model(path: str | Path, kind: str, version: int) -> Saved:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_MODEL_BYTES >> 30} GiB")
-        with np.load(path, allow_pickle=False) as members:
-            arrays = dict(members)
+            # Read whole, so that each checksum is tested before NumPy sees the bytes.
+            arrays = {
+                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+            }
         header = json.loads(arrays.pop(_HEADER).tobytes())
         saved = Saved(dict(header["meta"]), arrays, int(header["version"]))
         saved_kind = header["kind"]
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is damaged or is not a saved model ({error}).") from error
     if saved_kind != kind:
         raise InputError(f"{path} holds a {saved_kind}, not a {kind}.")

@@ -3,17 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from halfseen.forecast.additive.fitting import AdditiveFit
+from halfseen.forecast.arrays import Floats, Singles
 from halfseen.forecast.plan import Plan
-from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.series.zone import Zone
 
 
 class Rolled(NamedTuple):
-    experts: NDArray[np.float32]  # (zone, time, expert), from the engine's `at` to the end
+    experts: Singles  # (zone, time, expert), from the engine's `at` to the end
     engine: "Engine"  # moved on as far as the known loads allow
 
 

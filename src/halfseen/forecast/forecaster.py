@@ -15,16 +15,18 @@ from halfseen.core.progress import note
 from halfseen.core.storage import load_model, save_model
 from halfseen.forecast import request, saving
 from halfseen.forecast.adaptive.engine import Adaptive
+from halfseen.forecast.arrays import Mask
 from halfseen.forecast.engine import Engine
 from halfseen.forecast.plan import Plan, lead_steps
 from halfseen.forecast.result import Forecast
 from halfseen.forecast.rolling import Run, State, roll
-from halfseen.forecast.series.layout import Layout, Names
-from halfseen.forecast.series.panel import Axis, Panel
-from halfseen.forecast.series.reading import read_panel
+from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.layout import Layout, Names, table_with_index
+from halfseen.forecast.series.panel import Panel
+from halfseen.forecast.series.reading import check_load_columns, read_panel
 from halfseen.forecast.thesis.engine import Thesis
 from halfseen.forecast.thesis.schemes import SCHEMES
-from halfseen.tables import Table, as_table
+from halfseen.tables import Table
 
 METHODS = ("auto", "thesis", "additive")
 
@@ -71,7 +73,8 @@ class Forecaster(Estimator):
 
     def predict(self, table: Any) -> pl.DataFrame:
         """A forecast for each row. Loads in the table serve later rows, but are not kept."""
-        later, axis, origin = self._later(table), self.state_.panel.axis, self.state_.plan.origin
+        later = self._later(table_with_index(table))
+        axis, origin = self.state_.panel.axis, self.state_.plan.origin
         if later.axis.seconds[0] < axis.seconds[origin]:
             raise InputError(
                 f"The row at {later.axis.label(0)} is older than this model's first forecast, at "
@@ -83,7 +86,7 @@ class Forecaster(Estimator):
 
     def backtest(self, table: Any, start: str | date) -> pl.DataFrame:
         """Fit on the rows before `start`, then forecast and learn day by day."""
-        return self.forecast(table, backtest_from=start).table
+        return self.forecast(table, backtest_from=str(start)).table
 
     def forecast(
         self, table: Any, *, backtest_from: str | date | None = None, resume: bool = False
@@ -93,7 +96,7 @@ class Forecaster(Estimator):
             raise InputError("A backtest starts from scratch: leave out the saved model.")
         panel, layout = (self._joined(table), self.layout_) if resume else self._read(table)
         request.check_future(panel)
-        if backtest_from:
+        if backtest_from is not None:
             start = request.position_of(
                 backtest_from, panel.axis, "--backtest-from", layout.date_order
             )
@@ -140,16 +143,19 @@ class Forecaster(Estimator):
             )
         params = self.get_params()
         layout = Layout(**{f.name: params[f.name] for f in fields(Layout) if f.name in params})
-        panel, layout = read_panel(_with_index(table), layout)
+        panel, layout = read_panel(table_with_index(table), layout)
         note(panel.describe())
         return panel, layout
 
-    def _later(self, table: Any) -> Panel:
+    def _later(self, table: Table) -> Panel:
         self._require_fitted()
-        return read_panel(_with_index(table), self.layout_)[0]
+        order = self.date_order or self.layout_.date_order
+        return read_panel(table, replace(self.layout_, date_order=order))[0]
 
     def _joined(self, table: Any) -> Panel:
-        later = self._later(table)
+        later = self._later(data := table_with_index(table))
+        check_load_columns(data, self.layout_)
+        note(later.describe())
         return self.state_.panel.joined(later)
 
     def _first_state(self, panel: Panel, layout: Layout, start: int) -> State:
@@ -173,20 +179,13 @@ class Forecaster(Estimator):
             state = replace(state, panel=state.panel.spanning(0, size + 1))
         run = roll(state)
         request.note_repairs(state.panel, run.zones)
+        request.note_stopped_zones(state.panel)
         self.state_: State = run.state
         self.layout_: Layout = layout
         return run
 
 
-def _with_index(table: Any) -> Table:
-    """A pandas index of times counts as a column, named `time` if it has no name."""
-    index = getattr(table, "index", None)
-    if hasattr(index, "tz") and (name := table.index.name or "time") not in table.columns:
-        table = table.reset_index(names=name)
-    return as_table(table)
-
-
-def _result(run: Run, wanted: NDArray[np.bool_]) -> Forecast:
+def _result(run: Run, wanted: Mask) -> Forecast:
     wanted = np.pad(wanted, [(0, 0), (0, len(run.state.panel.axis) - wanted.shape[1])])
     if len(run.zones) > len(wanted):
         # A gap in one zone is no reason to forecast the total, nor to skip it in a backtest.

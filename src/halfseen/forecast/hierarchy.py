@@ -8,11 +8,14 @@ import numpy as np
 
 from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
-from halfseen.forecast.series.panel import Floats, Panel
+from halfseen.forecast.arrays import Floats
+from halfseen.forecast.series.filters import carried_forward
+from halfseen.forecast.series.panel import Panel
 from halfseen.tables.table import fold
 
 TOTAL = "total"
 _ADDS_UP = 1e-3  # the usual gap between the zones' sum and their total, as a share of it
+_MOST_FILLED = 0.1  # of the total
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Hierarchy:
         members = [i for i in range(len(zones)) if i != index]
         sizes = np.nanmean(np.abs(load[members]), axis=1) + 1e-300
         return cls(index, members, not named or sums[index], list(sizes / sizes.sum()), found)
+
+    def summed(self, load: Floats, per_day: int) -> Floats:
+        """The zones' sum for the models to learn from: small zones' gaps take earlier loads."""
+        filled = sum(carried_forward(own, per_day) for own in load)
+        return np.where(self.shares @ np.isnan(load) <= _MOST_FILLED, filled, np.nan)
 
     def completed(self, panel: Panel, summed: Container[str] = ()) -> Panel:
         """With the total as one more zone, if the table has none. Its inputs are weighted means."""

@@ -7,18 +7,19 @@ from typing import Self
 import numpy as np
 
 from halfseen.core.errors import InputError
+from halfseen.forecast.arrays import Floats, Ints
 from halfseen.forecast.hierarchy import Hierarchy
+from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons
 from halfseen.forecast.series.cleaning import false_zeros, spikes
-from halfseen.forecast.series.clock import Ints
-from halfseen.forecast.series.panel import Axis, Floats, Panel
+from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.zone import Timing, Zone
 from halfseen.tables.times import DAY
 
 MIN_DAYS = 14
 MAX_LEAD_DAYS = 60
 _TRIAL_WEEKS = 16
-_UNITS = {"": 3600, "h": 3600, "m": 60, "d": DAY, "w": 7 * DAY}
+_UNITS = {"m|mn|min|minute": 60, "|h|hr|hour": 3600, "d|day": DAY, "w|wk|week": 7 * DAY}
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Plan:
         load = _without_false_zeros(panel)[:, : max(start - lead + 1, 0)]
         days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in load]
         _check_history(panel, [len(own) for own in days], start, lead)
-        hierarchy = Hierarchy.find(panel.zones, load, total)
+        hierarchy = Hierarchy.find(panel.zones, load, total and str(total))
         if hierarchy.total == len(load):
-            days.append(np.unique(axis.day[: load.shape[1]][~np.isnan(load.sum(axis=0))]))
+            summed = hierarchy.summed(load, axis.per_day)
+            days.append(np.unique(axis.day[: len(summed)][~np.isnan(summed)]))
             if len(days[-1]) < MIN_DAYS:
                 raise InputError(
                     f"The zones have loads at the same times on only {len(days[-1])} days, and "
@@ -62,22 +64,26 @@ class Plan:
     def zones(self, panel: Panel) -> list[Zone]:
         """Every zone, the total included, ready for the models."""
         cleaned = replace(panel, load=_without_false_zeros(panel))
-        panel = self.hierarchy.completed(cleaned, summed=self.given_lags)
         axis = panel.axis
+        loads = [np.where(spikes(load, axis), np.nan, load) for load in cleaned.load]
+        if self.hierarchy.total == len(loads):
+            loads.append(self.hierarchy.summed(np.array(loads), axis.per_day))
+        panel = self.hierarchy.completed(cleaned, summed=self.given_lags)
         public = public_holidays(self.country, axis) if self.country else np.zeros(0, np.int64)
         timing = Timing(axis, self.lead, self.weekend, public, seasons(axis))
         covariates = {k: v for k, v in panel.covariates.items() if k not in self.given_lags}
-        given = {days: panel.covariates[name] for name, days in self.given_lags.items()}
+        # A lag shorter than the lead would be a look ahead.
+        given = {name: days for name, days in self.given_lags.items() if days >= timing.lead_days}
         return [
             Zone(
                 name,
                 timing,
                 actual=panel.load[z],
-                load=np.where(spikes(panel.load[z], axis), np.nan, panel.load[z]),
+                load=loads[z],
                 temperature=None if panel.temperature is None else panel.temperature[z],
                 holiday=None if panel.holiday is None else panel.holiday[z],
                 covariates={name: values[z] for name, values in covariates.items()},
-                given_lags={days: values[z] for days, values in given.items()},
+                given_lags={name: (n, panel.covariates[name][z]) for name, n in given.items()},
             )
             for z, name in enumerate(panel.zones)
         ]
@@ -85,8 +91,10 @@ class Plan:
 
 def lead_steps(lead: str | float, axis: Axis) -> int:
     """A lead such as 24, 36h, 90min or 2d, in whole steps and rounded up."""
-    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*(?:([hmdw])[a-z]*)?", str(lead).strip().lower())
-    seconds = float(match[1]) * _UNITS[match[2] or ""] if match else 0
+    text, seconds = str(lead).strip().lower(), 0.0
+    for names, unit in _UNITS.items():
+        if match := re.fullmatch(rf"(\d+(?:\.\d*)?)\s*(?:{names})(?:(?<=[a-z]{{2}})s)?", text):
+            seconds = float(match[1]) * unit
     if not 0 < seconds <= MAX_LEAD_DAYS * DAY:
         raise InputError(
             f"--lead must be a time such as 24h, 90min or 2d, above zero and up to "
@@ -106,6 +114,8 @@ def _check_history(panel: Panel, days: list[int], start: int, lead: int) -> None
             f"The history is too short: {panel.zones[worst]!r} has {days[worst]} days of loads old "
             f"enough for the first forecast, at {panel.axis.spanning(start, start + 1).label(0)}, "
             f"and it takes {MIN_DAYS + hidden}. Add older rows, or start the forecasts later."
+            + " Or leave that zone out."
+            * (max(days) >= MIN_DAYS + hidden)
         )
 
 

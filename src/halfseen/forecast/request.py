@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from halfseen.core.errors import InputError
+from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
-from halfseen.forecast.series.panel import Axis, Panel
+from halfseen.forecast.arrays import Mask
+from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.zone import Zone
 from halfseen.tables import as_table
 from halfseen.tables.times import read_times
@@ -65,7 +65,16 @@ def note_repairs(panel: Panel, zones: list[Zone]) -> None:
             note(f"{kind}: {cells.sum():,}, from {first}.")
 
 
-def blank_rows(panel: Panel) -> NDArray[np.bool_]:
+def note_stopped_zones(panel: Panel) -> None:
+    week = panel.load[:, : panel.known_until][:, -7 * panel.axis.per_day :]
+    if stopped := [panel.zones[z] for z in np.flatnonzero(np.isnan(week).all(axis=1))]:
+        note(
+            f"No load in the last week for {listing(stopped)}. A total still counts every zone, "
+            "and is given where all have a row. Leave out the rows of a zone that has closed."
+        )
+
+
+def blank_rows(panel: Panel) -> Mask:
     """Listed rows with no load, from each zone's first load on."""
     blank = np.isnan(panel.load)
     return np.asarray(panel.listed & blank & np.logical_or.accumulate(~blank, axis=1))
@@ -79,7 +88,7 @@ def check_future(panel: Panel) -> None:
             f"The row at {axis.label(-1)} is over {MAX_HORIZON_DAYS} days after the last load. "
             "Correct its date or delete it."
         )
-    inputs: dict[str, Any] = {"temperature": panel.temperature, **panel.covariates}
+    inputs = {"temperature": panel.temperature, **panel.covariates}
     for name, values in inputs.items():
         if values is None:
             continue

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError, listing
+from halfseen.forecast.arrays import Floats, Mask
 from halfseen.forecast.hierarchy import TOTAL
 from halfseen.forecast.rolling import Run
+from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.filters import interpolated
-from halfseen.forecast.series.panel import Floats
 from halfseen.tables.table import fold
 
 _VALUES = ("forecast", "q05", "q95", "actual")
@@ -23,11 +23,15 @@ class Forecast:
     """What one run found. A `zone` argument defaults to the total."""
 
     run: Run
-    wanted: NDArray[np.bool_]  # (zone, time): the rows of `table`
+    wanted: Mask  # (zone, time): the rows of `table`
 
     @property
     def zones(self) -> list[str]:
         return [zone.name for zone in self.run.zones]
+
+    @property
+    def axis(self) -> Axis:
+        return self.run.state.panel.axis
 
     @property
     def total(self) -> str:
@@ -69,14 +73,14 @@ class Forecast:
     def weights(self, zone: str | None = None) -> pl.DataFrame:
         """The weight of each expert at each time, trial forecasts included."""
         run = self.run
-        times = run.state.panel.axis.times(np.arange(run.state.plan.origin, self.wanted.shape[1]))
+        times = self.axis.times(np.arange(run.state.plan.origin, self.wanted.shape[1]))
         columns = zip(run.experts, run.weights[self._index(zone)].T, strict=True)
         return pl.DataFrame({"time": times} | dict(columns))
 
     def inputs(self, zone: str | None = None) -> pl.DataFrame:
         """The load and every column that `terms` may name, at each time."""
         found = self.run.zones[self._index(zone)]
-        axis = found.timing.axis
+        axis = self.axis
         first = {"time": axis.times(np.arange(len(axis))), "load": found.actual}
         hours = {"hour": axis.local % 86_400 / 3600}
         return pl.DataFrame(first | hours | found.columns | first).fill_nan(None)
@@ -86,7 +90,7 @@ class Forecast:
         index = self._index(zone)
         predictions, effects = self._explained(index)
         names = self.run.state.engine.model(index).fit.design.names
-        times = self.run.state.panel.axis.times(np.arange(len(predictions)))
+        times = self.axis.times(np.arange(len(predictions)))
         first = {"time": times, "intercept": predictions - effects.sum(axis=1)}
         renamed = (f"effect of {name}" if name in first else name for name in names)
         return pl.DataFrame(first | dict(zip(renamed, effects.T, strict=True)))
@@ -104,8 +108,8 @@ class Forecast:
             "zones": self.zones,
             "total": self.total,
             "adds_up": state.plan.hierarchy.adds_up,
-            "step_minutes": state.panel.axis.step // 60,
-            "lead_hours": state.plan.lead * state.panel.axis.step / 3600,
+            "step_minutes": self.axis.step // 60,
+            "lead_hours": state.plan.lead * self.axis.step / 3600,
             "rows": self.table.height,
             "scored_on": "backtest" if self.is_backtest else "trial forecasts",
             **(overall[0] if overall else {}),
@@ -125,11 +129,11 @@ class Forecast:
     def _explained(self, index: int) -> tuple[Floats, Floats]:
         zone, model = self.run.zones[index], self.run.state.engine.model(index)
         predictions, effects = model.fit.explain(
-            zone.columns, np.arange(len(zone.load)), zone.timing.axis.slot
+            zone.columns, np.arange(len(zone.load)), self.axis.slot
         )
         return predictions * model.size, effects * model.size
 
-    def _rows(self, wanted: NDArray[np.bool_]) -> pl.DataFrame:
+    def _rows(self, wanted: Mask) -> pl.DataFrame:
         run, plan = self.run, self.run.state.plan
         values = np.full((4, *wanted.shape), np.nan)
         values[:3, :, plan.origin :] = run.forecast, run.low, run.high
@@ -141,17 +145,17 @@ class Forecast:
         if plan.hierarchy.repeated:
             sources, names = np.append(sources, plan.hierarchy.total), [*names, TOTAL]
         times, zones = np.nonzero(wanted[sources].T)
-        labels = {"time": run.state.panel.axis.times(times), "zone": pl.Series(names)[zones]}
+        labels = {"time": self.axis.times(times), "zone": pl.Series(names)[zones]}
         columns = dict(zip(_VALUES, values[:, sources[zones], times], strict=True))
         return pl.DataFrame(labels | columns).fill_nan(None)
 
-    def _filled_gaps(self, needed: NDArray[np.bool_]) -> Floats:
+    def _filled_gaps(self, needed: Mask) -> Floats:
         """Blanks older than any trial forecast: the model, joined to the loads on both sides."""
         run, plan = self.run, self.run.state.plan
         estimates = np.array([zone.load for zone in run.zones])
         for index in np.flatnonzero(needed):
             usual = self._explained(int(index))[0]
-            usual += interpolated(estimates[index] - usual, run.state.panel.axis.per_day)
+            usual += interpolated(estimates[index] - usual, self.axis.per_day)
             known = estimates[index]
             estimates[index] = usual if np.nanmin(known) < 0 else usual.clip(0)
         if plan.hierarchy.adds_up and needed[total := plan.hierarchy.total]:

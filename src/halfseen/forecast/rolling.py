@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.parallel import serial_blas
+from halfseen.forecast.arrays import Floats, Singles
 from halfseen.forecast.engine import Engine
 from halfseen.forecast.online.intervals import error_bounds, error_sizes
 from halfseen.forecast.plan import Plan
-from halfseen.forecast.series.panel import Floats, Panel
+from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.zone import Zone
 
 
@@ -20,7 +20,7 @@ class State:
     panel: Panel
     plan: Plan
     engine: Engine
-    record: NDArray[np.float32]  # the experts' final forecasts, from the plan's origin on
+    record: Singles  # the experts' final forecasts, from the plan's origin on
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def roll(state: State) -> Run:
         floor, ceiling = np.stack([_plausible(zone, plan) for zone in zones], axis=1)
         experts = record.astype(float).clip(floor[..., None], ceiling[..., None])
         mix = engine.mix(experts, zones, plan)
-    mix = mix._replace(forecasts=mix.forecasts.clip(floor, ceiling))
+    mix = mix._replace(forecasts=_with_fresh_total(mix.forecasts.clip(floor, ceiling), zones, plan))
     load = np.array([zone.load[plan.origin :] for zone in zones])
     spread = np.nansum(mix.weights * np.abs(experts - mix.forecasts[..., None]), axis=2)
     drift = load - experts[..., engine.drift_expert]
@@ -70,6 +70,16 @@ def roll(state: State) -> Run:
         mix.weights,
         mix.names,
     )
+
+
+def _with_fresh_total(forecasts: Floats, zones: list[Zone], plan: Plan) -> Floats:
+    """The zones' sum, wherever the total's loads are days older than theirs."""
+    total, members = plan.hierarchy.total, plan.hierarchy.members
+    if plan.hierarchy.adds_up:
+        ages = np.array([zone.stale_days(plan.origin) for zone in zones])
+        stale = ages[total] > ages[members].min(axis=0) + 1
+        forecasts[total, stale] = forecasts[members].sum(axis=0)[stale]
+    return forecasts
 
 
 def _plausible(zone: Zone, plan: Plan) -> tuple[Floats, Floats]:

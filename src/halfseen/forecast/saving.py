@@ -15,8 +15,9 @@ from halfseen.forecast.engine import ZoneModel
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.plan import Plan
 from halfseen.forecast.rolling import State
+from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.layout import Layout
-from halfseen.forecast.series.panel import Axis, Panel
+from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.thesis.engine import Thesis
 
 KIND = "forecaster"

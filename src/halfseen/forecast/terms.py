@@ -1,11 +1,17 @@
 """The terms of each zone's additive model: the user's, or ones that suit its history."""
 
+import math
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 
-from halfseen.core.errors import InputError, listing
-from halfseen.forecast.additive.design import Design
+from halfseen.core.errors import InputError
+from halfseen.forecast.additive.design import MAX_COEFFICIENTS, Design
 from halfseen.forecast.additive.formula import Margin, Term, parse_formula
-from halfseen.forecast.series.zone import Rows, Zone
+from halfseen.forecast.arrays import Rows
+from halfseen.forecast.series.zone import Zone
+from halfseen.tables.table import fold
 
 SEASON_DAYS = 56  # enough to bend a curve
 YEAR_DAYS = 380  # enough to have seen each time of year, and some twice
@@ -66,13 +72,10 @@ def zone_design(zone: Zone, rows: Rows, formula: str | None, thesis: bool) -> De
         days = max(days, YEAR_DAYS)
     default = " + ".join((thesis_terms if thesis else habit_terms)(zone, days))
     terms = parse_formula(formula or default)[1]
-    used = {name for term in terms for name in term.variables}
-    if unknown := sorted(used - set(zone.columns)):
-        raise InputError(
-            f"--terms names {listing(unknown)}, which is neither in --covariates nor one of "
-            f"{', '.join(zone.columns)}."
-        )
-    if not formula:
+    if formula:
+        terms = [part for term in terms for part in _in_columns(term, zone)]
+    else:
+        used = {name for term in terms for name in term.variables}
         alone = {term.variables[0] for term in terms if len(term.variables) == 1}
         extra = [name for name in zone.covariates if name not in (used if thesis else alone)]
         terms += [_covariate_term(zone, name, rows, days) for name in extra]
@@ -85,6 +88,34 @@ def zone_design(zone: Zone, rows: Rows, formula: str | None, thesis: bool) -> De
         for name in term.variables
     }
     return Design.learn(terms, columns, {"toy": (0, 1)}, shrink=not thesis or days < YEAR_DAYS)
+
+
+def _in_columns(term: Term, zone: Zone) -> list[Term]:
+    """A user's term on the zone's columns. A covariate of words has a column for each word."""
+
+    def spelt(name: str) -> list[str]:
+        words = [c for c in zone.covariates if fold(c).startswith(f"{fold(name)}=")]
+        same = (
+            [name] if name in zone.columns else [c for c in zone.columns if fold(c) == fold(name)]
+        )
+        if not (found := same[:1] or words):
+            raise InputError(
+                f"--terms names {name!r}, which is none of {', '.join(zone.columns)}. "
+                "Name it in --covariates; a past load must be at least --lead old."
+            )
+        return found
+
+    def is_words(name: str) -> bool:
+        return fold(spelt(name)[0]) != fold(name)
+
+    if smooth := [margin.variable for margin in term.margins if is_words(margin.variable)]:
+        raise InputError(f"--terms: {smooth[0]!r} holds words, so it can't be smoothed.")
+    margins = tuple(replace(m, variable=spelt(m.variable)[0]) for m in term.margins)
+    factors = tuple(spelt(name)[0] for name in term.factors if not is_words(name))
+    linear = [spelt(name) for name in (*term.linear, *filter(is_words, term.factors))]
+    if math.prod(map(len, linear)) > MAX_COEFFICIENTS:
+        raise InputError(f"--terms: {term.name} needs over {MAX_COEFFICIENTS:,} coefficients.")
+    return [Term(margins, factors, names) for names in product(*linear)]
 
 
 def _covariate_term(zone: Zone, name: str, rows: Rows, days: int) -> Term:

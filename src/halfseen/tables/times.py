@@ -51,14 +51,37 @@ _ZONE_HOURS = {
     "nzst": 12,
     "nzdt": 13,
 }
-_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun|lun|mardi|mer|jeu|ven|sam|dim)\p{L}*\.?,?\s+"
-_STAMP = (
-    r"^(?<a>\d{1,4}|\p{L}{3,10})[-/.,\s]+(?<b>\d{1,2}|\p{L}{3,10})[-/.,\s]+(?<c>\d{4}|\d{1,2})"
-    r"(?:(?:t|,?\s+(?:at\s+)?|[:_])(?<hour>\d{1,2})"
-    r"(?:[:h.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d(?:\.\d+)?))?|h)?\s*(?<half>[ap]\.?m\.?)?)?"
-    rf"\s*\(?(?<zone>{'|'.join(_ZONE_HOURS)})?"
-    r"(?:(?<sign>[+-])(?<east>\d\d?):?(?<east_minutes>\d\d)?)?\)?\s*(?<again>dst|\*)?$"
+_WEEKDAY = "mon|tue|wed|thu|fri|sat|sun|lun|mardi|mer|jeu|ven|sam|dim"
+_NUMERIC_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"
+# Patterns and their replacements, in order. They bring the many spellings to those of _STAMP.
+_RESPELLINGS = (
+    (rf"^({_WEEKDAY})\pL*\.?,?\s+", ""),
+    (rf"^\pL+\.?,?\s+({_NUMERIC_DATE})", "$1"),
+    (r"(\d)(st|nd|rd|th|er)(\W|$)", "$1$3"),
+    (r" de (\pL+) del? ", " $1 "),
+    (r"^(\d{4})\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]\s*", "$1-$2-$3 "),
+    (r"^(\d+\.\s?\d+\.\s?\d+)\.(\s|$)", "$1$2"),
+    (r"^([a-z]{3} +\d+) ([\d:]+(?: [a-z]+)?) (\d{4})$", "$1 $3 $2"),
+    (r"^((?:19|20)\d\d)[-/](\d\d?)$", "$1-$2-1"),
+    (r"^(\pL+|\d\d?)[-/ ](\d{4})$", "$2-$1-1"),
+    # An interval stands for its start.
+    (r"^(\d{4}-\S+?(z|[+-]\d\d:?\d\d))(/|\s+(-|to)\s+)\d{4}-.*", "$1"),
+    (r"(:\d\d.*?)\s+(-|to)\s+[\d./\-\s:t]+", "$1 "),
+    (r"(\s\d\d?:\d\d)-((1[3-9]|2\d):\d\d|\d\d:(15|45))$", "$1"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d|\s|$)", "$1-$2-$3 $4"),
+    (r"^(\d\d?)(\pL{3})(\d)", "$1-$2-$3"),
+    (r"\s*(uhr|\[.*\]|\([a-z ]+ time\))$", ""),
 )
+_COMPACT_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # as long as Unix time
+_ISO = r"(?-u)^\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d(\.\d+)?([+-]\d\d:\d\d)?)?z?)?$"
+_STAMP = (
+    r"^(?<a>\d{1,4}|\pL{3,10})[-/.,\s]+(?<b>\d{1,2}|\pL{3,10})[-/.,\s]+(?<c>\d{4}|\d{1,2})"
+    r"(?:(?:t|,?\s+(?:at\s+)?|[:_])(?<hour>\d{1,2})"
+    r"(?:[:h.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d)(?:[.,]\d+)?)?|h)?"
+    r"\s*(?<half>[ap]\.? ?m\.?)?)?"
+    rf"\s*\(?(?<zone>{'|'.join(_ZONE_HOURS)})?"
+    r"(?:(?<sign>[+-])(?<east>\d\d?):?(?<east_minutes>[0-5]\d)?)?\)?\s*(?<again>dst|\*)?$"
+).replace(r"\d", "[0-9]")  # other scripts' digits would match, and then not be read as numbers
 
 
 @dataclass(frozen=True)
@@ -92,12 +115,14 @@ def read_times(
     if clock_column:
         # A workbook gives a date a time of day, and a time of day a date.
         clock = table.text(clock_column).fill_null("?").str.replace(r"^1(899|900)-\S+ ", "")
+        if clock.str.contains(r"^\d{1,4}$").all() and clock.str.contains(r"\d{4}").any():
+            clock = clock.str.zfill(4)  # 0015 loses its zeros on the way through a spreadsheet
         text = text.str.replace(r"[ T]00:00:00(\.0*)?$", "") + " " + clock
     first_rows = text.arg_unique()
     distinct = text.gather(first_rows)
     times = _Parser(distinct, table.take(first_rows.to_numpy()), column).times(order)
     index = text.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
-    return times.take(index.to_numpy())
+    return times.take(index.to_numpy().astype(np.intp))
 
 
 def _typed(values: pl.Series, zone: str | None) -> Times:
@@ -108,28 +133,29 @@ def _typed(values: pl.Series, zone: str | None) -> Times:
 
 
 def _normalised(text: pl.Series) -> pl.Series:
-    """The many spellings, brought to those that one pattern reads."""
     text = text.str.to_lowercase().str.strip_chars()
-    if text.str.contains(r"^\d{5}([.,]\d+)?$").mean() == 1:  # a spreadsheet's count of days
-        seconds = (text.str.replace(",", ".").cast(pl.Float64) - 25_569) * DAY
-        return _from_seconds(seconds, "%F %T" if (seconds % DAY != 0).any() else "%F")
-    if text.str.contains(r"^1[0-8]\d{8}(\d{3})?$").mean() == 1:  # Unix time, in s or ms
-        return _from_seconds(text.str.slice(0, 10).cast(pl.Float64), "%F %Tz")
-    for pattern, replacement in (
-        (_WEEKDAY, ""),
-        (r"(\d)(st|nd|rd|th|er)\b", "$1"),
-        (r"(:\d\d.*?)\s+(-|–|to)\s+[\d./\-\s:t]+", "$1 "),
-        (r"(\s\d\d?:\d\d)[-–]((1[3-9]|2\d):\d\d|\d\d:(15|45))$", "$1"),
-        (r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d|\b)", "$1-$2-$3 $4"),
-        (r"^(\d\d?)(\p{L}{3})(\d)", "$1-$2-$3"),
-        (r"\s*(uhr|\[.*\])$", ""),
-    ):
+    if text.str.contains(_ISO).all():
+        return text
+    text = text.str.normalize("NFKC").str.replace_all("[–−]", "-")
+    if (counted := _from_counts(text)) is not None:
+        return counted
+    for pattern, replacement in _RESPELLINGS:
         text = text.str.replace(pattern, replacement)
     return text.str.strip_chars()
 
 
-def _from_seconds(seconds: pl.Series, layout: str) -> pl.Series:
-    return (seconds.round() * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.strftime(layout)
+def _from_counts(text: pl.Series) -> pl.Series | None:
+    """Dates, if most cells are a spreadsheet's count of days, or Unix time in s, ms, us or ns."""
+    days = text.str.extract(r"^([0-9]{5}([.,][0-9]+)?)$").str.replace(",", ".").cast(pl.Float64)
+    unix = text.str.extract(r"^([6-9][0-9]{8}|[12][0-9]{9})([0-9]{3})*(\.0*)?$").cast(pl.Float64)
+    if 2 * days.count() > len(text):
+        seconds = ((days - 25_569) * DAY).round()
+        layout = "%F %T" if (seconds % DAY != 0).any() else "%F"
+    elif 2 * unix.count() > len(text) >= 2 * text.str.contains(_COMPACT_HOUR).sum():
+        seconds, layout = unix, "%F %Tz"
+    else:
+        return None
+    return (seconds * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.strftime(layout)
 
 
 class _Parser:
@@ -181,7 +207,7 @@ class _Parser:
                 f"{self._cell(one)} and {self._cell(other)} put the day and the month in "
                 "different orders. Write every date the same way, best as 2024-01-31."
             )
-        if "ymd" in valid and len(valid) > 1:
+        if "ymd" in valid and len(valid) > 1 and len(self.text):
             # With two-digit years, the wrong reading scatters the days over decades.
             spans = {name: np.ptp(days) for name, days in valid.items()}
             valid = {n: d for n, d in valid.items() if spans[n] <= min(spans.values()) + 366}

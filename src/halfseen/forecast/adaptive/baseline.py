@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from halfseen.forecast.additive.fitting import AdditiveFit, Target, fit_groups, nearest
-from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.series.zone import Zone
 from halfseen.forecast.terms import YEAR_DAYS, zone_design
 

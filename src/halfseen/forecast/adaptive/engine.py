@@ -12,12 +12,12 @@ from halfseen.forecast.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.adaptive.experts import EXPERTS, prior_weights
 from halfseen.forecast.adaptive.network import Network
 from halfseen.forecast.adaptive.season import Season, Span
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.engine import Mix, Rolled, ZoneModel
 from halfseen.forecast.online.blend import blend_weights
 from halfseen.forecast.online.rules import mixed
 from halfseen.forecast.plan import Plan
 from halfseen.forecast.series.filters import smoothed
-from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.series.zone import Zone
 
 _SEASON_WEEKS = 8

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
-from halfseen.forecast.adaptive.network import Singles
 from halfseen.forecast.adaptive.signals import circumstances, model_changes, remember
+from halfseen.forecast.arrays import Floats, Rows, Singles
 from halfseen.forecast.online.kalman import kalman_forecasts
-from halfseen.forecast.series.panel import Floats
-from halfseen.forecast.series.zone import Rows, Zone
+from halfseen.forecast.series.zone import Zone
 
 # Each expert's weight among its kind, before any error is known.
 NETWORKS = {"network for changes": 0.55, "network for calm": 0.45}

@@ -10,8 +10,8 @@ from halfseen.forecast.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.adaptive.experts import Examples, ZoneWork
 from halfseen.forecast.adaptive.network import BATCH, MEMBERS, Network
 from halfseen.forecast.adaptive.signals import imagined_changes
-from halfseen.forecast.series.panel import Floats
-from halfseen.forecast.series.zone import Rows, Zone
+from halfseen.forecast.arrays import Floats, Rows
+from halfseen.forecast.series.zone import Zone
 
 _OLD_EXAMPLES = 120_000
 _RECENT_DAYS = 30

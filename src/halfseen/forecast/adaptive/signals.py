@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.series.filters import smoothed, trailing_mean
-from halfseen.forecast.series.panel import Floats
-from halfseen.forecast.series.zone import Lags, Rows, Zone
+from halfseen.forecast.series.zone import Lags, Zone
 from halfseen.forecast.terms import YEAR_DAYS
 
 _FADING = 0.5  # each missing day moves the last surprise this far towards the slow mean

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError
 from halfseen.forecast.additive.formula import Margin, Term, completed
-from halfseen.forecast.additive.splines import Floats, make_spline, place_breaks
+from halfseen.forecast.additive.splines import make_spline, place_breaks
+from halfseen.forecast.arrays import Floats, Rows
 
 Columns = Mapping[str, NDArray[Any]]
 Periods = Mapping[str, tuple[float, float]]
@@ -70,7 +71,9 @@ class Design:
                 f"{MAX_COEFFICIENTS:,}. Lower k, or drop a factor with many levels."
             )
         self.spans = [slice(*edges[i : i + 2]) for i in range(len(blocks))]
-        self.names = [block.term.name for block in blocks]
+        names = [block.term.name for block in blocks]
+        # x and factor(x) are two terms with one name.
+        self.names = [name + "'" * names[:index].count(name) for index, name in enumerate(names)]
         self.variables = list(dict.fromkeys(v for block in blocks for v in block.term.variables))
 
     @classmethod
@@ -86,7 +89,7 @@ class Design:
                 blocks.append(Block(term, breaks, [np.unique(columns[f]) for f in term.factors]))
         return cls(blocks, shrink)
 
-    def matrix(self, columns: Columns, rows: NDArray[np.intp], spare: int = 0) -> Floats:
+    def matrix(self, columns: Columns, rows: Rows, spare: int = 0) -> Floats:
         """(coefficient, row) for the chosen rows, and `spare` unfilled coefficients at the end."""
         chosen = {name: columns[name][rows] for name in self.variables}
         out = np.empty((self.width + spare, len(rows)))

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.compiled import kernel
 from halfseen.forecast.additive.design import Columns, Design
 from halfseen.forecast.additive.reml import Moments, choose_smoothing, degrees_of_freedom, solve
-from halfseen.forecast.additive.splines import Floats
+from halfseen.forecast.arrays import Floats, Rows
 
-Groups = list[NDArray[np.intp]]
+Groups = list[Rows]
 
 _ROWS_AT_ONCE = 4096
 
@@ -34,14 +33,12 @@ class AdditiveFit:
         first = np.zeros((groups, design.width)), np.full(groups, np.nan)
         return cls(design, *first, *(np.zeros((groups, width)) for width in widths))
 
-    def nearest_fitted(self) -> NDArray[np.intp]:
+    def nearest_fitted(self) -> Rows:
         """Each group itself, or its nearest neighbour if it had no rows to learn from."""
         fitted = np.flatnonzero(~np.isnan(self.intercepts))
         return np.asarray(fitted[nearest(fitted, len(self.intercepts))])
 
-    def explain(
-        self, columns: Columns, rows: NDArray[np.intp], groups: NDArray[np.intp]
-    ) -> tuple[Floats, Floats]:
+    def explain(self, columns: Columns, rows: Rows, groups: Rows) -> tuple[Floats, Floats]:
         """The predictions of some rows, each in its own group, and each term's part in them."""
         groups = self.nearest_fitted()[groups]
         effects = -self.offsets[groups]
@@ -129,7 +126,7 @@ def _whiten(series: Floats, correlations: Floats, centre: bool) -> Floats:
     return means
 
 
-def nearest(marks: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+def nearest(marks: Rows, count: int) -> Rows:
     """For each number below `count`, the index of the nearest of the rising `marks`."""
     return np.searchsorted((marks[1:] + marks[:-1]) / 2, np.arange(count))
 

@@ -57,9 +57,13 @@ def parse_formula(formula: str) -> tuple[str | None, list[Term]]:
 
     response, _, right = re.sub(r"`([^`]*)`", stand_in, formula).rpartition("~")
     try:
+        if "#" in right:  # the parser would take the rest of the line for a comment
+            raise ValueError("# is no part of a term")
         with _ONE_PARSER:
             tree = ast.parse(f"({right.replace(':', '@')})", mode="eval").body
-        terms = [_term(node, quoted) for node in _operands(tree, ast.Add)]
+        parts = _operands(tree, ast.Add)
+        # R writes the intercept as 1; every model has one.
+        terms = [_term(node, quoted) for node in parts if getattr(node, "value", None) != 1]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         raise InputError(
@@ -73,7 +77,7 @@ def parse_formula(formula: str) -> tuple[str | None, list[Term]]:
 def completed(terms: Sequence[Term]) -> list[Term]:
     """Each term once. A smooth has no constant, so each level of its factor gets one."""
     levels = [Term(factors=term.factors) for term in terms if term.margins and term.factors]
-    return list({term.name: term for term in [*terms, *levels]}.values())
+    return list(dict.fromkeys([*terms, *levels]))
 
 
 def _operands(node: ast.expr, operator: type[ast.operator]) -> list[ast.expr]:
@@ -83,6 +87,8 @@ def _operands(node: ast.expr, operator: type[ast.operator]) -> list[ast.expr]:
 
 
 def _name(node: ast.expr, quoted: dict[str, str]) -> str:
+    if isinstance(node, ast.Attribute):  # R's names may hold dots
+        return f"{_name(node.value, quoted)}.{node.attr}"
     if not isinstance(node, ast.Name):
         raise ValueError(f"{ast.unparse(node)} is not a column name")
     return quoted.get(node.id, node.id)

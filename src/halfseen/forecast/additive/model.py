@@ -14,7 +14,7 @@ from halfseen.core.parallel import serial_blas
 from halfseen.forecast.additive.design import Design
 from halfseen.forecast.additive.fitting import Target, fit_groups
 from halfseen.forecast.additive.formula import Term, parse_formula
-from halfseen.forecast.additive.splines import Floats
+from halfseen.forecast.arrays import Floats, Mask
 from halfseen.tables import Table, as_table
 
 
@@ -94,9 +94,7 @@ class AdditiveModel(Estimator):
     def _labels(self, data: Table) -> NDArray[np.str_]:
         return _words(data, self.by) if self.by else np.full(len(data), "all")
 
-    def _columns(
-        self, data: Table, terms: list[Term]
-    ) -> tuple[dict[str, NDArray[Any]], NDArray[np.bool_]]:
+    def _columns(self, data: Table, terms: list[Term]) -> tuple[dict[str, NDArray[Any]], Mask]:
         factors = {name for term in terms for name in term.factors}
         numeric = {v for term in terms for v in term.variables[: -len(term.factors) or None]}
         columns: dict[str, NDArray[Any]] = {name: data.numbers(name) for name in sorted(numeric)}
@@ -108,12 +106,12 @@ class AdditiveModel(Estimator):
             complete &= columns[name] != ""
         return columns, complete
 
-    def has_seen(self, table: Any) -> NDArray[np.bool_]:
+    def has_seen(self, table: Any) -> Mask:
         """For each row, whether the training rows held its group and its factors' levels."""
         data = as_table(table)
         return np.asarray(~np.any([new for _, new in self._new_levels(data)], axis=0))
 
-    def _new_levels(self, data: Table) -> list[tuple[str, NDArray[np.bool_]]]:
+    def _new_levels(self, data: Table) -> list[tuple[str, Mask]]:
         self._require_fitted()
         known: list[tuple[str, Any, Any]] = [(self.by or "", self._labels(data), self.groups_)]
         for block in self.fit_.design.blocks:

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.compiled import kernel
-
-Floats = NDArray[np.float64]
+from halfseen.forecast.arrays import Floats
 
 BASES = ("cr", "cc", "ps", "cp")
 CYCLIC = ("cc", "cp")

@@ -3,13 +3,13 @@
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
 
+from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.forests.forest import QuantileForest
-from halfseen.forecast.forests.trees import Floats
+from halfseen.forecast.online.rules import pinball
 
 
-def lasso_selection(inputs: Floats, target: Floats, count: int) -> NDArray[np.intp]:
+def lasso_selection(inputs: Floats, target: Floats, count: int) -> Rows:
     """The columns that are active where the lasso's path first has `count` of them, or the most."""
     from sklearn.linear_model import lars_path
 
@@ -23,11 +23,6 @@ def lasso_selection(inputs: Floats, target: Floats, count: int) -> NDArray[np.in
         path = lars_path(standard, (target - target.mean()) / target.std(), method="lasso")[2]
     sizes = np.minimum(np.count_nonzero(path, axis=0), count)
     return varying[path[:, sizes.argmax()] != 0] if sizes.any() else varying
-
-
-def pinball(errors: Floats, quantile: float) -> Floats:
-    """The pinball loss of each error, actual minus forecast."""
-    return np.asarray(errors * (quantile - (errors < 0)))
 
 
 def permutation_importance(

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import over_ranges
-from halfseen.forecast.forests.trees import BINS, Bins, Floats, grow, summarise
+from halfseen.forecast.arrays import Floats
+from halfseen.forecast.forests.trees import BINS, Bins, grow, summarise
 
 MAX_TREE_ROWS = 400_000_000
 _LEAVES_AT_ONCE = 20_000_000

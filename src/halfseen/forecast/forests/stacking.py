@@ -10,9 +10,10 @@ import polars as pl
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.forecast.additive.model import AdditiveModel
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.forests import explain
 from halfseen.forecast.forests.forest import QuantileForest
-from halfseen.forecast.forests.trees import Floats
+from halfseen.forecast.series.layout import Names, split_names
 from halfseen.tables import Table, as_table
 
 _MOST_ROWS_EXPLAINED = 2000
@@ -29,7 +30,7 @@ class StackedForest(Estimator):
     terms: str = ""
     by: str | None = None
     periods: Mapping[str, tuple[float, float]] | None = None
-    covariates: Sequence[str] = ()
+    covariates: Names = ()
     select: int | None = None
     folds: int = 5
     n_estimators: int = 500
@@ -53,10 +54,11 @@ class StackedForest(Estimator):
         name = self.model_.target_
         sizes = pl.DataFrame({"zone": self._zones(data), "size": np.abs(data.numbers(name))})
         self.sizes_ = dict(sizes.drop_nans().group_by("zone").mean().iter_rows())
+        covariates = split_names(self.covariates, data)
         self.variables_ = [
             variable
-            for variable in dict.fromkeys([*self.model_.fit_.design.variables, *self.covariates])
-            if variable in self.covariates or data.numbers_or_none(variable) is not None
+            for variable in dict.fromkeys([*self.model_.fit_.design.variables, *covariates])
+            if variable in covariates or data.numbers_or_none(variable) is not None
         ]
         if later is None:
             predictions = self._cross_predictions(data)

@@ -8,8 +8,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from halfseen.core.compiled import kernel
+from halfseen.forecast.arrays import Floats
 
-Floats = NDArray[np.float64]
 Bins = NDArray[np.uint8]
 Index = NDArray[np.int32]
 

@@ -1,11 +1,9 @@
 """Weights that minimise the recent error of the mix, renewed every day."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.compiled import kernel
-
-Floats = NDArray[np.float64]
+from halfseen.forecast.arrays import Floats, Rows
 
 # Errors are remembered twice: for days, to follow a change, and for weeks, to stay steady.
 _HALF_LIVES = np.array([4.0, 40.0])
@@ -38,9 +36,7 @@ def blend_weights(
 
 
 @kernel
-def _minimise(
-    products: Floats, rows: NDArray[np.intp], prior: Floats, keep: Floats, shares: Floats
-) -> Floats:
+def _minimise(products: Floats, rows: Rows, prior: Floats, keep: Floats, shares: Floats) -> Floats:
     zones, days, count, _ = products.shape
     out, cost = np.empty((zones, days, count)), np.empty((count, count))
     for zone in range(zones):

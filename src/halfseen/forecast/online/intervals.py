@@ -3,7 +3,7 @@
 import numpy as np
 
 from halfseen.core.compiled import kernel
-from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.series.zone import Zone
 
 TAIL = 0.05
@@ -41,9 +41,7 @@ def error_sizes(zone: Zone, origin: int, errors: Floats, spread: Floats, drift: 
     unusual = np.maximum.reduce([zone.derived[name][rows] for name in ("holiday", "year_end_work")])
     size = shape * (0.4 + 0.3 * recent + 0.3 * discord.clip(0, 6)) * (1 + 0.4 * unusual)
 
-    at = np.arange(len(zone.load))
-    last_read = np.maximum.accumulate(np.where(np.isnan(zone.load), 0, at))
-    stale_days = (at - last_read)[(rows - timing.lead).clip(0)] / per_day
+    stale_days = zone.stale_days(origin)
     ceiling = np.fmax(so_far(np.abs(drift), 60), 1.2 * usual) / (usual + 1e-100)
     return np.asarray(size * np.sqrt(1 + (ceiling**2 - 1) * (1 - _PERSISTENCE**stale_days)))
 

@@ -1,11 +1,11 @@
 """Regression coefficients that drift, tracked by a Kalman filter."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from halfseen.core.compiled import kernel
-
-Floats = NDArray[np.float64]
+from halfseen.forecast.arrays import Floats, Rows
+from halfseen.forecast.online.stream import checked_rows
 
 
 def kalman_forecasts(
@@ -15,7 +15,7 @@ def kalman_forecasts(
     prior: ArrayLike = 1.0,
     drift: ArrayLike = 0.0,
     start: ArrayLike = 0.0,
-    seen: NDArray[np.intp] | None = None,
+    seen: Rows | None = None,
     clip: float = np.inf,
 ) -> Floats:
     """Each row's forecast from the rows before it, or from the first `seen[row]` of them.
@@ -23,17 +23,16 @@ def kalman_forecasts(
     The noise has variance 1. The coefficients have mean `start` and variance `prior`, and gain
     variance `drift` at each row. An error beyond `clip` standard deviations counts as that many.
     """
-    rows, width = inputs.shape
-    settings = (np.full(width, value, dtype=float) for value in (start, prior, drift))
-    seen = np.arange(rows) if seen is None else seen
-    return _filter(np.ascontiguousarray(inputs), target, seen, clip, *settings)
+    inputs, target, seen = checked_rows(inputs, target, seen)
+    settings = (np.full(inputs.shape[1], value, dtype=float) for value in (start, prior, drift))
+    return _filter(inputs, target, seen, float(clip), *settings)
 
 
 @kernel(fastmath={"contract", "reassoc"})
 def _filter(
     inputs: Floats,
     target: Floats,
-    seen: NDArray[np.intp],
+    seen: Rows,
     clip: float,
     state: Floats,
     prior: Floats,

@@ -1,12 +1,11 @@
 """ML-Poly, Bernstein online aggregation and exponential weights."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.compiled import kernel
 from halfseen.core.errors import InputError, listing
-
-Floats = NDArray[np.float64]
+from halfseen.forecast.arrays import Floats, Rows
+from halfseen.forecast.online.stream import checked_rows
 
 RULES = ("mlpoly", "boa", "ewa")
 LOSSES = ("square", "pinball")
@@ -23,7 +22,7 @@ def expert_weights(
     quantile: float = 0.5,
     gradient: bool = True,
     learning_rate: float | None = None,
-    seen: NDArray[np.intp] | None = None,
+    seen: Rows | None = None,
 ) -> Floats:
     """Each row's weights, learnt from the rows before it, or from the first `seen[row]` of them.
 
@@ -38,14 +37,17 @@ def expert_weights(
     if learning_rate is not None and (rule != "ewa" or not 0 < learning_rate < np.inf):
         raise InputError("--learning-rate must be above zero, and only goes with --rule ewa.")
     return _run(
-        np.array(experts, float, order="C"),
-        np.array(target, float),
-        np.arange(len(target)) if seen is None else seen,
+        *checked_rows(experts, target, seen),
         RULES.index(rule),
         float(quantile) if loss == "pinball" else np.nan,
         bool(gradient),
         float(learning_rate or 0),
     )
+
+
+def pinball(errors: Floats, quantile: float) -> Floats:
+    """The pinball loss of each error, actual minus forecast."""
+    return np.asarray(errors * (quantile - (errors < 0)))
 
 
 def mixed(experts: Floats, weights: Floats) -> Floats:
@@ -58,7 +60,7 @@ def mixed(experts: Floats, weights: Floats) -> Floats:
 def _run(
     experts: Floats,
     target: Floats,
-    seen: NDArray[np.intp],
+    seen: Rows,
     rule: int,
     quantile: float,
     gradient: bool,

@@ -1,11 +1,10 @@
 """Days of the week, seasons and holidays, as columns for the models."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError
-from halfseen.forecast.series.clock import Ints
-from halfseen.forecast.series.panel import Axis, Floats
+from halfseen.forecast.arrays import Floats, Ints, Mask
+from halfseen.forecast.series.axis import Axis
 
 SATURDAY = 5
 _MARGIN = 2  # how many days away a holiday still matters
@@ -90,7 +89,7 @@ def days_off(
     return spread | {"year_end_work": (year_end >= 4) * (year_end <= 13) * (1 - spread["rest_day"])}
 
 
-def _marked(days: Ints, day: Ints, marks: Floats) -> NDArray[np.bool_]:
+def _marked(days: Ints, day: Ints, marks: Floats) -> Mask:
     known = ~np.isnan(marks)
     rows = np.bincount(day[known], minlength=len(days))
     marked = np.bincount(day[known], marks[known], minlength=len(days)) > rows / 2

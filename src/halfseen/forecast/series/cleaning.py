@@ -2,25 +2,30 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from halfseen.forecast.series.panel import Axis, Floats
+from halfseen.forecast.arrays import Floats, Mask
+from halfseen.forecast.series.axis import Axis
 
 _WINDOW_DAYS = 15
 _FIRST_DAYS = 7
 _LASTING_DAYS = 7
+_NEARLY_ZERO = 20  # times below the usual daily low
 
 
-def false_zeros(load: Floats, axis: Axis) -> NDArray[np.bool_]:
+def false_zeros(load: Floats, axis: Axis) -> Mask:
     """Zeros among large loads, unless they come back every week or have lasted for one."""
     return _out_of_place(np.asarray(load == 0), load, axis)
 
 
-def spikes(load: Floats, axis: Axis) -> NDArray[np.bool_]:
+def spikes(load: Floats, axis: Axis) -> Mask:
     """Readings far outside those of recent days. A real jump passes for one on its first day."""
-    odd = _out_of_place(load < 0, load, axis)
-    lows, highs = _recent_extremes(np.where(odd, np.nan, load), axis)
     day = axis.day - axis.day[0]
+    lows, highs = _recent_extremes(load, axis)
+    floor = np.median(lows, axis=1).clip(0) / _NEARLY_ZERO
+    if (odd := _out_of_place((load < floor[day]) & (load != 0), load, axis)).any():
+        lows, highs = _recent_extremes(np.where(odd, np.nan, load), axis)
+    steady = lows.min(axis=1) > highs.max(axis=1) / 10
+    odd |= steady[day] & (load < lows.min(axis=1)[day] / 3) & (load > 0)
     # The medians still hold when the recent days had spikes of their own.
     for low, high, reach in (
         (lows.min(axis=1), highs.max(axis=1), 2),
@@ -32,7 +37,7 @@ def spikes(load: Floats, axis: Axis) -> NDArray[np.bool_]:
     return odd
 
 
-def _out_of_place(suspect: NDArray[np.bool_], load: Floats, axis: Axis) -> NDArray[np.bool_]:
+def _out_of_place(suspect: Mask, load: Floats, axis: Axis) -> Mask:
     if not suspect.any():
         return suspect
     others = np.where(suspect, np.nan, load)

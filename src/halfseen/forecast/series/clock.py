@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError
+from halfseen.forecast.arrays import Ints, Mask
 from halfseen.forecast.series.layout import Layout, split_names
 from halfseen.tables import Table
 from halfseen.tables.times import DAY, Times, read_times
-
-Ints = NDArray[np.int64]
 
 MIN_STEP = 300
 _HEADER_ZONES = {
@@ -29,13 +27,13 @@ class Instants:
 
     seconds: Ints  # in UTC, or on a plain clock if neither the table nor the user names a zone
     offsets: Ints  # of the local clock
-    exists: NDArray[np.bool_]  # False in the hour that the clocks skip
+    exists: Mask  # False in the hour that the clocks skip
     style: str  # how to write them back: date, plain, utc or offset
 
-    def take(self, kept: NDArray[np.bool_]) -> "Instants":
+    def take(self, kept: Mask) -> "Instants":
         return Instants(self.seconds[kept], self.offsets[kept], self.exists[kept], self.style)
 
-    def between(self, step: int, loaded: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def between(self, step: int, loaded: Mask) -> Mask:
         """The rows that are off the grid of most loads. Daily rows may move with the clocks."""
         usual = np.bincount(self.seconds[loaded if loaded.any() else ~loaded] % step).argmax()
         drift = np.abs((self.seconds - usual + step // 2) % step - step // 2)
@@ -48,7 +46,7 @@ def utc_offsets(seconds: Ints, timezone: str) -> Ints:
     return np.asarray(local.dt.epoch("s").to_numpy() - seconds)
 
 
-def both_instants(clock: Ints, timezone: str) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+def both_instants(clock: Ints, timezone: str) -> tuple[Ints, Ints, Mask]:
     """The first and last instants at which a clock shows each time, and whether it ever does."""
     before, after = (clock - utc_offsets(clock + shift, timezone) for shift in (-DAY, DAY))
     fits_before, fits_after = (t + utc_offsets(t, timezone) == clock for t in (before, after))
@@ -57,7 +55,7 @@ def both_instants(clock: Ints, timezone: str) -> tuple[Ints, Ints, NDArray[np.bo
 
 
 def read_instants(
-    table: Table, layout: Layout, zones: Ints, loaded: NDArray[np.bool_]
+    table: Table, layout: Layout, zones: Ints, loaded: Mask
 ) -> tuple[Instants, Layout]:
     names = split_names(layout.time, table)
     header = " ".join(names).replace("_", " ")
@@ -101,12 +99,8 @@ def read_instants(
 
 
 def _read_columns(table: Table, names: list[str], layout: Layout, timezone: str | None) -> Times:
-    order = layout.date_order
-    # A later table in ISO order must not be held to the first one's.
-    if order == "ymd" and layout.step and table.text(names[0]).str.contains(r"\D\d{4}\b").all():
-        order = None
     if len(names) == 1 or not table.text(names[1]).str.contains(r"^\d{1,3}$").all():
-        return read_times(table, names[0], names[1] if names[1:] else None, order)
+        return read_times(table, names[0], names[1] if names[1:] else None, layout.date_order)
     return _numbered_periods(table, names, layout, timezone)
 
 
@@ -175,7 +169,7 @@ def _changes_late(clock: Ints, zones: Ints, step: int, timezone: str) -> bool:
     return bool(faults[0] > faults[1] and (repeated.any() or not faults[1]))
 
 
-def _second_pass(times: Times, zones: Ints, twice: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _second_pass(times: Times, zones: Ints, twice: Mask) -> Mask:
     """The rows after the clocks went back: those so marked, or else the later of each pair."""
     if times.again.any():
         return times.again

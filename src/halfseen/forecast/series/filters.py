@@ -3,7 +3,7 @@
 import numpy as np
 
 from halfseen.core.compiled import kernel
-from halfseen.forecast.series.panel import Floats
+from halfseen.forecast.arrays import Floats
 
 
 @kernel
@@ -17,6 +17,13 @@ def smoothed(values: Floats, keep: float, stride: int) -> Floats:
         elif not np.isnan(before):
             out[i] = keep * before + (1 - keep) * values[i]
     return out
+
+
+def carried_forward(values: Floats, per_day: int) -> Floats:
+    """Each gap filled from an earlier week, day or reading, if there is one."""
+    for stride in (7 * per_day, per_day, 1):
+        values = smoothed(values, 0.0, stride)
+    return values
 
 
 def trailing_mean(values: Floats, width: int) -> Floats:

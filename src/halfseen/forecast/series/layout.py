@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.tables import Table, cells
+from halfseen.tables import Table, as_table, cells
 
 Names = str | Sequence[str] | None
 
@@ -35,13 +35,15 @@ class Layout:
 
     def settled(self, table: Table) -> "Layout":
         """With the columns that need no flag filled in, and every name as the table spells it."""
-        check_timezone(self.timezone)
+        timezone = str(self.timezone) if self.timezone else None
+        _check_timezone(timezone)
         time = split_names(self.time, table) or _default(table, "time", "--time COLUMN")
         hint = "--target COLUMN, or --target A,B,C if each zone has its own"
         target = split_names(self.target, table) or _default(table, "load", hint)
         zone = table.require(self.zone) if self.zone else table.find("zone")
         found = table.find("temperature")
         temperature = split_names(self.temperature, table) or ([found] if found else [])
+        holiday = table.require(self.holiday) if self.holiday else table.find("holiday")
         covariates = split_names(self.covariates, table)
         if len(time) > 2:
             raise InputError("--time takes one column, or two: the date and the time of day.")
@@ -51,7 +53,7 @@ class Layout:
             )
         if len(temperature) > 1 and len(temperature) != len(target):
             raise InputError("--temperature takes one column, or one for each column of --target.")
-        if both := set(target) & {*time, *temperature, *covariates}:
+        if both := set(target) & {*time, zone, *temperature, holiday, *covariates}:
             raise InputError(
                 f"Column {listing(both)} is the load to forecast, so can't be an input."
             )
@@ -63,15 +65,26 @@ class Layout:
             zone=zone,
             target=list(dict.fromkeys(target)),
             temperature=temperature,
-            holiday=table.require(self.holiday) if self.holiday else table.find("holiday"),
+            holiday=holiday,
+            timezone=timezone,
             covariates=list(dict.fromkeys(covariates)),
         )
+
+
+def table_with_index(source: Any) -> Table:
+    """A pandas index counts as columns if it holds times (`time`, if unnamed) or named labels."""
+    if hasattr(source, "reset_index"):
+        index, taken = source.index, getattr(source, "columns", ())
+        names = ["time"] if hasattr(index, "tz") and not index.name else list(index.names)
+        if index.dtype.kind not in "iuf" and all(name and name not in taken for name in names):
+            source = source.rename_axis(names).reset_index()
+    return as_table(source)
 
 
 def split_names(names: Names, table: Table) -> list[str]:
     """Columns from a list, or from text with commas; a column's own name may hold commas too."""
     if not isinstance(names, str):
-        return [table.require(name) for name in names or ()]
+        return [table.require(str(name)) for name in (() if names is None else names)]
     columns, pieces = [], names.split(",") if names else []
     while pieces:
         ends = range(len(pieces), 0, -1)
@@ -87,8 +100,9 @@ def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
         text = table.text(time).fill_null("")
         remark = text.str.contains(_WORDS).to_numpy(writable=True)
         rows = np.flatnonzero(remark)
-        for target in targets:
-            loads, _ = cells.parse_numbers(table.take(rows).text(target), comma_is_decimal=True)
+        worded = table.take(rows)
+        for target in targets if len(rows) else ():
+            loads, _ = cells.parse_numbers(worded.text(target), comma_is_decimal=True)
             remark[rows] &= loads.is_null().to_numpy()
         remark[rows] |= text.gather(rows).str.contains(_SUMMARY).to_numpy()
         table = table.take(~remark) if remark.any() else table
@@ -97,8 +111,7 @@ def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
     return table
 
 
-@cache
-def check_timezone(name: str | None) -> None:
+def _check_timezone(name: str | None) -> None:
     try:
         pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(name)
     except pl.exceptions.PolarsError:

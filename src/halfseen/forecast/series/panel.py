@@ -1,89 +1,18 @@
 """Loads and their inputs for each zone, on a regular grid of times."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.series.clock import Ints, utc_offsets
+from halfseen.core.progress import note
+from halfseen.forecast.arrays import Floats, Ints, Mask
+from halfseen.forecast.series.axis import Axis
 from halfseen.tables.times import DAY
 
-Floats = NDArray[np.float64]
-
 MAX_CELLS = 20_000_000
-MAX_YEARS = 60
-
-
-@dataclass(frozen=True)
-class Axis:
-    """Evenly spaced intervals, each given by its start. Daily ones follow the local clock."""
-
-    seconds: Ints
-    offsets: Ints
-    step: int
-    timezone: str | None
-    style: str
-    hour_ending: bool
-
-    def __len__(self) -> int:
-        return len(self.seconds)
-
-    @property
-    def per_day(self) -> int:
-        return DAY // self.step
-
-    @cached_property
-    def local(self) -> Ints:
-        return self.seconds + self.offsets
-
-    @cached_property
-    def day(self) -> Ints:
-        """Local days from 1970."""
-        if self.step == DAY:
-            return np.asarray(np.arange(len(self)) + self.local[0] // DAY)
-        return self.local // DAY
-
-    @cached_property
-    def slot(self) -> Ints:
-        """Which interval of the local day each one is."""
-        return self.local % DAY // self.step
-
-    @cached_property
-    def slots(self) -> list[NDArray[np.intp]]:
-        """The positions at each time of day."""
-        order = np.argsort(self.slot, kind="stable")
-        return np.split(order, np.searchsorted(self.slot[order], np.arange(1, self.per_day)))
-
-    def position(self, seconds: Ints) -> Ints:
-        return np.asarray(np.rint((seconds - self.seconds[0]) / self.step), np.int64)
-
-    def spanning(self, first: int, stop: int) -> "Axis":
-        """Positions `first` to `stop`, which may lie beyond either end."""
-        if (stop - first) * self.step > MAX_YEARS * 366 * DAY:
-            raise InputError(
-                f"The times span over {MAX_YEARS} years. Check the first and the last."
-            )
-        wanted = np.arange(first, stop)
-        nearest = wanted.clip(0, len(self) - 1)
-        seconds = self.seconds[nearest] + (wanted - nearest) * self.step
-        offsets = utc_offsets(seconds, self.timezone) if self.timezone else self.offsets[nearest]
-        if self.step == DAY and self.style != "utc":
-            seconds += self.offsets[nearest] - offsets
-        return replace(self, seconds=seconds, offsets=offsets)
-
-    def times(self, positions: Ints) -> pl.Series:
-        """The times as the user labels them: dates, or datetimes with a zone if one is known."""
-        if self.style == "date":
-            return pl.Series("time", self.local[positions] // DAY).cast(pl.Date)
-        labels = (self.seconds[positions] + self.hour_ending * self.step) * 1_000_000
-        zone = {"plain": None, "utc": "UTC"}.get(self.style, self.timezone or "UTC")
-        return pl.Series("time", labels).cast(pl.Datetime("us", zone))
-
-    def label(self, position: int) -> str:
-        return str(iso_text(self.times(np.array([position])))[0])
+MAX_GAP_YEARS = 5
+_COVARIATES_A_CELL = 10  # that many take the memory of a load and all that is derived for it
 
 
 @dataclass(frozen=True)
@@ -93,13 +22,13 @@ class Panel:
     axis: Axis
     zones: list[str]
     load: Floats
-    listed: NDArray[np.bool_]  # where the table has a row
+    listed: Mask  # where the table has a row
     temperature: Floats | None
     holiday: Floats | None
     covariates: dict[str, Floats]
 
     def spanning(self, first: int, stop: int) -> "Panel":
-        check_size(len(self.zones), stop - first)
+        check_size(len(self.zones), stop - first, len(self.covariates))
         axis, size = self.axis.spanning(first, stop), len(self.axis)
         padding = [(0, 0), (max(-first, 0), max(stop - size, 0))]
         kept = slice(max(first, 0), max(first, 0) + stop - first)
@@ -124,18 +53,13 @@ class Panel:
                 f"The model has no zone {listing(unknown)}; it has {listing(self.zones)}. "
                 "Fit a new model to add a zone."
             )
-        if (later.axis.style == "plain") != (self.axis.style == "plain") and self.axis.step < DAY:
-            raise InputError(
-                "One of the model's history and this table has UTC offsets and the other has "
-                "none. Write the times as in the history."
-            )
-        at = self.axis.position(later.axis.seconds)
-        if self.axis.step < DAY and (later.axis.seconds[0] - self.axis.seconds[0]) % self.axis.step:
-            raise InputError(f"{later.axis.label(0)} lies between two of the model's times.")
+        at = self._positions(later.axis)
         whole = self.spanning(0, max(len(self.axis), int(at[-1]) + 1))
-        kept = at >= 0
-        whole.axis.seconds[at[kept]] = later.axis.seconds[kept]
-        whole.axis.offsets[at[kept]] = later.axis.offsets[kept]
+        if not (kept := at >= 0).all():
+            note(f"Rows left out, as older than the model's history: before {self.axis.label(0)}.")
+        if "date" not in (self.axis.style, later.axis.style):
+            whole.axis.seconds[at[kept]] = later.axis.seconds[kept]
+            whole.axis.offsets[at[kept]] = later.axis.offsets[kept]
         cells = np.ix_(np.array([self.zones.index(zone) for zone in later.zones]), at[kept])
         whole.listed[:] = False
         whole.listed[cells] = later.listed[:, kept]
@@ -143,6 +67,31 @@ class Panel:
             if old is not None and new is not None:
                 old[cells] = np.where(np.isnan(new[:, kept]), old[cells], new[:, kept])
         return whole
+
+    def _positions(self, later: Axis) -> Ints:
+        """Where another table's times fall on this axis."""
+        axis, styles = self.axis, (self.axis.style, later.style)
+        if axis.step == DAY:
+            at = np.rint((later.local - axis.local[0]) / DAY).astype(np.int64)
+            stray = abs(later.local[0] - axis.local[0] - at[0] * DAY) > 3600
+            if "date" in styles:
+                at, stray = later.day - axis.day[0], False
+        elif "date" in styles or styles.count("plain") == 1:
+            raise InputError(
+                f"This table has times such as {later.label(0)}, and the model's history such as "
+                f"{axis.label(0)}. Write both with an offset, or both without."
+            )
+        else:
+            at = axis.position(later.seconds)
+            stray = (later.seconds[0] - axis.seconds[0]) % axis.step
+        if stray:
+            raise InputError(f"{later.label(0)} lies between two of the model's times.")
+        if at[-1] < 0 or at[0] - len(axis) > MAX_GAP_YEARS * 366 * axis.per_day:
+            raise InputError(
+                f"This table starts at {later.label(0)}, and the model's history runs from "
+                f"{axis.label(0)} to {axis.label(-1)}. Correct the year, or fit a new model."
+            )
+        return np.asarray(at)
 
     def describe(self) -> str:
         """What was read, for the user to check."""
@@ -167,17 +116,10 @@ class Panel:
         return int(known[-1]) + 1 if len(known) else 0
 
 
-def check_size(zones: int, times: int) -> None:
-    if zones * times > MAX_CELLS:
+def check_size(zones: int, times: int, covariates: int) -> None:
+    if zones * times > (most := MAX_CELLS // max(covariates // _COVARIATES_A_CELL, 1)):
         raise InputError(
-            f"{zones:,} zones by {times:,} times is over the limit of {MAX_CELLS:,} readings. "
+            f"{zones:,} zones by {times:,} times is over the limit of {most:,} readings"
+            f"{f' with {covariates:,} covariates' * (most < MAX_CELLS)}. "
             "Give fewer zones or a shorter history."
         )
-
-
-def iso_text(times: pl.Series) -> pl.Series:
-    """ISO 8601, to the second."""
-    if not isinstance(times.dtype, pl.Datetime):
-        return times.cast(pl.String)
-    suffix = {None: "", "UTC": "Z"}.get(times.dtype.time_zone, "%:z")
-    return times.dt.strftime(f"%Y-%m-%dT%H:%M:%S{suffix}")

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from halfseen.core.errors import InputError
+from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
-from halfseen.forecast.series.clock import Instants, Ints, read_instants
+from halfseen.forecast.arrays import Floats, Ints, Mask
+from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.clock import Instants, read_instants
 from halfseen.forecast.series.layout import Layout, split_names, without_remarks
-from halfseen.forecast.series.panel import Axis, Floats, Panel, check_size
+from halfseen.forecast.series.panel import MAX_GAP_YEARS, Panel, check_size
 from halfseen.forecast.series.values import (
+    find_categories,
     read_covariates,
     read_holidays,
     read_numbers,
@@ -21,12 +23,11 @@ from halfseen.tables import Table
 from halfseen.tables.times import DAY
 
 MAX_ZONES = 1000
-MAX_GAP_YEARS = 5
 
 
 def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     """The panel, and the layout that reads later tables in the same way."""
-    if layout.step is None:
+    if first_table := layout.step is None:
         layout = layout.settled(table)
     else:
         table = _with_blank_loads(table, layout)
@@ -40,25 +41,42 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
         table, zone_of_row, loads = table.take(kept), zone_of_row[kept], loads[:, kept]
         instants = instants.take(kept)
     axis, positions = _axis(table, instants, layout)
-    check_size(len(zones), len(axis))
+    if layout.categories is None:
+        layout = replace(layout, categories=find_categories(table, layout))
+    words = layout.categories or {}
+    inputs = sum(len(words.get(name, [name])) for name in layout.covariates or ())
+    check_size(len(zones), len(axis), inputs)
     grid = _Grid(table, layout, axis, len(zones), zone_of_row, positions)
     for target, values in zip(targets, loads, strict=True):
         grid.check_repeats(target, values)
     temperatures = [
         read_temperatures(table, name) for name in split_names(layout.temperature, table)
     ]
-    covariates, categories = read_covariates(table, layout)
-    has_holiday = layout.holiday and table.find(layout.holiday)
+    holiday = layout.holiday and table.find(layout.holiday)
     panel = Panel(
         axis,
         zones,
         load=grid.spread(list(loads)),
         listed=grid.spread([np.ones(len(table))]) == 1,
         temperature=grid.spread(temperatures) if temperatures else None,
-        holiday=grid.spread([read_holidays(table, has_holiday)]) if has_holiday else None,
-        covariates={name: grid.spread([values]) for name, values in covariates.items()},
+        holiday=grid.spread([read_holidays(table, holiday, first_table)]) if holiday else None,
+        covariates={name: grid.spread([v]) for name, v in read_covariates(table, layout)},
     )
-    return panel, replace(layout, categories=categories)
+    return panel, layout
+
+
+def check_load_columns(table: Table, layout: Layout) -> None:
+    """A later table may lack the loads, but not hold them under another name."""
+    absent = [name for name in layout.target or () if not table.find(name)]
+    named = [layout.zone, layout.holiday]
+    for names in (layout.time, layout.target, layout.temperature, layout.covariates):
+        named += names or ()
+    spare = set(table.columns) - {table.find(name) for name in named if name}
+    if absent and any(table.numbers_or_none(name) is not None for name in spare):
+        raise InputError(
+            f"{table.name} has no column {listing(absent)}, which held the model's loads. It has "
+            f"{listing(table.columns)}. Rename the loads' column, or add a blank one."
+        )
 
 
 def _with_blank_loads(table: Table, layout: Layout) -> Table:
@@ -83,15 +101,16 @@ def _zones(table: Table, layout: Layout, targets: list[str]) -> tuple[list[str],
     return zones.to_list(), names.cast(pl.Enum(zones)).to_physical().to_numpy().astype(np.int64)
 
 
-def _usable_rows(
-    table: Table, instants: Instants, loaded: NDArray[np.bool_], layout: Layout
-) -> NDArray[np.bool_]:
+def _usable_rows(table: Table, instants: Instants, loaded: Mask, layout: Layout) -> Mask:
     step = layout.step or DAY
     between = instants.between(step, loaded) & instants.exists
-    if (between & loaded).any():
+    if len(stray := np.flatnonzero(between & loaded)):
+        way_out = "Correct it or delete the row."
+        if len(stray) > 1:
+            way_out = f"So do {len(stray) - 1:,} more. Average the loads to one interval."
         raise InputError(
-            f"{table.where(int((between & loaded).argmax()))}: this time lies between the others, "
-            f"which come every {step // 60} minutes. Correct it or delete the row."
+            f"{table.where(stray[0])}: this time lies between the others, which come every "
+            f"{step // 60} minutes. {way_out}"
         )
     if not instants.exists.any():
         raise InputError(f"{table.where(0)}: the clocks skip this time in {layout.timezone}.")
@@ -157,7 +176,7 @@ class _Grid:
                 f"{self.axis.label(self.cell[one] % len(self.axis))}. {self._way_out(differs)}"
             )
 
-    def _way_out(self, differs: NDArray[np.bool_]) -> str:
+    def _way_out(self, differs: Mask) -> str:
         if differs.mean() > 0.2:
             hours = ", or add the time of day with --time DATE,TIME" * (self.axis.step == DAY)
             return f"Name the column that tells them apart with --zone{hours}."

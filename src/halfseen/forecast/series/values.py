@@ -1,16 +1,24 @@
 """The values in a table's columns of loads, temperatures, holidays and covariates."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
+from halfseen.core.progress import note
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.series.layout import Layout
-from halfseen.forecast.series.panel import Floats
 from halfseen.tables import Table, cells
 
 MAX_CATEGORIES = 30
 MAX_VALUE = 1e20
-_NO_TEMPERATURE = (-9999, -999.9, -999, -99.9, -99, 999, 999.9, 9999, 9999.9)
+_CODES = (999, 999.9, 9999, 9999.9, 99_999, 999_999, 32_767, 32_768, 65_535)
+_NO_TEMPERATURE = (-99, -99.9, -273.15, -459.67, *_CODES, *(-code for code in _CODES))
+_ORDINARY_DAY = (
+    r"(?i)^((no|non|not|kein)[ _-].*"
+    r"|(work(ing)?|week|business|normal|regular|ordinary)[ _-]?(day)?)$"
+)
 
 
 def read_numbers(table: Table, column: str) -> Floats:
@@ -29,29 +37,50 @@ def read_temperatures(table: Table, column: str) -> Floats:
     return np.where(np.isin(values, _NO_TEMPERATURE), np.nan, values)
 
 
-def read_holidays(table: Table, column: str) -> Floats:
+def read_holidays(table: Table, column: str, first_table: bool) -> Floats:
     """Yes or no; a holiday's name means yes."""
     text = table.text(column)
     values = text.drop_nulls().unique()
-    meaning = cells.parse_flags(values).fill_null(1.0).set(cells.is_missing(values), 0.0)
-    return text.replace_strict(values, meaning, default=0.0, return_dtype=pl.Float64).to_numpy()
+    ordinary = cells.is_missing(values) | values.str.contains(_ORDINARY_DAY)
+    meaning = cells.parse_flags(values).fill_null(1.0).set(ordinary, 0.0)
+    marks = text.replace_strict(values, meaning, default=0.0, return_dtype=pl.Float64)
+    if first_table and marks.to_numpy().mean() > 0.75:
+        raise InputError(
+            f"{table.name}: column {column!r} makes nearly every day a holiday, with "
+            f"{listing(text.filter(marks > 0).mode().sort())}. Write 0 or a blank on other days."
+        )
+    return marks.to_numpy()
 
 
-def read_covariates(table: Table, layout: Layout) -> tuple[dict[str, Floats], dict[str, list[str]]]:
-    """Numbers as they are; text as one yes-or-no column for each value."""
-    columns, categories = {}, dict(layout.categories or {})
+def find_categories(table: Table, layout: Layout) -> dict[str, list[str]]:
+    """The values of each covariate that is text."""
+    categories = {}
     for name in layout.covariates or ():
-        if layout.categories is None and table.numbers_or_none(name) is None:
-            values = table.text(name).drop_nulls().unique().sort()
-            if len(values) <= MAX_CATEGORIES:
-                categories[name] = values.to_list()
-            elif not cells.parse_numbers(values, comma_is_decimal=True)[0].count():
-                raise InputError(
-                    f"{table.name}: covariate {name!r} has over {MAX_CATEGORIES} different "
-                    f"words ({listing(values)}). Group them, or leave it out."
-                )
-        if name not in categories:
-            columns[name] = read_numbers(table, name)
-        for value in categories.get(name, ()):
-            columns[f"{name}={value}"] = (table.text(name) == value).cast(pl.Float64).to_numpy()
-    return columns, categories
+        if table.numbers_or_none(name) is not None:
+            continue
+        values = table.text(name).drop_nulls().unique().sort()
+        if len(values) <= MAX_CATEGORIES:
+            categories[name] = values.to_list()
+        elif not cells.parse_numbers(values, comma_is_decimal=True)[0].count():
+            raise InputError(
+                f"{table.name}: covariate {name!r} has over {MAX_CATEGORIES} different "
+                f"words ({listing(values, 4)}). Group them, or leave it out."
+            )
+    return categories
+
+
+def read_covariates(table: Table, layout: Layout) -> Iterator[tuple[str, Floats]]:
+    """Numbers as they are; text as one yes-or-no column for each value."""
+    for name in layout.covariates or ():
+        if (values := (layout.categories or {}).get(name)) is None:
+            yield name, read_numbers(table, name)
+            continue
+        # A word that is only spelt differently from a known one must not count as none of them.
+        text = table.text(name)
+        spellings = {value.casefold(): value for value in values}
+        new = [word for word in text.drop_nulls().unique().sort() if word not in values]
+        text = text.replace(new, [spellings.get(word.casefold(), word) for word in new])
+        if unknown := [word for word in new if word.casefold() not in spellings]:
+            note(f"Words that the model never saw in {name!r}, and can't use: {listing(unknown)}.")
+        for value in values:
+            yield f"{name}={value}", (text == value).cast(pl.Float64).to_numpy()

@@ -5,14 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from halfseen.forecast.arrays import Floats, Ints, Mask, Rows
+from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.calendar import days_off
-from halfseen.forecast.series.clock import Ints
-from halfseen.forecast.series.filters import interpolated, smoothed
-from halfseen.forecast.series.panel import Axis, Floats
-
-Rows = NDArray[np.intp]
+from halfseen.forecast.series.filters import carried_forward, interpolated, smoothed
 
 # How much of its value each smoothed temperature keeps over half an hour.
 _TEMPERATURE_MEMORY = {"temp_s85": 0.85, "temp_s95": 0.95, "temp_s99": 0.99, "temp_s997": 0.997}
@@ -60,7 +57,7 @@ class Timing:
         spans = (day, day + 1, day + 2, week, week + day, week + 7)
         return Lags((rows - self.lead).clip(0), *(self.days_before(rows, days) for days in spans))
 
-    def by_slot(self, chosen: NDArray[np.bool_]) -> list[Rows]:
+    def by_slot(self, chosen: Mask) -> list[Rows]:
         """The chosen positions at each time of day."""
         inside = (rows[: np.searchsorted(rows, len(chosen))] for rows in self.axis.slots)
         return [rows[chosen[rows]] for rows in inside]
@@ -75,7 +72,7 @@ class Zone:
     temperature: Floats | None
     holiday: Floats | None
     covariates: dict[str, Floats]
-    given_lags: dict[int, Floats]  # covariates that repeat the load of so many days before
+    given_lags: dict[str, tuple[int, Floats]]  # covariates that repeat the load so many days later
 
     @cached_property
     def derived(self) -> dict[str, Floats]:
@@ -104,27 +101,34 @@ class Zone:
     @cached_property
     def columns(self) -> dict[str, Floats]:
         """All that a formula may name. A covariate replaces a derived column of the same name."""
-        per_day = self.timing.axis.per_day
+        per_day, rows = self.timing.axis.per_day, np.arange(len(self.load))
+        lags = {name: self._lag(self.carried, rows, n) for name, (n, _) in self.given_lags.items()}
         filled = {name: interpolated(values, per_day) for name, values in self.covariates.items()}
-        return self.derived | self.lag_columns(self.carried, np.arange(len(self.load))) | filled
+        return lags | self.derived | self.lag_columns(self.carried, rows) | filled
 
     @cached_property
     def carried(self) -> Floats:
-        """The loads, with each gap filled from an earlier week, day or reading."""
-        per_day, filled = self.timing.axis.per_day, self.load
-        for stride in (7 * per_day, per_day, 1):
-            filled = smoothed(filled, 0.0, stride)
-        return np.nan_to_num(filled)
+        return np.nan_to_num(carried_forward(self.load, self.timing.axis.per_day))
 
     def lag_columns(self, filled: Floats, rows: Rows) -> dict[str, Floats]:
-        columns = {}
-        timing = self.timing
-        for name, days in (("lag_day", timing.lead_days), ("lag_week", 7 * timing.lead_weeks)):
-            columns[name] = filled[timing.days_before(rows, days)]
-            if days in self.given_lags:
-                given = self.given_lags[days][rows]
-                columns[name] = np.where(np.isnan(given), columns[name], given)
-        return columns
+        return {
+            "lag_day": self._lag(filled, rows, self.timing.lead_days),
+            "lag_week": self._lag(filled, rows, 7 * self.timing.lead_weeks),
+        }
+
+    def _lag(self, filled: Floats, rows: Rows, days: int) -> Floats:
+        lag = filled[self.timing.days_before(rows, days)]
+        for given_days, given in self.given_lags.values():
+            if given_days == days:
+                lag = np.where(np.isnan(given[rows]), lag, given[rows])
+        return lag
+
+    def stale_days(self, since: int) -> Floats:
+        """For each forecast from a position on, the age of the last load at its cut-off."""
+        at = np.arange(len(self.load))
+        last_read = np.maximum.accumulate(np.where(np.isnan(self.load), 0, at))
+        steps = (at - last_read)[(at[since:] - self.timing.lead).clip(0)]
+        return np.asarray(steps / self.timing.axis.per_day)
 
     def days_known(self, stop: int) -> int:
         """How many days have loads before a position."""

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.forests.explain import lasso_selection
 from halfseen.forecast.forests.forest import QuantileForest
-from halfseen.forecast.series.panel import Floats
-from halfseen.forecast.series.zone import Rows
 
 QUANTILES = (0.05, 0.1, 0.5, 0.9, 0.95)
 _LASSO_SIZES = (5, 10)

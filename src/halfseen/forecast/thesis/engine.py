@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from halfseen.core.parallel import run_tasks
+from halfseen.forecast.arrays import Floats
 from halfseen.forecast.engine import Mix, Rolled, ZoneModel
 from halfseen.forecast.plan import Plan
-from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.series.zone import Zone
 from halfseen.forecast.thesis.corrections import Corrections, forest_names
 from halfseen.forecast.thesis.models import Explained, explain_zones, fit_zone, slot_means

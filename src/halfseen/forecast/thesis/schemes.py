@@ -4,11 +4,10 @@ A fifth, "median", aggregates nothing: it is the stacked individual forest of Ta
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.online.rules import expert_weights, mixed
-from halfseen.forecast.series.panel import Floats
 from halfseen.forecast.thesis.corrections import QUANTILES
 
 SCHEMES = ("scaled", "unscaled", "disaggregated", "vectorial", "median")
@@ -21,7 +20,7 @@ def aggregate_zones(
     load: Floats,
     means: Floats,
     hierarchy: Hierarchy,
-    seen: NDArray[np.intp],
+    seen: Rows,
 ) -> tuple[Floats, Floats]:
     """(zone, day) forecasts and (zone, day, expert) weights, at one time of day.
 

@@ -1,0 +1,106 @@
+"""The regular grid of times that all zones share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.errors import InputError
+from halfseen.forecast.arrays import Ints, Rows
+from halfseen.forecast.series.clock import utc_offsets
+from halfseen.tables.times import DAY
+
+MAX_YEARS = 60
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Evenly spaced intervals, each given by its start. Daily ones follow the local clock."""
+
+    seconds: Ints
+    offsets: Ints
+    step: int
+    timezone: str | None
+    style: str
+    hour_ending: bool
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def per_day(self) -> int:
+        return DAY // self.step
+
+    @cached_property
+    def local(self) -> Ints:
+        return self.seconds + self.offsets
+
+    @cached_property
+    def day(self) -> Ints:
+        """Local days from 1970."""
+        if self.step == DAY:
+            return np.asarray(np.arange(len(self)) + self.local[0] // DAY)
+        return self.local // DAY
+
+    @cached_property
+    def slot(self) -> Ints:
+        """Which interval of the local day each one is."""
+        return self.local % DAY // self.step
+
+    @cached_property
+    def slots(self) -> list[Rows]:
+        """The positions at each time of day."""
+        order = np.argsort(self.slot, kind="stable")
+        return np.split(order, np.searchsorted(self.slot[order], np.arange(1, self.per_day)))
+
+    def position(self, seconds: Ints) -> Ints:
+        return np.asarray(np.rint((seconds - self.seconds[0]) / self.step), np.int64)
+
+    def spanning(self, first: int, stop: int) -> "Axis":
+        """Positions `first` to `stop`, which may lie beyond either end."""
+        if (stop - first) * self.step > MAX_YEARS * 366 * DAY:
+            raise InputError(
+                f"The times span over {MAX_YEARS} years. Check the first and the last."
+            )
+        wanted = np.arange(first, stop)
+        nearest = wanted.clip(0, len(self) - 1)
+        seconds = self.seconds[nearest] + (wanted - nearest) * self.step
+        offsets = utc_offsets(seconds, self.timezone) if self.timezone else self.offsets[nearest]
+        if self.step == DAY and self.style != "utc":
+            seconds += self.offsets[nearest] - offsets
+        return replace(self, seconds=seconds, offsets=offsets)
+
+    def times(self, positions: Ints) -> pl.Series:
+        """The times as the user labels them: dates, or datetimes with a zone if one is known."""
+        if self.style == "date":
+            return pl.Series("time", self.local[positions] // DAY).cast(pl.Date)
+        labels = (self.seconds[positions] + self.hour_ending * self.step) * 1_000_000
+        zone = {"plain": None, "utc": "UTC"}.get(self.style, self.timezone or "UTC")
+        return pl.Series("time", labels).cast(pl.Datetime("us", zone))
+
+    def local_times(self, times: pl.Series) -> pl.Series:
+        """Some of `times`, as the local clock shows them."""
+        if self.timezone and times.dtype != pl.Date:
+            return times.dt.convert_time_zone(self.timezone).dt.replace_time_zone(None)
+        if self.style != "offset":
+            return times if times.dtype == pl.Date else times.dt.replace_time_zone(None)
+        starts = times.dt.epoch("s").to_numpy() - self.hour_ending * self.step
+        offsets = pl.Series(self.offsets[self.position(starts)] * 1000).cast(pl.Duration("ms"))
+        return (times.dt.replace_time_zone(None) + offsets).cast(pl.Datetime("us"))
+
+    def iso_text(self, times: pl.Series) -> pl.Series:
+        """Some of `times` in ISO 8601, to the second, with the offsets that the table had."""
+        if self.style == "date":
+            return times.cast(pl.String)
+        if self.style != "offset":
+            return times.dt.strftime("%FT%TZ" if self.style == "utc" else "%FT%T")
+        local = self.local_times(times)
+        east = (local.dt.epoch("s") - times.dt.epoch("s")) // 60
+        text = {
+            m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in east.unique()
+        }
+        return local.dt.strftime("%FT%T") + east.replace_strict(text, return_dtype=pl.String)
+
+    def label(self, position: int) -> str:
+        return str(self.iso_text(self.times(np.array([position])))[0])
