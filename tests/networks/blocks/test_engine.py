@@ -1,5 +1,7 @@
 """The sparse sweep and its criteria, against dense formulas."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from networks_support import KINDS, MASKS, dense, planted
@@ -70,3 +72,22 @@ def test_merging_undoes_needless_splits(kind):
     k = labels.max() + 1
     assert merges.best_k(100) == k
     np.testing.assert_array_equal(merges.memberships(k).argmax(axis=1), labels)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_merge_gains_what_the_icl_does(kind, corrected):
+    graph, labels, _ = planted(kind, n=240, weights=np.full(240, 0.2))  # most entries are empty
+    fit = tally(Problem.of(graph, corrected), memberships(10 * labels + np.arange(240) % 10))
+    merges = Merges(fit, 2)
+    merged = replace(tally(fit.problem, merges.memberships(fit.k - 5)), priors=fit.priors)
+    gained = merges._path[:5, 2].sum()
+    assert gained == pytest.approx(merged.link_icl - fit.link_icl, abs=0.3 + 4 * graph.bipartite)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_prior_is_recovered_from_many_sparse_entries(binary):
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 2000, 40_000) * 1.0
+    hits = rng.poisson(trials * rng.gamma(0.3, 0.002 / 0.3, len(trials))) * 1.0
+    assert priors.fit_prior(hits, trials, binary, 0.0, 0.0) == pytest.approx((0.3, 0.002), rel=0.1)

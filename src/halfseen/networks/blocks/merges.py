@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from scipy.special import xlogy
 
 from halfseen.core.compiled import kernel
+from halfseen.networks import sparse
 from halfseen.networks.blocks.em import Fit
-from halfseen.networks.blocks.priors import empty_scale, evidence
+from halfseen.networks.blocks.priors import empty_form, evidence
 from halfseen.networks.sparse import Floats, Ints
 
 _PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
+_NO_LINK = 1e-6
 _HOPELESS = -100.0  # nats below the best ICL on the path, past which merging won't recover
 
 
@@ -70,17 +71,17 @@ class Merges:
         cost = (lengths + lengths[:, None] - 2 * profile @ profile.T) / (
             1 / mass + 1 / mass[:, None]
         )
-        own = xlogy(sizes, sizes)
-        cost -= xlogy(sizes + sizes[:, None], sizes + sizes[:, None]) - own - own[:, None]
+        own, both = sizes * np.log(sizes), sizes + sizes[:, None]
+        cost -= both * np.log(both) - own - own[:, None]
         side = self._fit.block_side[alive]
         barred = (side != side[:, None]) | np.eye(len(alive), dtype=bool)
         likeness = profile @ profile.T / np.sqrt(lengths + 1e-12)
         measures = np.where(barred, np.inf, [cost, -likeness, -roots - roots.T])
-        near = np.hstack(
-            [np.argsort(measure, kind="stable")[:, :_PARTNERS] for measure in measures]
-        )
+        some = min(_PARTNERS, len(alive))
+        near = np.hstack(list(np.argpartition(measures, some - 1)[..., :some]))
         a, rank = np.nonzero(~np.take_along_axis(barred, near, 1))
-        return np.unique(np.sort(alive[np.column_stack([a, near[a, rank]])], axis=1), axis=0)
+        keys = sparse.pair_keys(alive[a], alive[near[a, rank]], self._fit.k, False)
+        return np.column_stack(np.divmod(sparse.distinct(keys), self._fit.k))
 
 
 @kernel
@@ -93,19 +94,21 @@ def _gain(
         math.lgamma(sizes[a] + sizes[b] + 1) - math.lgamma(sizes[a] + 1) - math.lgamma(sizes[b] + 1)
     )
     shape, mean = priors[0, 0], priors[0, 1]
-    scale, product = empty_scale(shape, mean, binary), 1.0
+    (constant, shift, enough), product = empty_form(shape, mean, binary), 1.0
     for incoming in range(1 + directed):
         for c in range(len(sizes)):
-            if c == a or c == b or sizes[c] < 0:
+            if c in (a, b) or sizes[c] < 0:
                 continue
             one, other = ((c, a), (c, b)) if incoming else ((a, c), (b, c))
-            found, x, y = hits[one] + hits[other], trials[one], trials[other]
-            if found == 0 and scale > 0 and product < 1e200:
-                # Most entries are empty, and their logarithms can be taken all at once.
-                product *= 1 + x * y / (scale * (scale + x + y))
+            found, tried = hits[one] + hits[other], trials[one] + trials[other]
+            gain -= own[one] + own[other]
+            if found < _NO_LINK and tried > enough and product < 1e250:
+                # Most entries are empty, and their logarithms can be taken many at once.
+                gain, product = gain + constant, product * (tried + shift)
             else:
-                gain += evidence(found, x + y, shape, mean, binary) - own[one] - own[other]
-    gain += shape * math.log(product)
+                gain += evidence(found, tried, shape, mean, binary) - shape * math.log(product)
+                product = 1.0
+    gain -= shape * math.log(product)
     once = 1.0 if directed else 0.5
     inside = once * (hits[a, a] + hits[a, b] + hits[b, a] + hits[b, b])
     pairs = once * (trials[a, a] + trials[a, b] + trials[b, a] + trials[b, b])

@@ -42,24 +42,25 @@ def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool
     strength = shape / mean
     if not binary:
         return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
-    scale = empty_scale(shape, mean, binary)
-    if hits == 0 and scale > 0:
-        return -shape * math.log1p(trials / scale)
+    if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
+        return -shape * math.log1p(trials / (strength - (1 + shape) / 2))
     rest = strength - shape
     gain += _log_gamma(rest + max(trials - hits, 0.0)) - _log_gamma(rest)
     return gain - _log_gamma(strength + trials) + _log_gamma(strength)
 
 
 @kernel
-def empty_scale(shape: float, mean: float, binary: bool) -> float:
-    """The s for which a pair of blocks with no link has evidence -shape × log(1 + trials / s).
+def empty_form(shape: float, mean: float, binary: bool) -> tuple[float, float, float]:
+    """(c, s, t): with no link in over t trials, the evidence is c - shape × log(trials + s).
 
-    It is exact for counts, and within 1e-3 for rare links. Otherwise there is none, and this is 0.
+    That is exact for counts, and within 2e-4 for 0/1 data.
     """
     strength = shape / mean
     if not binary:
-        return strength
-    return strength - (1 + shape) / 2 if strength > 30 * (1 + shape) else 0.0
+        return shape * math.log(strength), strength, 1.0
+    shift = strength - (1 + shape) / 2
+    enough = max(1.0, math.sqrt(shape * abs(shape**2 - 1) / 24 / 2e-4))
+    return _log_gamma(strength) - _log_gamma(strength - shape), shift, enough - shift
 
 
 def total_evidence(hits: Floats, trials: Floats, shape: float, mean: float, binary: bool) -> float:

@@ -63,48 +63,54 @@ def _gather(
 
 
 @kernel(fastmath=True, inline="always")
-def _shift(layout: Layout, terms: Terms, pull: Floats, tau: Floats, i: int, sign: float) -> None:
-    """Put node i into the running totals, or take it out."""
-    views, channels, _, k = pull.shape
-    cell = layout.cell[i]
-    for b in range(k):
-        if tau[i, b] > 0:
-            for view in range(views):
-                amount = sign * tau[i, b] * layout.weight[views - 1 - view, i]
-                for channel in range(channels):
-                    for a in range(k):
-                        pull[view, channel, cell, a] += amount * terms.per_pair[view, channel, b, a]
+def _list_blocks(tau: Floats, sole: Ints, i: int, held: Ints) -> int:
+    """Put the blocks in which node i has a share at the start of `held`, and count them."""
+    if sole[i] >= 0:
+        held[0] = sole[i]
+        return 1
+    count = 0
+    for a in range(tau.shape[1]):
+        held[count] = a
+        count += tau[i, a] > 0
+    return count
 
 
 @kernel(fastmath=True, inline="always")
-def _choose(score: Floats, mode: int, uniform: float, tau: Floats, i: int) -> tuple[int, float]:
-    """Set node i's memberships from its scores. Returns its sole block or -1, and the change."""
-    k, best, total, alive = len(score), 0, 0.0, 0
-    for a in range(k):
-        if score[a] > score[best]:
-            best = a
-    top = score[best]
-    for a in range(k):
-        gap = score[a] - top
-        score[a] = 0.0
-        if a == best or (mode != HARD and gap > _NEGLIGIBLE):
-            score[a] = math.exp(gap)
-            total += score[a]
-            alive += 1
+def _shift(layout: Layout, terms: Terms, pull: Floats, i: int, b: int, share: float) -> None:
+    """Add a share of node i in block b to the running totals."""
+    views, channels, _, k = pull.shape
+    cell = layout.cell[i]
+    for view in range(views):
+        amount = share * layout.weight[views - 1 - view, i]
+        for channel in range(channels):
+            for a in range(k):
+                pull[view, channel, cell, a] += amount * terms.per_pair[view, channel, b, a]
+
+
+@kernel(fastmath=True, inline="always")
+def _choose(score: Floats, mode: int, uniform: float, held: Ints) -> int:
+    """List the blocks that get a share, as `_list_blocks` does; their scores become the shares."""
+    top, total, count = score[0], 0.0, 0
+    for a in range(len(score)):
+        top = max(top, score[a])
+    floor = top if mode == HARD else top + _NEGLIGIBLE
+    held[0] = 0
+    for a in range(len(score)):
+        if score[a] >= floor:
+            held[count] = a
+            count += 1
+    count = 1 if mode == HARD else max(count, 1)
+    for at in range(count):
+        score[held[at]] = math.exp(score[held[at]] - top)
+        total += score[held[at]]
     if mode == GIBBS:
-        left = uniform * total
-        for a in range(k):
-            if score[a] > 0 and left >= 0:
-                best = a
-            left -= score[a]
-            score[a] = 0.0
-        score[best], total, alive = 1.0, 1.0, 1
-    change = 0.0
-    for a in range(k):
-        share = score[a] / total
-        change += abs(share - tau[i, a])
-        tau[i, a] = share
-    return (best if alive == 1 else -1), change / 2
+        at, left = 0, uniform * total
+        while at < count - 1 and left >= score[held[at]]:
+            at, left = at + 1, left - score[held[at]]
+        held[0], count, total = held[at], 1, score[held[at]]
+    for at in range(count):
+        score[held[at]] = 1.0 if count == 1 else score[held[at]] / total
+    return count
 
 
 @kernel(fastmath=True)
@@ -123,18 +129,24 @@ def sweep(
     totals, sizes, entropy = np.zeros((views, cells, k)), np.zeros((cells, k)), np.zeros(n)
     linked, seen = np.empty((views, 2, k), np.float32), np.empty((views, 2, k), np.float32)
     score, moved = np.empty(k), 0.0
+    held, chosen = np.empty(k + 1, np.int32), np.empty(k + 1, np.int32)
     for i in range(n):
-        cell = layout.cell[i]
+        cell, count, listed = layout.cell[i], _list_blocks(tau, sole, i, held), False
+        for view in range(views):
+            row = view * n + i
+            listed |= layout.exceptions.start[row + 1] > layout.exceptions.start[row]
         for view in range(views):
             row, weight = view * n + i, layout.weight[views - 1 - view]
             _gather(
                 layout.links, row, i, weight, False, tau, sole, linked[view, 0], linked[view, 1]
             )
-            _gather(
-                layout.exceptions, row, i, weight, True, tau, sole, seen[view, 0], seen[view, 1]
-            )
+            if listed:
+                _gather(
+                    layout.exceptions, row, i, weight, True, tau, sole, seen[view, 0], seen[view, 1]
+                )
         if mode != TALLY:
-            _shift(layout, terms, pull, tau, i, -1.0)
+            for at in range(count):
+                _shift(layout, terms, pull, i, held[at], -float(tau[i, held[at]]))
             for a in range(k):
                 score[a] = terms.bias[terms.bias_row[i], a]
             for view in range(views):
@@ -144,6 +156,7 @@ def sweep(
                     if amount != 0:
                         for a in range(k):
                             score[a] += amount * terms.per_link[view, b, a]
+                for b in range(k if listed else 0):
                     amount = own * (seen[view, 0, b] + seen[view, 1, b])
                     if amount != 0:
                         for a in range(k):
@@ -153,22 +166,31 @@ def sweep(
                         share = own * layout.base[view, channel, cell, other]
                         for a in range(k):
                             score[a] += share * pull[view, channel, other, a]
-            sole[i], change = _choose(score, mode, uniforms[i % len(uniforms)], tau, i)
-            moved += change
-            _shift(layout, terms, pull, tau, i, 1.0)
-        for a in range(k):
+            before, count = count, _choose(score, mode, uniforms[i % len(uniforms)], chosen)
+            for at in range(count):
+                moved += max(score[chosen[at]] - tau[i, chosen[at]], 0.0)
+            for at in range(before):
+                tau[i, held[at]] = 0
+            for at in range(count):
+                a = held[at] = chosen[at]
+                tau[i, a] = score[a]
+                _shift(layout, terms, pull, i, a, float(tau[i, a]))
+            sole[i] = held[0] if count == 1 else -1
+        for at in range(count):
+            a = held[at]
             share = float(tau[i, a])
-            if share > 0:
-                sizes[cell, a] += share
+            sizes[cell, a] += share
+            if count > 1:
                 entropy[i] -= share * math.log(share)
-                for view in range(views):
-                    own = share * layout.weight[view, i]
-                    totals[view, cell, a] += own
-                    # Products of the totals count (i, i); each view takes back half of it.
-                    half = (
-                        0.5 * layout.base[view, 0, cell, cell] * layout.weight[views - 1 - view, i]
-                    )
-                    for b in range(k):
-                        links[view, a, b] += share * linked[view, 0, b]
-                        exposure[view, a, b] += own * (seen[view, 0, b] - half * tau[i, b])
+            for view in range(views):
+                own = share * layout.weight[view, i]
+                totals[view, cell, a] += own
+                for b in range(k):
+                    links[view, a, b] += share * linked[view, 0, b]
+                for b in range(k if listed else 0):
+                    exposure[view, a, b] += own * seen[view, 0, b]
+                # Products of the totals count (i, i); each view takes back half of it.
+                half = 0.5 * layout.base[view, 0, cell, cell] * layout.weight[views - 1 - view, i]
+                for other in range(count):
+                    exposure[view, a, held[other]] -= own * half * tau[i, held[other]]
     return links, exposure, totals, sizes, entropy, moved
