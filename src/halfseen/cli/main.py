@@ -69,7 +69,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports make a million lasting objects; sweeping them, now and at exit, costs a third of a run.
+    # Sweeping the objects that imports leave, now and at exit, would be a third of a short run.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])
     gc.freeze()

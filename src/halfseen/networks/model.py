@@ -99,7 +99,7 @@ class NetworkModel(Estimator, ABC):
         wanted = min(pairs.size, per_node * graph.n_nodes if per_node else n or pairs.size)
         if wanted > MAX_RESULT_ROWS:
             raise InputError(f"That asks for {wanted:,} pairs; the limit is {MAX_RESULT_ROWS:,}.")
-        if pairs.size <= max(SCORE_ALL_BELOW, 4 * wanted) or not pairs.base.any():
+        if pairs.size <= max(self._most_to_score(per_node), 4 * wanted) or not pairs.base.any():
             i, j = pairs.members()
             probability = self.probabilities(i, j)
         else:
@@ -110,6 +110,10 @@ class NetworkModel(Estimator, ABC):
         else:
             order = np.argsort(-probability, kind="stable")[:n]
         return i[order], j[order], probability[order]
+
+    def _most_to_score(self, per_node: int | None) -> int:
+        """Up to how many candidates are all scored, instead of searched."""
+        return SCORE_ALL_BELOW
 
     def _as_learned(self, graph: PartialGraph) -> PartialGraph:
         if getattr(self, "sampling", "auto") != "auto":

@@ -44,4 +44,4 @@ def log_scale(axes: Axes, which: str = "y") -> None:
     (axes.set_xscale if which == "x" else axes.set_yscale)("log")
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter("{x:,g}")
-    axis.set_minor_formatter("")
+    axis.minorticks_off()  # dozens of them, each as slow to draw as a line

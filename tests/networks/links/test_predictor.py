@@ -120,7 +120,7 @@ def test_the_baseline_has_skill_on_a_bipartite_network():
 def test_a_sample_of_non_links_scores_as_all_of_them_do(kind, monkeypatch):
     graph = planted(kind, n=400, weights=np.linspace(0.05, 0.9, 400)).graph
     exact = hs.evaluate(graph, [], told=False)
-    monkeypatch.setattr(evaluation, "_SAMPLED_NON_LINKS", 15_000)
+    monkeypatch.setattr(evaluation, "_SAMPLED_NON_LINKS", (15_000, 15_000))
     sampled = hs.evaluate(graph, [], told=False)
     assert sampled.recoveries[0].weight.max() > 1
     assert sampled.hidden_pairs == pytest.approx(exact.hidden_pairs, rel=0.03)

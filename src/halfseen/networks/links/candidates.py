@@ -1,5 +1,6 @@
 """The pairs worth scoring, when there are too many to score them all."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -19,7 +20,7 @@ Proposals = Iterator[tuple[Ints, Ints]]
 _LISTS = (
     3  # resource allocation, cosine, and the votes of like nodes, which need no shared neighbour
 )
-_FIRST_ROUND = 120_000  # pairs from each source of candidates
+_LEAST_ROUND, _FULL_ROUND = 20_000, 120_000  # pairs from each source of candidates
 _ROUNDS = 4
 _LEADERS = 600
 
@@ -43,11 +44,9 @@ def search(
         keys, scores = np.append(keys, new), np.append(scores, score(*np.divmod(new, n)))
         return len(new)
 
-    first = (
-        _for_each_node(features, views, per_node)
-        if per_node
-        else _overall(views, max(_FIRST_ROUND, 4 * count))
-    )
+    enough = max(_LEAST_ROUND, 40 * count, features.graph.n_links // 2)
+    each = max(min(enough, _FULL_ROUND), 4 * count)
+    first = _for_each_node(features, views, per_node) if per_node else _overall(views, each)
     returned = (
         sparse.entries(features.graph.links.T.tocsr(), True)[:2] if pairs.directed else (keys, keys)
     )
@@ -57,11 +56,7 @@ def search(
         leading = np.concatenate(
             np.divmod(keys[np.argsort(-scores, kind="stable")[: 3 * count]], n)
         )
-        added = add(
-            _around(
-                views, np.bincount(leading, minlength=n), (turn + 1) * max(_FIRST_ROUND, 4 * count)
-            )
-        )
+        added = add(_around(views, np.bincount(leading, minlength=n), (turn + 1) * each))
         if (
             added <= 0
             or (scores[-added:] >= np.sort(scores)[-min(count, len(scores))]).sum() <= count // 500
@@ -104,9 +99,8 @@ def _for_each_node(features: Features, views: list[View], count: int) -> Proposa
 
 
 def _around(views: list[View], appearances: Ints, count: int) -> Proposals:
-    leaders = np.argsort(-appearances, kind="stable")[
-        : min(_LEADERS, np.count_nonzero(appearances))
-    ]
+    most = min(_LEADERS, 2 * math.isqrt(count), np.count_nonzero(appearances))
+    leaders = np.argsort(-appearances, kind="stable")[:most]
     yield np.repeat(leaders, len(leaders)), np.tile(leaders, len(leaders))
     share = np.sqrt(appearances) / max(np.sqrt(appearances).sum(), 1)
     for view in views:

@@ -20,7 +20,7 @@ from halfseen.networks.sparse import Floats, Ints, Mask
 
 USUAL_MODELS = ("auto", "sbm", "dcsbm")
 MOST_HIDDEN_PAIRS = 2_000_000
-_SAMPLED_NON_LINKS = 300_000
+_NON_LINKS_PER_LINK, _SAMPLED_NON_LINKS = 50, (60_000, 300_000)
 _TOP_SCORED = 2_000
 
 
@@ -178,7 +178,8 @@ def _hold_out(graph: PartialGraph, hide: float, told: bool, rng: np.random.Gener
         rest, weight = graph.hiding(np.append(i, a), np.append(j, b)), np.ones(len(a))
     else:
         rest = graph.with_unrecorded(i, j)
-        a, b, weight = plausible_non_links(graph, rest, _SAMPLED_NON_LINKS, rng)
+        count = int(np.clip(_NON_LINKS_PER_LINK * len(i), *_SAMPLED_NON_LINKS))
+        a, b, weight = plausible_non_links(graph, rest, count, rng)
     is_link = np.arange(len(i) + len(a)) < len(i)
     return Holdout(
         rest, np.append(i, a), np.append(j, b), is_link, np.append(np.ones(len(i)), weight)

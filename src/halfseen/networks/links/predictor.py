@@ -24,6 +24,7 @@ from halfseen.networks.sparse import Floats, Ints, Mask
 
 _PAIRS_AT_ONCE = 2**19
 _BLOCKS_FOR_THE_DESIGN = 40
+_SEARCH_IS_QUICKER = 250_000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -92,6 +93,12 @@ class LinkPredictor(NetworkModel):
             if self._features.graph.open_world
             else np.asarray(expit(log_odds))
         )
+
+    def _most_to_score(self, per_node: int | None) -> int:
+        # The search finds the overall top reliably, but knows nothing of covariates.
+        quick = not (per_node or self.graph_.covariates.names or self._cold.any())
+        usual = super()._most_to_score(per_node)
+        return min(_SEARCH_IS_QUICKER, usual) if quick else usual
 
     def _search(
         self, pairs: PairSet, count: int, per_node: int | None

@@ -74,7 +74,7 @@ class Stack:
 
 
 def _worth_keeping(simple: Floats, is_link: Floats, offset: Floats) -> Floats:
-    """The chance to keep each case if it is a non-link. Those plain to the simple models teach little."""
+    """The chance to keep each non-link. Those that the simple models rule out teach little."""
     fit = regress(simple.T, is_link, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
     log_odds = fit.intercept + fit.slopes @ simple + offset
     # With few links every case is kept: there is no time to save.
