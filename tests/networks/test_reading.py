@@ -382,3 +382,50 @@ def test_names_that_look_alike_are_pointed_out(read, caplog):
     with caplog.at_level("INFO"):
         assert read(FRIENDS + "Ann,dee\n").n_nodes == 5
     assert "'Ann', 'ann' were read as different nodes" in caplog.text
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t", ";"])
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("above", ["", "Who knows whom\n\n", "node{0}neighbours\n"])
+def test_an_adjacency_list_is_the_network_that_networkx_wrote(read, separator, named, above):
+    truth = nx.barabasi_albert_graph(90, 2, seed=1)
+    truth.add_edges_from((89, node) for node in range(60))  # longer than any of the first rows
+    truth.add_node(90)
+    truth = nx.relabel_nodes(truth, lambda node: f"n{node}" if named else str(node))
+    rows = list(nx.generate_adjlist(truth.to_directed(), separator))
+    for lines in (nx.generate_adjlist(truth, separator), rows):
+        graph = read(above.format(separator) + "\n".join(lines))
+        assert as_sets(graph) == [set(map(frozenset, truth.edges)), set()]
+        assert set(graph.nodes) == set(truth)
+
+
+@pytest.mark.parametrize(
+    "content", ["a: b, c\nb: c\nd:\n", "a: b c\nb: c\nd:\n", "a b c\nb c\nc\nd"]
+)
+def test_a_typed_adjacency_list(read, content):
+    graph = read(content)
+    assert as_sets(graph)[0] == set(map(frozenset, ["ab", "ac", "bc"]))
+    assert graph.n_nodes == 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2 1 5\n3 1\n4 2 1\n5 2\n",  # a tree with some weights
+        "2 1 0,5\n3 1 1,25\n4 2 1\n5 2 0,1\n",
+        "```csv\n2,1\n3,1\n4,2\n5,2\n```\n",
+        "0,1,2\n2,1,0.5\n3,1,0.25\n4,2,1.5\n5,2,0.5\n",
+        "child,parent,guardian\n2,1,3\n3,1,4\n4,2,5\n5,2,1\n",
+    ],
+)
+def test_further_cells_that_are_not_neighbours(read, content):
+    assert as_sets(read(content))[0] == set(map(frozenset, ["21", "31", "42", "52"]))
+
+
+def test_a_first_row_that_may_be_column_numbers_is_pointed_out(read, caplog):
+    with caplog.at_level("INFO", "halfseen"):
+        assert read("0,1\n0,2\n1,2\n").n_links == 3
+        assert not caplog.text
+        assert read("0,1\n3,2\n1,2\n").n_links == 3
+        assert "say --header" in caplog.text
+    assert read("0,1\n3,2\n1,2\n", header=True).n_links == 2

@@ -19,9 +19,10 @@ MAX_BYTES = 4 * 2**30
 MAX_EXPANSION = 300  # real tables shrink 3 to 30 times; a matrix of zeros, about 200
 MAX_COLUMNS = 50_000
 _ALWAYS_UNPACKED = 2**28
-_SAMPLE_LINES = 60
-_MOST_SPARE = 8  # columns that only later rows have, as when results were appended
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 2**20
+_ALWAYS_PADDED = 2**25  # cells, once short rows are filled out to the longest
 _COMMENT = r"^[#%](\s|[#%]|$)"
+_WORD = r'"[^"]*"|\S+'
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 
@@ -121,38 +122,45 @@ def _text_cells(text: str, path: str | Path, split_spaces: bool) -> tuple[pl.Dat
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if declared := re.match(r"sep=(.)\n", text):  # Excel's own hint
         text = text[declared.end() - 1 :]
+    if "```" in text:  # pasted from a chat or a Markdown page
+        text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
     lines = (match.group() for match in re.finditer(r"(?m)^(?![#%](\s|[#%]|$)).*\S.*$", text))
     sample = [line for line, _ in zip(lines, range(_SAMPLE_LINES), strict=False)]
     separator = declared.group(1) if declared else _separator(sample)
     if not separator:
         return _spaced_cells(text, path, split_spaces), " "
-    width = 1 + max(line.count(separator) for line in sample or [""])
-    _check_width(path, width)
+    try:
+        spaced_quotes = f'{separator} "' in text
+        body = _requoted(text, separator, path) if spaced_quotes else text
+        return _separated_cells(body, separator, path), separator
+    except pl.exceptions.ComputeError:
+        return _separated_cells(_requoted(text, separator, path), separator, path), separator
 
-    def parse(body: str, spare: int = 1) -> pl.DataFrame:
-        # A spare column shows rows that are too long, which polars would cut silently.
-        head = separator.join(f"c{index}" for index in range(width + spare))
-        cells = pl.read_csv(
-            f"{head}\n{body}".encode(),
+
+def _separated_cells(text: str, separator: str, path: str | Path) -> pl.DataFrame:
+    def parse(width: int) -> pl.DataFrame:
+        _check_width(path, width, text)
+        head = separator.join(f"c{index}" for index in range(width))
+        return pl.read_csv(
+            f"{head}\n{text}".encode(),
             separator=separator,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
-        return parse(body, _MOST_SPARE) if spare == 1 and cells.to_series(-1).count() else cells
 
-    try:
-        return parse(
-            _requoted(text, separator, path) if f'{separator} "' in text else text
-        ), separator
-    except pl.exceptions.ComputeError:
-        return parse(_requoted(text, separator, path)), separator
+    def widest(part: str) -> int:
+        lines = pl.read_lines(part.encode()).to_series()
+        return 1 + int(lines.str.count_matches(separator, literal=True).to_numpy().max(initial=0))
+
+    # A spare column shows rows that are longer than the first ones, which polars would cut.
+    cells = parse(widest(text[:_SAMPLE_CHARACTERS]) + 1)
+    return parse(widest(text) + 1) if cells.to_series(-1).count() else cells
 
 
 def _separator(sample: list[str]) -> str:
-    import clevercsv
-
     # The later lines only: a title above the table has punctuation of its own.
-    body = "\n".join(line[:2000] for line in sample[min(len(sample) // 3, 10) :]) + "\n"
+    later = [line[:2000] for line in sample[min(len(sample) // 3, 10) :]]
+    body = "\n".join(later) + "\n"
     tabs = {line.count("\t") for line in sample}
     if (
         len(sample) > 1
@@ -161,9 +169,24 @@ def _separator(sample: list[str]) -> str:
         and not re.search(r"[,;|]\t|\t[,;|]", body)
     ):
         return "\t"  # a tab on every row is no accident, as a comma within names may be
-    dialect = clevercsv.Detector().detect(body, delimiters=_SEPARATORS)
-    found = str(dialect.delimiter or "") if dialect else max(_SEPARATORS, key=body.count)
+    unquoted = re.sub(r'"[^"\n]*"', "", body)
+    present = [mark for mark in _SEPARATORS if mark in unquoted]
+    if present == [","] and _commas_are_decimal(sample, later):
+        return ""
+    if len(present) > 1:
+        import clevercsv  # only where there is a choice: it is slow to import
+
+        dialect = clevercsv.Detector().detect(body, delimiters=present)
+        present = [str(dialect.delimiter or "") if dialect else max(present, key=body.count)]
+    found = "".join(present)
     return found if found and 2 * sum(found in line for line in sample) >= len(sample) else ""
+
+
+def _commas_are_decimal(sample: list[str], later: list[str]) -> bool:
+    """Whether spaces make the columns, and every comma sits in a number of its own."""
+    widths = {len(re.findall(_WORD, line)) for line in later}
+    rest = [re.sub(r"(?<!\S)[-+]?[\d.]+,\d+(e[-+]?\d+)?%?(?!\S)", "", line) for line in sample]
+    return min(widths) > 1 and not any(re.search(r",\S|\d,", line) for line in rest)
 
 
 def _requoted(text: str, separator: str, path: str | Path) -> str:
@@ -187,16 +210,17 @@ def _spaced_cells(text: str, path: str | Path, split: bool) -> pl.DataFrame:
     lines = lines.set(lines.str.contains(_COMMENT), "")
     if not split:
         return lines.str.strip_chars().str.replace(r'^"(.*)"$', "$1").to_frame("c0")
-    tokens = lines.str.extract_all(r'"[^"]*"|\S+')
+    tokens = lines.str.extract_all(_WORD)
     width = max(1, int(tokens.list.len().to_numpy().max()))
-    _check_width(path, width, len(text) // len(lines))
+    _check_width(path, width, text)
     cells = tokens.list.to_struct(fields=[f"c{index}" for index in range(width)]).struct.unnest()
     return cells.select(pl.all().str.strip_chars('"')) if '"' in text else cells
 
 
-def _check_width(path: str | Path, width: int, mean_line_length: int = MAX_COLUMNS) -> None:
-    if width > min(MAX_COLUMNS, 100 + 20 * mean_line_length):
+def _check_width(path: str | Path, width: int, text: str) -> None:
+    padded = width * (1 + text.count("\n"))
+    if width > MAX_COLUMNS + 1 or padded > _ALWAYS_PADDED + 20 * len(text):
         raise InputError(
-            f"{path} has a row of {width:,} cells: far more than its other rows, or than the "
-            f"limit of {MAX_COLUMNS:,}."
+            f"{path} has a row of some {width:,} cells: far more than its other rows, or than the "
+            f"limit of {MAX_COLUMNS:,}. Write a network this large as one pair to a row."
         )

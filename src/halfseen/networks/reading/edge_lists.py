@@ -19,8 +19,8 @@ from halfseen.tables import Table, as_table, cells
 from halfseen.tables.grid import Grid, read_bytes
 from halfseen.tables.table import fold, parse_content
 
-# "3" is the third column of a list without a header.
-_LIKE_STATUS = "3|(is|has)?(status|label|result|outcome|edge|linked|interacts?|interaction|y)"
+# "3" is the third column of a list without a header, and "2" that of one numbered by pandas.
+_LIKE_STATUS = "[23]|(is|has)?(status|label|result|outcome|edge|linked|interacts?|interaction|y)"
 _LIKE_WEIGHT = "weight|value|count"
 
 

@@ -122,7 +122,12 @@ def _looks_like_header(grid: Grid, row: int, name: str, known: pl.Series | None)
     if ends[0] is None:
         return True
     if any(column.is_in(ends).any() for column in elsewhere):
-        return False
+        # pandas writes 0,1,2 above unnamed columns. As a pair, it would have a weight like others.
+        numbered = grid.separator != " " and top.row(0) == tuple(map(str, range(top.width)))
+        if numbered and top.width > 2 and not body[:, 2].str.contains(r"^([2-9]|\d\d+)$").any():
+            return _guessed(True, ends, name)
+        # A sorted list would go on with node 0's other pairs.
+        return _guessed(False, ends, name) if numbered and body[0, 0] != "0" else False
     if ends[1] is None or "link" in map(fold, _titles(grid, row)[2:]):
         return ends[1] is not None
     sample = body.head(_SAMPLE_ROWS)
@@ -143,6 +148,10 @@ def _looks_like_header(grid: Grid, row: int, name: str, known: pl.Series | None)
     # Neither name occurs again, which is telling if no other pair is cut off so.
     once = pl.concat(body[:, :2]).is_unique().to_numpy().reshape(2, -1)
     is_header = known is None and body.height >= _ENOUGH_ROWS and not once.all(axis=0).any()
+    return _guessed(is_header, ends, name)
+
+
+def _guessed(is_header: bool, ends: list[str], name: str) -> bool:
     read, way_out = ("a header", "--no-header") if is_header else ("a pair of nodes", "--header")
     note(f"{name}: read {listing(ends)} as {read}. If that is wrong, say {way_out}.")
     return is_header

@@ -11,6 +11,7 @@ import numpy as np
 from halfseen.core.errors import InputError
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.nodes import in_natural_order, positions
+from halfseen.networks.reading.adjacency_lists import adjacency_list_in
 from halfseen.networks.reading.assemble import assemble
 from halfseen.networks.reading.edge_lists import edge_listing, pair_list
 from halfseen.networks.reading.edge_tables import edge_table, without_comments
@@ -33,7 +34,7 @@ def read_graph(
     counts: str | bool | None = None,
     header: bool | None = None,
 ) -> PartialGraph:
-    """Read an edge list, a matrix, GML, GraphML, GEXF, Pajek or Matrix Market.
+    """Read an edge or adjacency list, a matrix, GML, GraphML, GEXF, Pajek or Matrix Market.
 
     unobserved: pairs that were never tested; other unlisted pairs are then non-links.
     nodes: a table whose first column is the node; the others are covariates, or `observed`.
@@ -76,11 +77,11 @@ def _listing(path: str | Path, options: Options) -> tuple[Listing, Options]:
     del data
     if isinstance(content, Grid):
         content = without_comments(content)
-        matrix = matrix_in_grid(content, name, options)
-        content = content if matrix else edge_table(content, name, options)
+        found = adjacency_list_in(content, name, options) or matrix_in_grid(content, name, options)
+        content = content if found else edge_table(content, name, options)
     else:
-        matrix = matrix_in_table(content, options)
-    return matrix or edge_listing(pair_list(content), options), options
+        found = matrix_in_table(content, options)
+    return found or edge_listing(pair_list(content), options), options
 
 
 def _sorted(found: Listing) -> Listing:

@@ -167,6 +167,8 @@ def _matrix_market(data: bytes, name: str, options: Options) -> Listing:
         options = replace(options, bipartite=options.bipartite or height != width)
         nodes, second_side = matrix_nodes((height, width), name, None, None, options.bipartite)
         matrix = mmread(io.BytesIO(content))
+    except InputError:
+        raise
     except (ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{name} is not a valid Matrix Market file: {error}") from error
     nodes = (nodes + 1).cast(pl.String)
