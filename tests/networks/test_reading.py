@@ -429,3 +429,20 @@ def test_a_first_row_that_may_be_column_numbers_is_pointed_out(read, caplog):
         assert read("0,1\n3,2\n1,2\n").n_links == 3
         assert "say --header" in caplog.text
     assert read("0,1\n3,2\n1,2\n", header=True).n_links == 2
+
+
+def test_marks_as_numpy_writes_them(read):
+    graph = read("source,target,link\na,b,1.000e+00\nb,c,0.000e+00\nc,d,1E+00\n")
+    assert (graph.n_links, graph.n_non_links) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("source,weight\na,1.5\nb,2\n", "only one column of nodes"),
+        (",a,b,c,d\na,0,1,0,1\nb,1,0,1,0\nc,0,1,0,one\nd,1,0,1,0\n", "row 4: 'one' in column 'd'"),
+    ],
+)
+def test_a_lost_column_or_a_bad_cell_is_named(read, content, message):
+    with pytest.raises(hs.InputError, match=message):
+        read(content)

@@ -59,7 +59,7 @@ def _with_marks(text: pl.Series, group: str, decimal: str) -> pl.Series:
 def parse_flags(text: pl.Series) -> pl.Series:
     """1 for yes, 0 for no, and null for anything else."""
     meaning = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
-    words = text.str.to_lowercase().str.replace(r"^([01])[.,]0*$", "$1")
+    words = text.str.to_lowercase().str.replace(r"^([01])([.,]0*)?(e[+-]?0+)?$", "$1")
     return words.replace_strict(meaning, default=None, return_dtype=pl.Float64)
 
 

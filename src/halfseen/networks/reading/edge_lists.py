@@ -22,6 +22,7 @@ from halfseen.tables.table import fold, parse_content
 # "3" is the third column of a list without a header, and "2" that of one numbered by pandas.
 _LIKE_STATUS = "[23]|(is|has)?(status|label|result|outcome|edge|linked|interacts?|interaction|y)"
 _LIKE_WEIGHT = "weight|value|count"
+_NEVER_NODES = ("weight", "score", "probability")
 
 
 class PairList(NamedTuple):
@@ -45,10 +46,10 @@ def pair_list(source: Any, header: bool | None = None, known: pl.Series | None =
         source = _columns_of(source)
     table = as_table(source, "the pairs")
     columns = table.columns
-    if len(columns) < 2:
+    if sum(fold(column) not in _NEVER_NODES for column in columns) < 2:
         raise InputError(
-            f"{table.name} has only one column, and a pair needs two. Separate them with commas, "
-            "tabs, semicolons or spaces."
+            f"{table.name} has only one column of nodes, and a pair needs two. Separate them with "
+            "commas, tabs, semicolons or spaces."
         )
     ends = [table.text(columns[at]) for at in pair_columns(columns)]
     if (blank := (ends[0].fill_null("") == "") | (ends[1].fill_null("") == "")).any():

@@ -105,7 +105,10 @@ def _matrix_in(
     wide_binary = binary and width + (rows is None) > 2
     if not (framed or same_names or wide_binary or sparse_lead or 3 < height == width):
         return None
-    values = np.column_stack([_cell_values(body, column) for column in body.columns])
+    unnamed = columns is None or columns.drop_nulls().n_unique() < width
+    titles: Any = range(1, width + 1) if unnamed else columns  # for messages
+    shown = replace(body, frame=body.frame.rename(dict(zip(body.columns, map(str, titles), strict=True))))
+    values = np.column_stack([_cell_values(shown, column) for column in shown.columns])
     if rows is None and columns is None and height == width:
         values = _with_blank_lines(values, body)
     return dense_listing(values, body.name, rows, columns, options, as_text=True)
