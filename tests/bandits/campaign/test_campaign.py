@@ -231,6 +231,7 @@ def test_a_bad_setup_leaves_no_file(path, setup, message):
         ("=SUM(A1)", "#NAME?", True),
         ("café", "cafÃ©", True),
         ("red", "cat", False),
+        ("кот", "пёс", False),
         ("red", "7", False),
         ("page1", "banner2", False),
     ],

@@ -5,9 +5,10 @@ import pytest
 
 from halfseen.bandits.pool.additive import fit_additive
 from halfseen.bandits.pool.basis import design_matrix
-from halfseen.bandits.pool.forest import CHILD, COLUMN, LOW, SPAN, fit_forest
+from halfseen.bandits.pool.forest import fit_forest
 from halfseen.bandits.pool.levels import GAP, Features, code_numbers
 from halfseen.bandits.pool.model import fit_model
+from halfseen.bandits.pool.trees import CHILD, COLUMN, LOW, SPAN
 
 
 def features_of(x):

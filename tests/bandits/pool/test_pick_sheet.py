@@ -142,10 +142,17 @@ def test_column_order_and_unicode_forms_change_nothing():
     assert choice(sheet(kind=mixed).select("y", "kind", "x")).equals(choice(plain))
 
 
-def test_a_row_of_units_is_refused():
-    units = pl.DataFrame({"x": ["mg"], "z": ["cm"], "y": [None]}).cast(pl.String)
+@pytest.mark.parametrize("unit", ["mg", "-"])
+def test_a_row_of_units_is_refused(unit):
+    units = pl.DataFrame({"x": [unit], "z": [unit], "y": [None]}).cast(pl.String)
     with pytest.raises(hs.InputError, match="row 1 has words"):
         choice(pl.concat([units, sheet(z=X[::-1]).cast(pl.String)]))
+
+
+def test_a_row_of_totals_is_refused():
+    with pytest.raises(hs.InputError, match="row 400 says 'Total'"):
+        choice(sheet(name=[*map(hex, range(N - 1)), "Total"]))
+    assert len(choice(sheet(cover=["part", "total"] * 200))) == 12
 
 
 def test_genotypes_keep_their_letter_case():

@@ -109,9 +109,9 @@ def _may_mean(written: str, arm: int, learner: Learner) -> bool:
     name = learner.arms[arm].name
     if _REWRITABLE.search(name) and _REWRITTEN.match(written):
         return True
-    # Opened in the wrong encoding, a name keeps only its ASCII letters.
-    plain = [re.sub(r"[^!->@-~]", "", text).casefold() for text in (name, written)]
-    return not name.isascii() and plain[0] == plain[1]
+    # It may also open our UTF-8 as Windows-1252, or save in that what doesn't fit as "?".
+    garbled = name.encode().decode("cp1252", "replace")
+    return written in (garbled, name.encode("cp1252", "replace").decode("cp1252"))
 
 
 def _objection(learner: Learner, told: Told, logged: tuple[int, float | None] | None) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
 from halfseen.bandits.pool.basis import Shape, Term, build_terms, design_matrix
@@ -141,7 +142,7 @@ def weighted_gram(design: Singles, weights: Floats) -> Floats:
 
 def inverse_root(precision: Floats) -> Floats:
     """R such that R R' is the inverse of `precision`."""
-    return np.asarray(dtrtri(np.linalg.cholesky(precision).T)[0])
+    return np.asarray(dtrtri(cholesky(precision.T, check_finite=False), overwrite_c=True)[0])
 
 
 class _Prior:

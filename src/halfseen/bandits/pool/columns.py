@@ -1,5 +1,6 @@
 """Which columns of a sheet to learn from."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.parallel import run_threads
 from halfseen.core.progress import note
 from halfseen.tables import Table, cells
+
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
 
 Names = str | Iterable[str]
 
@@ -63,6 +66,7 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
             left_out[name] = reason
         else:
             used[name] = values
+    refuse_total(table)
     _refuse_captions(table, used)
     for reason in sorted(set(left_out.values()) - {"ignored"}):
         named = listing(name for name in left_out if left_out[name] == reason)
@@ -72,14 +76,28 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
     return Columns(used, left_out)
 
 
+def refuse_total(table: Table) -> None:
+    """A row of totals is the most extreme of all, so it would be the first to be chosen."""
+    for column in table.frame.select(pl.col(pl.String)) if len(table) > 2 else ():
+        if _TOTAL.fullmatch(column[-1] or "") and (column == column[-1]).sum() == 1:
+            raise InputError(
+                f"{table.where(len(table) - 1)} says {column[-1]!r}. If it sums up the other rows, "
+                "delete it; otherwise move it up."
+            )
+
+
 def _refuse_captions(table: Table, used: dict[str, Values]) -> None:
     """A row of units or a footnote is not something to try, and would shift the row numbers."""
-    numeric = {name: values for name, values in used.items() if isinstance(values, np.ndarray)}
-    for row in (0, len(table) - 1):
-        if len(numeric) < 2 or not all(np.isnan(values[row]) for values in numeric.values()):
+    numeric = [name for name, values in used.items() if isinstance(values, np.ndarray)]
+    for row in (0, len(table) - 1) if len(numeric) > 1 else ():
+        if not all(np.isnan(used[name][row]) for name in numeric):
             continue
-        typed = (table.frame[name][row : row + 1] for name in numeric)
-        if any(cell.dtype == pl.String and not cells.is_missing(cell).all() for cell in typed):
+        typed = dict(zip(table.columns, table.frame.row(row), strict=True))
+        words = pl.Series(
+            [typed[name] for name in numeric if isinstance(typed[name], str)], dtype=pl.String
+        )
+        filled = {cell for cell in typed.values() if isinstance(cell, str)}
+        if not cells.is_missing(words).all() or (filled == {"-"} and row == 0):
             raise InputError(
                 f"{table.where(row)} has words and no number in the columns of numbers. If it is "
                 "a row of units or a note, delete it; otherwise leave those cells blank."

@@ -18,6 +18,7 @@ _DOUBTFUL_NAME = re.compile(r"(?i)[\W_](index|no|num|number)\.?$|^column_1$")
 _DISTINCT_SHARE = 0.9
 _LONG_TABLE = 200
 _CHANCE_REPEATS = 10
+_FIRST_CELLS = 10_000
 
 
 def is_identifier(name: str, values: Values) -> bool:
@@ -55,4 +56,4 @@ def are_whole(numbers: Floats) -> bool:
 
 def has_leading_zeros(text: pl.Series) -> bool:
     """Cells such as 007 are names, and so are the other cells of their column."""
-    return bool(text.str.starts_with("0").any() and text.str.contains(r"^0\d\d+$").any())
+    return bool(text.head(_FIRST_CELLS).str.contains(r"^0\d\d+$").any())

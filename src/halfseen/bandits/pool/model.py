@@ -9,8 +9,8 @@ from halfseen.bandits.pool.forest import Forest, fit_forest
 from halfseen.bandits.pool.levels import Codes, Features, Floats, Rows
 
 MAX_TRAINING_ROWS = 100_000
-_MIN_HOPEFUL = 100_000
-_FEW_TREES = 12
+_MIN_HOPEFUL = 50_000
+_FEW_TREES = 8
 # The forests' weights before any evidence, and how many outcomes that opinion is worth.
 _USUAL_WEIGHTS = np.array([0.7, 0.3])
 _OPINION = 10.0
@@ -29,7 +29,7 @@ class Model:
 
         Among very many rows, those with no hope of entering the batch meet only a few trees.
         """
-        hopeful = max(_MIN_HOPEFUL, 10 * batch)
+        hopeful = max(_MIN_HOPEFUL, 20 * batch)
         if self.forests is None or codes.shape[1] < 2 * hopeful:
             return self._predict(codes, None)
         means, scores = self._predict(codes, _FEW_TREES)

@@ -1,8 +1,9 @@
 """A batch by upper confidence bounds, whose width follows the budget that is left."""
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
-from halfseen.bandits.pool.additive import Additive, inverse_root, weighted_gram
+from halfseen.bandits.pool.additive import Additive, weighted_gram
 from halfseen.bandits.pool.basis import design_matrix
 from halfseen.bandits.pool.levels import Features, Floats, Rows
 from halfseen.core.parallel import over_ranges
@@ -51,7 +52,7 @@ def optimistic_batch(
     open_places = np.arange(len(candidates))
     parts: list[Rows] = []
     for count in np.diff(np.linspace(0, size, min(size, _PARTS) + 1).astype(int)):
-        directions = inverse_root(precision) @ sketch
+        directions = solve_triangular(cholesky(precision.T), sketch)
         doubt = _deviations(additive, features, candidates[open_places], directions)
         bounds = scores[open_places] + bonus * doubt * (1 + _SCATTER * rng.gumbel(size=len(doubt)))
         best = highest(bounds, count)

@@ -110,7 +110,8 @@ class Scale:
         low, high = np.quantile(target, [0.1, 0.9])
         if high > low:
             # A failure written as -999 must not drown the rest. Good extremes are what we seek.
-            target = np.clip(target, low - 2 * (high - low), high + 10 * (high - low))
+            worst = target[target >= low - 2 * (high - low)].min()
+            target = np.clip(target, worst, high + 10 * (high - low))
         spread = float(target.std()) or 1.0
         scale = cls(sign, logarithmic, float(target.mean()), spread)
         return scale, (target - scale.centre) / spread

@@ -37,14 +37,16 @@ def read_values(table: Table, name: str) -> tuple[Values, bool]:
     words = spellings.str.normalize("NFKC").str.strip_chars()
     is_level = (words.str.to_lowercase() == "none") | (words == "Na")  # no treatment; sodium
     words = words.set((cells.is_missing(words) & ~is_level) | (words == ""), None)
-    meanings = _as_times(words)
-    are_times = meanings is not None
-    if meanings is None and not are_names:
+    has_digits = words.drop_nulls().head(_SAMPLE).str.contains(r"\d").any()
+    meanings = times = _as_times(words) if has_digits else None
+    if meanings is None:
+        meanings = _as_flags(words)
+    if meanings is None and has_digits and not are_names:
         meanings = _as_numbers(table, spellings, words)
     read = text.replace_strict(
         spellings, categories(words) if meanings is None else meanings, default=None
     )
-    return (read if meanings is None else _finite(read)), are_times
+    return (read if meanings is None else _finite(read)), times is not None
 
 
 def categories(words: pl.Series) -> pl.Series:
@@ -56,8 +58,7 @@ def categories(words: pl.Series) -> pl.Series:
 
 
 def _as_times(words: pl.Series) -> pl.Series | None:
-    sample = words.drop_nulls().head(_SAMPLE)
-    if sample.str.contains(_DATE).all() and len(sample):
+    if words.drop_nulls().head(_SAMPLE).str.contains(_DATE).all():
         filled = words.is_not_null().to_numpy()
         seconds = np.full(len(words), np.nan)
         with suppress(InputError):  # dates that can be read in two ways are only labels
@@ -66,11 +67,15 @@ def _as_times(words: pl.Series) -> pl.Series | None:
     return None
 
 
-def _as_numbers(table: Table, spellings: pl.Series, words: pl.Series) -> pl.Series | None:
-    """The spellings as numbers, if they are flags, or numbers with one unit or a few strays."""
-    sample = words.drop_nulls().head(_SAMPLE)
-    if len(sample) < _SAMPLE and (flags := cells.parse_flags(words)).count() == words.count():
+def _as_flags(words: pl.Series) -> pl.Series | None:
+    if len(words) < _SAMPLE and (flags := cells.parse_flags(words)).count() == words.count():
         return flags
+    return None
+
+
+def _as_numbers(table: Table, spellings: pl.Series, words: pl.Series) -> pl.Series | None:
+    """The spellings as numbers, if they are numbers with one unit or with a few strays."""
+    sample = words.drop_nulls().head(_SAMPLE)
     units = sample.str.extract(_UNIT)
     if units.n_unique() == 1 and units[0]:
         words, sample = words.str.strip_suffix(units[0]), sample.str.strip_suffix(units[0])

@@ -18,7 +18,7 @@ from halfseen.bandits.linear.designs.optimal import (
     g_optimal,
 )
 from halfseen.bandits.linear.designs.span import Span
-from halfseen.bandits.pool.columns import Names, named_columns
+from halfseen.bandits.pool.columns import Names, named_columns, refuse_total
 from halfseen.bandits.pool.identifiers import has_leading_zeros, is_identifier
 from halfseen.bandits.pool.values import categories
 from halfseen.core.errors import InputError, listing
@@ -134,6 +134,7 @@ def read_actions(
     table: Table, group: str | None, skipped: list[str], intercept: bool = False
 ) -> Candidates:
     """The candidates, where whatever `pick` takes for an identifier is a label too."""
+    refuse_total(table)
     others = {*skipped, table.find(group or "group")}
     names = [name for name in table.columns if name not in others and _names_rows(table, name)]
     found = read_candidates(table, group, [*skipped, *names], intercept)

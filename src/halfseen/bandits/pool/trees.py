@@ -1,0 +1,169 @@
+"""The compiled loops that grow one randomised tree and send rows down it.
+
+A split asks whether a code lies in a range: a threshold for numbers, one level for categories.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfseen.bandits.pool.levels import Codes, Floats, Rows, Singles
+from halfseen.core.compiled import kernel
+
+Nodes = NDArray[np.int32]
+Members = NDArray[np.uint32]
+
+MIN_LEAF = 5
+_MAX_DEPTH = 30
+_ATTEMPTS = 3
+_SHRINK = 5.0  # in rows of average weight
+_LEAST_GAIN = 1e-6
+# The fields of a node. Its children are CHILD and CHILD + 1; a leaf has none.
+COLUMN, LOW, SPAN, CHILD = range(4)
+
+
+@kernel
+def add_tree(nodes: Nodes, values: Singles, codes: Codes, rows: Members, total: Floats) -> None:
+    """Send rows down a tree together, which leaves no branch to mispredict."""
+    spare = np.empty_like(rows)
+    stack = [(0, 0, len(rows))]
+    while stack:
+        node, start, stop = stack.pop()
+        child = nodes[node, CHILD] + 0
+        if child == 0:
+            for row in rows[start:stop]:
+                total[row] += values[node]
+            continue
+        low, span = nodes[node, LOW] + 0, nodes[node, SPAN] + 0
+        middle = start + _split(codes[nodes[node, COLUMN]], low, span, rows[start:stop], spare)
+        if middle > start:
+            stack.append((child, start, middle))
+        if stop > middle:
+            stack.append((child + 1, middle, stop))
+
+
+@kernel(fastmath=True)
+def grow_tree(
+    codes: Codes,
+    by_row: Codes,
+    columns: Rows,
+    ordered: NDArray[np.bool_],
+    sums: Singles,
+    rows: Members,
+    lanes: int,
+    seed: int,
+    nodes: Nodes,
+    values: Singles,
+) -> None:
+    """Grow one tree. A node's value moves from its parent's as far as its weight allows.
+
+    `by_row` is `codes[columns].T`. Each node tries one random cut in each of `lanes` neighbouring
+    columns of it, side by side, so that one vector instruction serves many cuts.
+    """
+    spare = np.empty_like(rows)
+    lows, spans = np.zeros(lanes, np.uint16), np.zeros(lanes, np.uint16)
+    inside, gains = np.zeros((3, lanes), np.float32), np.zeros(lanes, np.float32)
+    used = 1
+    stack = [(0, 0, len(rows), 0)]
+    while stack:
+        node, start, stop, depth = stack.pop()
+        members, size, before = rows[start:stop], stop - start, values[node]
+        pull, weight = np.float32(0), np.float32(0)
+        for row in members:
+            pull += sums[0, row] - before * sums[1, row]
+            weight += sums[1, row]
+        values[node] += pull / (weight + _SHRINK * (depth > 0) + 1e-9)
+        if size < 2 * MIN_LEAF or depth == _MAX_DEPTH:
+            continue
+        for _ in range(_ATTEMPTS):
+            seed = _next(seed)
+            first = seed * (len(columns) - lanes + 1) >> 32
+            for lane in range(lanes):
+                seed = _next(seed)
+                code = by_row[members[np.uint64(seed * size >> 32)], np.uint64(first + lane)]
+                is_threshold = ordered[np.uint64(first + lane)] & (code > 0)
+                low = seed >> 8 & 1 if is_threshold else code  # gaps are 0: they join either side
+                lows[lane], spans[lane] = low, code - low
+            _sums_within(by_row, first, members, sums, before, lows, spans, inside)
+            for lane in range(lanes):
+                count, part, mass = inside[0, lane], inside[1, lane], inside[2, lane]
+                one = np.float32(1)
+                surplus = part - pull * mass / weight
+                gain = surplus * surplus * (one / (mass + one) + one / (weight - mass + one))
+                fits = (count >= np.float32(MIN_LEAF)) & (count <= np.float32(size - MIN_LEAF))
+                gains[lane] = gain if fits else np.float32(0)
+            best, most = 0, np.float32(0)
+            for lane in range(lanes):
+                if gains[lane] > most:
+                    best, most = lane, gains[lane]
+            if most > _LEAST_GAIN:
+                column, low, span = columns[first + best], lows[best] + 0, spans[best] + 0
+                middle = start + _split(codes[column], low, span, members, spare)
+                nodes[node, COLUMN], nodes[node, LOW], nodes[node, SPAN] = column, low, span
+                nodes[node, CHILD] = used
+                values[used] = values[used + 1] = values[node]
+                stack.append((used, start, middle, depth + 1))
+                stack.append((used + 1, middle, stop, depth + 1))
+                used += 2
+                break
+
+
+@kernel(fastmath=True)
+def _sums_within(
+    by_row: Codes,
+    first: int,
+    members: Members,
+    sums: Singles,
+    before: float,
+    lows: Codes,
+    spans: Codes,
+    inside: Singles,
+) -> None:
+    """For each lane, the count, pull and weight of the members whose code is in its range."""
+    lanes = np.uint64(len(lows))
+    for lane in range(lanes):
+        inside[0, lane] = inside[1, lane] = inside[2, lane] = 0
+    # Four rows at a time, to load and store the sums less often. The last row may be repeated,
+    # with no weight.
+    last = len(members) - 1
+    for slot in range(0, len(members), 4):
+        a = _member(members, slot, last, sums, before)
+        b = _member(members, slot + 1, last, sums, before)
+        c = _member(members, slot + 2, last, sums, before)
+        d = _member(members, slot + 3, last, sums, before)
+        for lane in range(lanes):
+            column, low, span = np.uint64(first) + lane, lows[lane], spans[lane]
+            count, pull, weight = inside[0, lane], inside[1, lane], inside[2, lane]
+            for row, presence, own_pull, own_weight in (a, b, c, d):
+                if np.uint16(by_row[row, column] - low) <= span:
+                    count, pull, weight = count + presence, pull + own_pull, weight + own_weight
+            inside[0, lane], inside[1, lane], inside[2, lane] = count, pull, weight
+
+
+@kernel(fastmath=True, inline="always")
+def _member(
+    members: Members, slot: int, last: int, sums: Singles, before: float
+) -> tuple[int, np.float32, np.float32, np.float32]:
+    row, presence = members[min(slot, last)], np.float32(slot <= last)
+    weight = presence * sums[1, row]
+    return row, presence, presence * sums[0, row] - before * weight, weight
+
+
+@kernel
+def _split(column: NDArray[np.uint16], low: int, span: int, rows: Members, spare: Members) -> int:
+    """Move the rows whose code is in the range to the front, in order, and count them."""
+    inside, outside = np.uint64(0), np.uint64(0)
+    for row in rows:
+        within = np.uint64(np.uint64(column[row] - low) <= np.uint64(span))
+        rows[inside] = row
+        spare[outside] = row
+        inside += within
+        outside += np.uint64(1) - within
+    for slot in range(outside):
+        rows[inside + np.uint64(slot)] = spare[slot]
+    return int(np.int64(inside))
+
+
+@kernel(inline="always")
+def _next(seed: int) -> int:
+    """A 32-bit congruential generator: ample for choosing cuts, and far cheaper than NumPy's."""
+    return (seed * 1664525 + 1013904223) & 0xFFFFFFFF
