@@ -62,7 +62,7 @@ def test_smoothing_maximises_the_restricted_likelihood(planted):
     matrix = design.matrix(
         {name: rows[name].to_numpy() for name in ("turn", "x")}, np.arange(120)
     ).T
-    penalties, y = design.penalties(), rows["y"].to_numpy()
+    penalties, y = design.penalties, rows["y"].to_numpy()
     random = penalties.sum(axis=0) > 0
     fixed = np.column_stack([np.ones(120), matrix[:, ~random]])
     contrasts = np.linalg.svd(fixed)[0][:, fixed.shape[1] :]

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 import halfseen as hs
 from halfseen.core.storage import load_model
 from halfseen.forecast import example_load
+from halfseen.forecast.saving import VERSION
 
 TIME, LOAD = pl.col("time"), pl.col("load")
 FIRST = pl.col("zone") == "zone_1"
@@ -302,9 +303,16 @@ def test_models_of_format_1_go_on_learning(method):
     assert errors(model.update(later[:-8]).predict(later[-8:])) < 5
 
 
+@pytest.mark.parametrize("name", ["workdays_1", "workdays_2"])
+def test_a_model_reads_the_word_workday_as_it_did_when_it_was_fitted(name):
+    tomorrow = {"time": [day(21)], "holiday": ["workday"]}
+    found = hs.Forecaster.load(FROZEN / f"{name}.npz").predict(tomorrow)["forecast"][0]
+    assert found == pytest.approx(json.loads((FROZEN / "workdays.json").read_text())[name], 1e-4)
+
+
 def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
     hs.Forecaster.load(FROZEN / "thesis_1.npz").save(path := tmp_path / "model.npz")
-    whole, intact = path.read_bytes(), load_model(path, "forecaster", 1)
+    whole, intact = path.read_bytes(), load_model(path, "forecaster", VERSION)
     rng = np.random.default_rng(0)
     for place in [*rng.integers(len(whole), size=100), *range(-200, 0)]:
         damaged = bytearray(whole)
@@ -312,4 +320,4 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
         path.write_bytes(damaged)
         with suppress(hs.InputError):
             hs.Forecaster.load(path)
-            np.testing.assert_equal(load_model(path, "forecaster", 1), intact)
+            np.testing.assert_equal(load_model(path, "forecaster", VERSION), intact)

@@ -211,8 +211,8 @@ def test_a_word_for_an_ordinary_day_is_no_holiday(usual):
     assert panel.holiday[0].tolist() == [1] * 24 + [0] * 76
 
 
-def test_a_holiday_on_nearly_every_day_is_refused():
-    with pytest.raises(InputError, match="nearly every day a holiday, with 'ouvré'"):
+def test_an_unknown_word_on_most_days_is_refused():
+    with pytest.raises(InputError, match="most days a holiday, with 'ouvré'"):
         read({"time": INSTANTS[:100], "load": LOADS[:100], "holiday": ["ouvré"] * 100})
 
 
@@ -220,6 +220,14 @@ def test_codes_for_a_missing_temperature():
     codes = [5, -999, -32768, 99999, -273.15, 99]
     panel = read({"time": INSTANTS[:6], "load": LOADS[:6], "temperature": codes})
     assert np.isnan(panel.temperature[0]).tolist() == [False, True, True, True, True, False]
+
+
+def test_long_intervals_that_follow_the_clocks_get_a_way_out():
+    times = [f"{moment:%F %R}" for moment in LOCAL if moment.hour % 6 == 0]
+    table = {"time": times, "load": LOADS[: len(times)]}
+    with pytest.raises(InputError, match="leave out --timezone"):
+        read(table, timezone="Europe/Paris")
+    assert read(table).load.tolist() == [table["load"].tolist()]
 
 
 def test_leads():

@@ -67,7 +67,11 @@ def read_advice(
     values = np.array([data.numbers(name) for name in (target, *names)]).T
     if (huge := np.argwhere(np.abs(values) > MAX_VALUE)).size:
         raise InputError(f"{data.where(huge[0, 0])} has a value over {MAX_VALUE:g}. Correct it.")
-    return Advice(names, values[:, 1:], values[:, 0], _steps(data, times, order))
+    try:
+        return Advice(names, values[:, 1:], values[:, 0], _steps(data, times, order))
+    except InputError as error:
+        way_out = f" To keep the table's order instead, --ignore {listing(times)}." * (not time)
+        raise InputError(f"{error}{way_out}") from None
 
 
 def _is_expert(data: Table, name: str) -> bool:
@@ -105,7 +109,7 @@ def _has_dates(data: Table, name: str) -> bool:
 def _steps(data: Table, names: list[str], order: str | None) -> Rows:
     if not names:
         return np.arange(len(data))
-    if data.numbers_or_none(names[0]) is None:
+    if _has_dates(data, names[0]) or data.numbers_or_none(names[0]) is None:
         has_clock = len(names) > 1 and data.numbers_or_none(names[1]) is None
         times = read_times(data, names[0], names[1] if has_clock else None, order)
         keys = [times.clock.astype(float) - np.nan_to_num(times.offset)]

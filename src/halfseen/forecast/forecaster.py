@@ -102,7 +102,8 @@ class Forecaster(Estimator):
             )
             wanted = panel.listed & (np.arange(len(panel.axis)) >= start)
         else:
-            panel = request.with_rows_to_forecast(panel, lead_steps(self.lead, panel.axis))
+            lead = self.state_.plan.lead if resume else lead_steps(self.lead, panel.axis)
+            panel = request.with_rows_to_forecast(panel, lead)
             start, wanted = panel.known_until, request.blank_rows(panel)
         if resume:
             state = replace(self.state_, panel=panel)

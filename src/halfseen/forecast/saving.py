@@ -22,7 +22,7 @@ from halfseen.forecast.thesis.engine import Thesis
 
 KIND = "forecaster"
 # Raise this, and convert older files, when a field below or the network's inputs change.
-VERSION = 1
+VERSION = 2
 
 _CLASSES = (
     *(State, Layout, Panel, Axis, Plan, Hierarchy),

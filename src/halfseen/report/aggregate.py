@@ -26,13 +26,15 @@ def aggregate_report(result: Aggregation) -> str:
         f"rows under the {loss}. Each row's weights were learnt from earlier rows only.",
     )
     scores = result.scores()
-    ranked = scores[2:].sort("loss", nulls_last=True)
+    # An expert that is often absent may only have met the easy rows.
+    ranked = scores[2:].sort(pl.col("rows") < 0.9 * pl.col("rows").max(), "loss", nulls_last=True)
     steps = np.arange(1, len(result.order) + 1)
+    column, error = ("rmse", "RMSE") if result.quantile is None else ("loss", "pinball loss")
     if scores["rows"][0]:
         page.headline(
-            (format_cell(scores["loss"][0]), "mean loss of the aggregate"),
-            (format_cell(ranked["loss"][0]), f"of the best expert, {ranked['forecaster'][0]}"),
-            (format_cell(scores["loss"][1]), "of the experts' plain mean"),
+            (format_cell(scores[column][0]), f"{error} of the aggregate"),
+            (format_cell(ranked[column][0]), f"of the best expert, {ranked['forecaster'][0]}"),
+            (format_cell(scores[column][1]), "of the experts' plain mean"),
         )
 
     def draw_forecast(axes: Axes) -> None:
@@ -49,8 +51,11 @@ def aggregate_report(result: Aggregation) -> str:
     page.section("Forecast and weights")
     page.chart(chart(draw_forecast, (5, 4)), "The latest rows: forecast against actual.")
     page.chart(chart(draw_weights, (5, 4)), "Each expert's weight over time.")
-    page.section("Errors", "An expert is scored on the rows where it is present. MAPE is in %.")
-    return page.table(pl.concat([scores[:2], ranked])).html()
+    page.section("Errors", "Each expert is scored on the rows where it is present.")
+    names = {error: column, "MAPE\N{NO-BREAK SPACE}%": "mape"}
+    if scores["rows"].n_unique() > 1:
+        names["rows"] = "rows"
+    return page.table(pl.concat([scores[:2], ranked]).select("forecaster", **names)).html()
 
 
 def stack_weights(

@@ -73,7 +73,7 @@ _RESPELLINGS = (
     (r"\s*(uhr|\[.*\]|\([a-z ]+ time\))$", ""),
 )
 _COMPACT_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # as long as Unix time
-_ISO = r"(?-u)^\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d(\.\d+)?([+-]\d\d:\d\d)?)?z?)?$"
+_PLAIN = r"(?-u)^\d+[-/.]\d+[-/.]\d+([t ]\d+:\d\d(:\d\d(\.\d+)?([+-]\d\d:\d\d)?)?z?)?$"
 _STAMP = (
     r"^(?<a>\d{1,4}|\pL{3,10})[-/.,\s]+(?<b>\d{1,2}|\pL{3,10})[-/.,\s]+(?<c>\d{4}|\d{1,2})"
     r"(?:(?:t|,?\s+(?:at\s+)?|[:_])(?<hour>\d{1,2})"
@@ -134,7 +134,7 @@ def _typed(values: pl.Series, zone: str | None) -> Times:
 
 def _normalised(text: pl.Series) -> pl.Series:
     text = text.str.to_lowercase().str.strip_chars()
-    if text.str.contains(_ISO).all():
+    if text.str.contains(_PLAIN).all():  # the usual case, which no respelling would change
         return text
     text = text.str.normalize("NFKC").str.replace_all("[–−]", "-")
     if (counted := _from_counts(text)) is not None:

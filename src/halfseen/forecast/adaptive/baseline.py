@@ -79,16 +79,8 @@ class Baseline:
             log_smoothing=smoothing[nearest(searched, len(groups))],
             huber=_HUBER,
         )
-        baseline = cls(
-            first,
-            second,
-            size,
-            bend,
-            since,
-            unit=1.0,
-            days=zone.days_known(stop),
-            moments={},
-        )
+        days = zone.days_known(stop)
+        baseline = cls(first, second, size, bend, since, unit=1.0, days=days, moments={})
         usual = baseline.usual(zone)
         inputs = {"usual": usual.load, "weather": usual.weather}
         inputs |= {f"given {name}": zone.columns[name] for name in zone.covariates}
@@ -96,9 +88,8 @@ class Baseline:
             inputs["temperature"] = zone.derived["temperature"]
         moments = {name: [v[rows].mean(), v[rows].std()] for name, v in inputs.items()}
         unit = _usual_change(usual.surprise[:stop], axis.per_day, scaled[rows].std(), bend)
-        return replace(baseline, unit=unit, moments=moments), usual._replace(
-            surprise=usual.surprise / unit
-        )
+        baseline = replace(baseline, unit=unit, moments=moments)
+        return baseline, usual._replace(surprise=usual.surprise / unit)
 
     def usual(self, zone: Zone) -> Usual:
         design, size = self.first.design, len(zone.load)

@@ -42,15 +42,20 @@ class Adaptive:
         week, size = 7 * zones[0].timing.axis.per_day, len(zones[0].load)
         starts = range(self.at, size, week)
         experts = np.empty((len(zones), size - self.at, len(EXPERTS)), np.float32)
-        state, final, season, network = self, self, None, self.network
+        state, final, network = self, self, self.network
+        season, usual = None, None
         for start in track(starts, "Weeks forecast"):
-            stop, usual = min(start + week, size), None
+            stop = min(start + week, size)
             if start >= state.season[1]:
-                (state, usual), season = state._refitted(zones, plan, start), None
+                if news := state._has_news(zones, plan.lead, start):
+                    fit = partial(Baseline.fit, stop=start - plan.lead + 1, formula=self.formula)
+                    baselines, usual = zip(*run_tasks(fit, zones, "Zones"), strict=True)
+                    state = replace(state, baselines=baselines)
+                state = replace(state, season=state._season_from(start, week, plan, news))
+                season = None
             if season is None:
-                usual = usual or run_tasks(
-                    _usual, zip(state.baselines, zones, strict=True), "Zones"
-                )
+                pairs = zip(state.baselines, zones, strict=True)
+                usual = usual or tuple(run_tasks(_usual, pairs, "Zones"))
                 span = Span(state.season[0], start, min(state.season[1], size))
                 training = network is None or start > self.at or stop < span.stop
                 season = Season(zones, state.baselines, usual, span, self.seed, training)
@@ -61,15 +66,17 @@ class Adaptive:
             experts[:, start - self.at : stop - self.at] = season.forecasts(network, start, stop)
         return Rolled(experts, final)
 
-    def _refitted(self, zones: list[Zone], plan: Plan, at: int) -> tuple["Adaptive", list[Usual]]:
-        week = 7 * zones[0].timing.axis.per_day
-        fit = partial(Baseline.fit, stop=at - plan.lead + 1, formula=self.formula)
-        baselines, usual = zip(*run_tasks(fit, zones, "Zones"), strict=True)
-        # A short history grows fast, so its models are renewed sooner.
-        weeks = int(np.clip(min(b.days for b in baselines) // 42, 1, _SEASON_WEEKS))
-        end = at + weeks * week
-        end = plan.start if at < plan.start < end + week else end
-        return replace(self, season=(at, end), baselines=baselines), list(usual)
+    def _has_news(self, zones: list[Zone], lead: int, at: int) -> bool:
+        """Whether a new fit would have a load that the last one lacked."""
+        since = slice(self.season[0] - lead + 1, at - lead + 1)
+        return not self.baselines or not all(np.isnan(zone.load[since]).all() for zone in zones)
+
+    def _season_from(self, at: int, week: int, plan: Plan, news: bool) -> tuple[int, int]:
+        # A short history grows fast, so its models are renewed sooner, unless no load comes.
+        last_weeks = (self.season[1] - self.season[0]) // week
+        weeks = min(b.days for b in self.baselines) // 42 if news else 2 * last_weeks
+        end = at + int(np.clip(weeks, 1, _SEASON_WEEKS)) * week
+        return at, plan.start if at < plan.start < end + week else end
 
     def mix(self, experts: Floats, zones: list[Zone], plan: Plan) -> Mix:
         per_day, hierarchy = zones[0].timing.axis.per_day, plan.hierarchy

@@ -105,10 +105,8 @@ class Season:
         chosen = np.flatnonzero((self.rows >= start) & (self.rows < stop))
         out = []
         for index, rows in enumerate(chosen.reshape(len(self.usual), -1)):
-            baseline, members = (
-                self.baselines[index],
-                network.predict(self.examples.inputs[rows]),
-            )
+            baseline = self.baselines[index]
+            members = network.predict(self.examples.inputs[rows])
             surprise = self.examples.anchor[rows] + members.reshape(2, -1, len(rows)).mean(axis=1)
             experts = self.experts[index][start - self.first : stop - self.first]
             experts[:, :2] = (self.usual[index].load[start:stop] + baseline.unit * surprise).T

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -97,12 +97,14 @@ class Design:
             block.fill(chosen, out[span])
         return out
 
+    @cached_property
     def penalties(self) -> Floats:
-        padded = [
-            np.pad(block.penalties(self.shrink), [(0, 0), (span.start, self.width - span.stop)])
-            for block, span in zip(self.blocks, self.spans, strict=True)
-        ]
-        return np.vstack([np.zeros((0, self.width)), *padded])
+        blocks = (block.penalties(self.shrink) for block in self.blocks)
+        parts = [(row, span) for rows, span in zip(blocks, self.spans, strict=True) for row in rows]
+        out = np.zeros((len(parts), self.width))
+        for padded, (row, span) in zip(out, parts, strict=True):
+            padded[span] = row
+        return out
 
     def describe(self) -> dict[str, Any]:
         """Plain data, from which `restore` builds the same design."""

@@ -70,7 +70,7 @@ def fit_groups(
     `carried` is the correlation of each row's error with that of the row before it in its group.
     With `huber`, rows whose error is over that many mean errors count for less.
     """
-    penalties, width = design.penalties(), design.width
+    penalties, width = design.penalties, design.width
     fits = [AdditiveFit.blank(design, len(groups), len(penalties)) for _ in targets]
     chosen = None
     for group, rows in enumerate(groups):

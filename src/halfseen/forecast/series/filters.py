@@ -44,10 +44,8 @@ def interpolated(values: Floats, per_day: int) -> Floats:
     long = following - np.maximum.accumulate(np.where(known, at, -len(at))) > per_day // 4 + 1
     long &= ~known
     for slot in np.unique(at[long] % per_day):
-        same, wanted = (
-            at[slot::per_day][known[slot::per_day]],
-            at[slot::per_day][long[slot::per_day]],
-        )
+        times = at[slot::per_day]
+        same, wanted = times[known[times]], times[long[times]]
         if len(same):
             out[wanted] = np.interp(wanted, same, values[same])
     return np.asarray(out)

@@ -32,6 +32,8 @@ class Layout:
     hour_ending: bool | None = None
     step: int | None = None  # seconds between readings
     categories: dict[str, list[str]] | None = None  # the values of each covariate that is text
+    # Models of format 1 took "workday" for a holiday's name, and their effects rest on that.
+    knows_ordinary_days: bool = False
 
     def settled(self, table: Table) -> "Layout":
         """With the columns that need no flag filled in, and every name as the table spells it."""
@@ -67,6 +69,7 @@ class Layout:
             temperature=temperature,
             holiday=holiday,
             timezone=timezone,
+            knows_ordinary_days=True,
             covariates=list(dict.fromkeys(covariates)),
         )
 

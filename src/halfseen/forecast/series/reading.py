@@ -13,6 +13,7 @@ from halfseen.forecast.series.clock import Instants, read_instants
 from halfseen.forecast.series.layout import Layout, split_names, without_remarks
 from halfseen.forecast.series.panel import MAX_GAP_YEARS, Panel, check_size
 from halfseen.forecast.series.values import (
+    check_holiday_names,
     find_categories,
     read_covariates,
     read_holidays,
@@ -41,7 +42,7 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
         table, zone_of_row, loads = table.take(kept), zone_of_row[kept], loads[:, kept]
         instants = instants.take(kept)
     axis, positions = _axis(table, instants, layout)
-    if layout.categories is None:
+    if first_table:
         layout = replace(layout, categories=find_categories(table, layout))
     words = layout.categories or {}
     inputs = sum(len(words.get(name, [name])) for name in layout.covariates or ())
@@ -53,13 +54,15 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
         read_temperatures(table, name) for name in split_names(layout.temperature, table)
     ]
     holiday = layout.holiday and table.find(layout.holiday)
+    if holiday and first_table:
+        check_holiday_names(table, holiday)
     panel = Panel(
         axis,
         zones,
         load=grid.spread(list(loads)),
         listed=grid.spread([np.ones(len(table))]) == 1,
         temperature=grid.spread(temperatures) if temperatures else None,
-        holiday=grid.spread([read_holidays(table, holiday, first_table)]) if holiday else None,
+        holiday=grid.spread([read_holidays(table, holiday, layout)]) if holiday else None,
         covariates={name: grid.spread([v]) for name, v in read_covariates(table, layout)},
     )
     return panel, layout
@@ -106,7 +109,9 @@ def _usable_rows(table: Table, instants: Instants, loaded: Mask, layout: Layout)
     between = instants.between(step, loaded) & instants.exists
     if len(stray := np.flatnonzero(between & loaded)):
         way_out = "Correct it or delete the row."
-        if len(stray) > 1:
+        if layout.timezone and 3600 < step < DAY and np.ptp(instants.offsets):
+            way_out = "If the readings follow a change of the clocks, leave out --timezone."
+        elif len(stray) > 1:
             way_out = f"So do {len(stray) - 1:,} more. Average the loads to one interval."
         raise InputError(
             f"{table.where(stray[0])}: this time lies between the others, which come every "

@@ -37,19 +37,25 @@ def read_temperatures(table: Table, column: str) -> Floats:
     return np.where(np.isin(values, _NO_TEMPERATURE), np.nan, values)
 
 
-def read_holidays(table: Table, column: str, first_table: bool) -> Floats:
+def read_holidays(table: Table, column: str, layout: Layout) -> Floats:
     """Yes or no; a holiday's name means yes."""
     text = table.text(column)
     values = text.drop_nulls().unique()
-    ordinary = cells.is_missing(values) | values.str.contains(_ORDINARY_DAY)
-    meaning = cells.parse_flags(values).fill_null(1.0).set(ordinary, 0.0)
-    marks = text.replace_strict(values, meaning, default=0.0, return_dtype=pl.Float64)
-    if first_table and marks.to_numpy().mean() > 0.75:
+    ordinary = values.str.contains(_ORDINARY_DAY) & layout.knows_ordinary_days
+    meaning = cells.parse_flags(values).fill_null(1.0).set(ordinary | cells.is_missing(values), 0.0)
+    return text.replace_strict(values, meaning, default=0.0, return_dtype=pl.Float64).to_numpy()
+
+
+def check_holiday_names(table: Table, column: str) -> None:
+    """A word on most rows of a history is no holiday's name, and we can't tell what it means."""
+    word, count = table.text(column).alias("word").value_counts(sort=True).row(0)
+    usual = pl.Series([word], dtype=pl.String)
+    known = cells.is_missing(usual) | cells.parse_flags(usual).is_not_null()
+    if 2 * count > len(table) and not (known | usual.str.contains(_ORDINARY_DAY)).all():
         raise InputError(
-            f"{table.name}: column {column!r} makes nearly every day a holiday, with "
-            f"{listing(text.filter(marks > 0).mode().sort())}. Write 0 or a blank on other days."
+            f"{table.name}: column {column!r} makes most days a holiday, with {listing([word])}. "
+            "Write 1 on holidays, and 0 or a blank on other days."
         )
-    return marks.to_numpy()
 
 
 def find_categories(table: Table, layout: Layout) -> dict[str, list[str]]:
