@@ -45,6 +45,12 @@ def test_penalties_flag_by_the_published_rule(cli, novel):
     assert "above the minimum" in Path("r.html").read_text()
 
 
+@pytest.mark.parametrize("options", [("--epsilon", 1), ("--lambda1", 4, "--fdr", 0.2)])
+def test_an_option_of_the_other_estimator_is_not_passed_over_in_silence(cli, novel, options):
+    assert "played no part" in cli("outliers", novel, *options).err
+    assert "played no part" not in cli("outliers", novel, *options[:-2]).err
+
+
 def test_a_fit_that_stopped_early_says_so(cli, novel):
     options = "--lambda1", 4, "--lambda2", 6, "--solver", "mcgd", "--max-iterations", 3
     assert "has not converged" in cli("outliers", novel, *options, "--summary", "s.json").err

@@ -8,6 +8,8 @@ from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
 from halfseen.core.progress import note
 from halfseen.networks.lowrank.objective import FitWarning
+from halfseen.networks.lowrank.penalised import Penalised
+from halfseen.networks.lowrank.robust import RobustLowRank
 from halfseen.networks.outliers.finding import find_outliers
 
 
@@ -57,6 +59,11 @@ def outliers(
                 random_state=common.seed,
             )
         note(found.describe())
+        if isinstance(found.model.fit_, Penalised):
+            if fdr != RobustLowRank.fdr:
+                note("--fdr played no part: the penalties decide which nodes are flagged.")
+        elif epsilon != RobustLowRank.epsilon or max_iterations is not None:
+            note("--epsilon and --max-iterations played no part: they go with --lambda1.")
 
         def report() -> str:
             from halfseen.report.outliers import outliers_report

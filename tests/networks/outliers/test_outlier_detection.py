@@ -3,6 +3,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.sparse
 
 import halfseen as hs
 from halfseen.networks.designs import DESIGNS, Dyad
@@ -19,6 +20,12 @@ def with_outliers(rows, count=20, seed=0, **options):
     options.setdefault("sampling", Dyad(0.8))
     graph, labels, _ = hs.simulate_blocks(1000 + count, rates, shares, random_state=seed, **options)
     return graph, labels, set(np.flatnonzero(labels > 2))
+
+
+def assert_finds(planted, graph, false=3):
+    flagged = set(hs.RobustLowRank().fit(graph).outliers_)
+    assert set(planted) <= flagged
+    assert len(flagged - set(planted)) <= false
 
 
 @pytest.mark.parametrize(
@@ -71,9 +78,54 @@ def test_a_scattered_node_with_an_ordinary_degree_is_no_hub():
 @pytest.mark.parametrize("options", [{"directed": True}, {"counts": True, "sampling": None}])
 def test_other_kinds_of_network(options):
     graph, _, planted = with_outliers([0.08] * 3, **options)
-    flagged = set(hs.RobustLowRank().fit(graph).outliers_)
-    assert planted <= flagged
-    assert len(flagged - planted) <= 3
+    assert_finds(planted, graph)
+
+
+@pytest.mark.parametrize("rate", [0.06, 0.1])
+def test_hubs_are_told_from_a_core_with_as_many_links(rate):
+    rates = [[0.4, 0.05, rate], [0.05, 0.01, rate], [rate] * 3]
+    graph, labels, _ = hs.simulate_blocks(1010, rates, [80, 920, 10])
+    assert_finds(np.flatnonzero(labels == 2), graph)
+
+
+@pytest.mark.parametrize("incoming", [False, True])
+def test_bots_whose_links_run_one_way(incoming):
+    rates = np.zeros((4, 4))
+    rates[:3, :3], rates[3, :3] = RATES, 0.025  # as many links out as anyone
+    graph, labels, _ = hs.simulate_blocks(
+        1020, rates.T if incoming else rates, [333] * 3 + [20], directed=True
+    )
+    assert_finds(np.flatnonzero(labels == 3), graph)
+
+
+def test_bots_that_fill_a_block_as_large_as_the_groups():
+    rates = np.full((31, 31), 0.04)
+    rates[:30, :30] = 0.002 + 0.7 * np.eye(30)
+    graph, labels, _ = hs.simulate_blocks(620, rates)
+    assert_finds(np.flatnonzero(labels == 30), graph)
+
+
+def test_nodes_without_a_link_change_nothing_for_the_others():
+    links = with_outliers([0.05] * 3, sampling=None)[0].links
+    padded = scipy.sparse.block_diag([links, scipy.sparse.csr_array((3000, 3000))])
+    alone, beside = (find_outliers(hs.PartialGraph.from_matrix(a)) for a in (links, padded))
+    assert len(alone.model.outliers_) > 15
+    assert beside.model.outliers_ == alone.model.outliers_
+    assert beside.table["p_value"].to_list() == [*alone.table["p_value"], *[1] * 3000]
+
+
+def test_a_hub_of_many_cliques_gets_its_true_rate_to_each():
+    cliques = nx.disjoint_union_all([nx.complete_graph(8)] * 20)
+    cliques.add_edges_from((160, node) for node in range(0, 160, 2))
+    model = hs.RobustLowRank().fit(hs.PartialGraph.from_matrix(nx.to_numpy_array(cliques)))
+    assert model.outliers_ == [160]
+    assert model.probabilities(np.full(160, 160), np.arange(160)) == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_seed_hardly_changes_a_real_list(shared_data):
+    graph = hs.read_graph(shared_data / "networks" / "usair" / "edges.csv")
+    lists = [set(hs.RobustLowRank(random_state=seed).fit(graph).outliers_) for seed in range(4)]
+    assert len(set.intersection(*lists)) >= 0.5 * max(map(len, lists)) > 0
 
 
 def test_bipartite_network():
@@ -82,12 +134,7 @@ def test_bipartite_network():
     graph, labels, _ = hs.simulate_blocks(
         800, rates + rates.T, [250, 250, 12, 150, 150], second_side=[0, 0, 0, 1, 1]
     )
-    flagged, planted = (
-        set(hs.RobustLowRank().fit(graph).outliers_),
-        set(np.flatnonzero(labels == 2)),
-    )
-    assert planted <= flagged
-    assert len(flagged - planted) <= 2
+    assert_finds(np.flatnonzero(labels == 2), graph, false=2)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +148,13 @@ def test_bipartite_network():
         {"connectivity": 0.01 + np.diag([0.04, 0.04, 0.4]), "proportions": [48, 48, 4]},
         {"connectivity": 0.05 - 0.045 * np.eye(3)},
         {"connectivity": [[0.4, 0.05], [0.05, 0.01]], "proportions": [8, 92]},
+        {"directed": True, "weights": np.random.default_rng(3).lognormal(-0.25, 0.7, 1000)},
+        {
+            "connectivity": [[0, 0, 0], [0.08, 0, 0], [0.02, 0.2, 0]],
+            "proportions": [50, 30, 20],
+            "directed": True,
+            "weights": np.random.default_rng(4).lognormal(-0.25, 0.7, 1000),
+        },
     ],
     ids=[
         "even",
@@ -111,6 +165,8 @@ def test_bipartite_network():
         "small group",
         "opposites",
         "core",
+        "directed",
+        "food web",
     ],
 )
 def test_ordinary_networks_raise_no_alarm(options):

@@ -1,12 +1,16 @@
-"""The tail probabilities, against SciPy and plain summation."""
+"""The parts of the test, against SciPy, plain summation and planted truths."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
+import halfseen as hs
+from halfseen.networks.blocks.degrees import degree_weights
+from halfseen.networks.outliers import balance, groups
 from halfseen.networks.outliers.degree import Unevenness, fit_unevenness, log_tail
 from halfseen.networks.outliers.profile import beta_binomial_tail
 from halfseen.networks.outliers.scores import discoveries
+from halfseen.networks.outliers.tiers import in_tiers
 
 
 @pytest.mark.parametrize(
@@ -43,6 +47,26 @@ def test_unevenness_is_recovered_despite_hubs(spread, tail):
     degree = rng.poisson(20 * factor).astype(float)
     law = fit_unevenness(degree, np.full(4000, 20.0), np.zeros(4000, int), 1)[0]
     assert (law.spread[0], law.tail[0]) == pytest.approx((spread, tail), abs=0.16)
+
+
+@pytest.mark.parametrize("spread", [0, 0.4])
+def test_one_way_p_values_are_uniform_however_loosely_directions_balance(spread):
+    rng = np.random.default_rng(0)
+    sent, received = rng.lognormal(0, spread, (2, 1500))
+    links = rng.random((1500, 1500)) < 0.02 * np.outer(sent, received)
+    graph = hs.PartialGraph.from_matrix(links.astype(float), directed=True)
+    views = groups.views(graph, np.zeros(1500, int), np.ones(1500, bool), 1)
+    for log_p in balance.log_p_values(*views):
+        assert np.quantile(np.exp(log_p), [0.05, 0.5]) == pytest.approx([0.05, 0.5], abs=0.03)
+
+
+def test_only_a_clear_gap_cuts_a_block_into_tiers():
+    graph, labels, _ = hs.simulate_blocks(600, [[0.5, 0.1], [0.1, 0.02]], [1, 5])
+    tiers = in_tiers(graph, np.zeros(600, int), degree_weights(graph))
+    assert list(tiers) == list(1 - labels)
+    weights = np.random.default_rng(0).lognormal(-0.5, 1, 600)
+    graph = hs.simulate_blocks(600, [[0.04]], weights=weights).graph
+    assert not in_tiers(graph, np.zeros(600, int), degree_weights(graph)).any()
 
 
 def test_discoveries_match_scipy():

@@ -37,9 +37,8 @@ class Penalised:
     caveat: str
 
     def rates(self, i: Ints, j: Ints) -> Floats:
-        return np.asarray(self.factors.scores(i, j) + sparse.lookup(self.deviations, i, j)).clip(
-            0, 1
-        )
+        rates = self.factors.scores(i, j) + sparse.lookup(self.deviations, i, j)
+        return np.asarray(rates.clip(0, 1))
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -55,25 +54,30 @@ class Penalised:
 
 def fit_penalised(
     graph: PartialGraph,
-    lambdas: tuple[float | None, float | None],
+    seed: int,
+    *,
+    lambda1: float | None,
+    lambda2: float | None,
     epsilon: float,
     solver: str,
-    limits: tuple[float | None, int | None, int | None],
-    seed: int,
+    tolerance: float | None,
+    max_iterations: int | None,
+    max_rank: int | None,
 ) -> Penalised:
-    """`limits` are the tolerance, the most steps and the highest rank; None for the usual ones."""
+    """The settings are those of `RobustLowRank`."""
     if solver not in SOLVERS:
         raise InputError(f"No solver {solver!r}. Choose from {listing(['auto', *SOLVERS])}.")
     data, rng, n = Observations(graph), np.random.default_rng(seed), graph.n_nodes
     degrees = np.diff(data.links.indptr)
     top, noise = emptying_lambda1(data, rng), 2 * float(np.sqrt(degrees[degrees > 0].mean()))
-    lambda1 = lambdas[0] or min(noise, 0.75 * top)
-    lambda2 = lambdas[1] or max(1.5 * noise, 2 * float(np.sqrt(np.quantile(degrees, 0.99))))
+    lambda1 = lambda1 or min(noise, 0.75 * top)
+    lambda2 = lambda2 or max(1.5 * noise, 2 * float(np.sqrt(np.quantile(degrees, 0.99))))
     penalties = Penalties(lambda1, lambda2, epsilon)
-    solve, tolerance, most = SOLVERS[solver]
-    space = Subspace(data.n, limits[2] * data.copies if limits[2] else data.rank_limit, rng)
+    solve, usual_tolerance, usual_most = SOLVERS[solver]
+    space = Subspace(data.n, max_rank * data.copies if max_rank else data.rank_limit, rng)
     if lambda1 < top:
-        found = solve(data, penalties, space, limits[0] or tolerance, limits[1] or most)
+        limits = tolerance or usual_tolerance, max_iterations or usual_most
+        found = solve(data, penalties, space, *limits)
     if lambda1 >= top or (found.converged and not found.point.trial.low.rank):
         raise InputError(
             f"lambda1 = {lambda1:g} and lambda2 = {lambda2:g} empty the fit: nothing is left of "
@@ -119,7 +123,10 @@ def _caveat(found: Solution, norms: Floats, flagged: int) -> str:
     if 0 < flagged <= len(norms) / 2:
         return ""
     low, high = 2 * np.quantile(norms, [0.9, 1])
+    text = f"At this lambda2 {'most nodes are outliers' if flagged else 'no node is an outlier'}."
+    if high < 1.01 * low:
+        return f"{text} No node stands out: many pass the threshold together, at {high:.3g}."
     return (
-        f"At this lambda2 {'most nodes are outliers' if flagged else 'no node is an outlier'}. "
-        f"Its useful range is about {low:.3g} (a tenth of the nodes) to {high:.3g} (one node)."
+        f"{text} Its useful range is about {low:.3g} (a tenth of the nodes) to {high:.3g} "
+        "(one node)."
     )

@@ -65,11 +65,14 @@ class RobustLowRank(NetworkModel):
         else:
             self.fit_ = fit_penalised(
                 graph,
-                (self.lambda1, self.lambda2),
-                self.epsilon,
-                "proximal" if solver == "auto" else solver,
-                (self.tolerance, self.max_iterations, self.max_rank),
                 seed,
+                lambda1=self.lambda1,
+                lambda2=self.lambda2,
+                epsilon=self.epsilon,
+                solver="proximal" if solver == "auto" else solver,
+                tolerance=self.tolerance,
+                max_iterations=self.max_iterations,
+                max_rank=self.max_rank,
             )
             self.objective_, self.gap_ = self.fit_.objective, self.fit_.gap
             self.converged_ = self.fit_.converged

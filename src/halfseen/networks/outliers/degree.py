@@ -9,10 +9,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma, gammaln, log_ndtr, ndtr, polygamma
+from scipy.sparse import csr_array
+from scipy.special import digamma, gammaln, log_ndtr, ndtr
 
 from halfseen.networks.outliers.groups import View
-from halfseen.networks.pairs import group_sums
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 _STEP = 0.04
@@ -35,7 +35,7 @@ class Unevenness(NamedTuple):
 def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, bool]:
     """For each node's degree; and whether the `trusted` nodes' degrees are uneven."""
     labels, k = view.labels, len(view.rates)
-    typical, known = typical_degrees(view)
+    typical, known = view.typical
     others = np.maximum(np.bincount(labels, view.member, k)[labels] - view.member, 1)
     found, uneven = np.zeros(len(labels)), False
     for side in sides:
@@ -52,26 +52,6 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
     return found, uneven
 
 
-def typical_degrees(view: View) -> tuple[Floats, Floats]:
-    """The mean degree of a typical node in each node's place, and the links it is judged from.
-
-    A node is left out of its own estimate, and large degrees count as merely high.
-    """
-    labels, k = view.labels, len(view.rates)
-    unit = np.einsum("ib,ib->i", view.exposure, view.rates.astype(np.float32)[labels]) + 1e-9
-    counted = view.degree
-
-    def among_others(values: Floats) -> Floats:
-        own = values * view.member
-        return np.asarray(np.bincount(labels, own, k)[labels] - own).clip(0)
-
-    for _ in range(8):
-        known = among_others(counted) + 0.5
-        typical = unit * known / (among_others(unit) + 0.1 * unit)
-        counted = np.minimum(view.degree, 2 * typical + 2 * np.sqrt(typical))
-    return typical, known
-
-
 def fit_unevenness(
     degree: Floats, typical: Floats, labels: Ints, k: int
 ) -> tuple[Unevenness, Unevenness]:
@@ -79,6 +59,11 @@ def fit_unevenness(
     laws, masses = _laws()
     some = np.flatnonzero(degree > 0)
     some = some[:: 1 + len(some) // _MOST_FITTED]
+    # Nodes with like degrees and like typical ones share a row of the tables.
+    keys = np.round(np.log(degree[some]) / _STEP) * 10_000 + np.round(np.log(typical[some]) / _STEP)
+    _, first, row = np.unique(keys, return_index=True, return_inverse=True)
+    tally = csr_array((np.ones(len(some), np.float32), (labels[some], row)), shape=(k, len(first)))
+    some = some[first]
     d, logs = degree[some, None], np.log(typical[some, None]) + _GRID
     means = np.exp(logs)
     chance = np.exp((d * logs - means - gammaln(d + 1)).clip(-50)).astype(np.float32)
@@ -88,7 +73,7 @@ def fit_unevenness(
     as_hub = ((ratio > 1.5) / (degree[some] * 2 * np.sqrt(ratio / 1.5))).astype(np.float32)
     price = _PRICE * ((laws.spread > 0) + 1.0 * (laws.tail > 0))
     tables = [
-        group_sums(labels[some], k, np.log((1 - share) * ordinary + share * as_hub[:, None]))
+        tally @ np.log((1 - share) * ordinary + share * as_hub[:, None])
         for share in (0, *_HUB_SHARES)
     ]
     scores = np.array([table.sum(axis=0) - price for table in tables])
@@ -97,9 +82,8 @@ def fit_unevenness(
     own = tables[min(int(share), 1)] - price - _PRICE
     own[:, shared] += _PRICE + price[shared]
     chosen = own.argmax(axis=1)
-    return Unevenness(*(x[np.full(k, shared)] for x in laws)), Unevenness(
-        *(x[chosen] for x in laws)
-    )
+    for_all = np.full(k, shared)
+    return Unevenness(*(x[for_all] for x in laws)), Unevenness(*(x[chosen] for x in laws))
 
 
 def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
@@ -119,7 +103,7 @@ def _beyond(shape: Floats, typical: Floats, law: Unevenness) -> Floats:
         t = edge + room
         pole = tail / np.maximum(1 + tail * t, 1e-12)
         slope = digamma(shape + t) + variance * t - pole - level
-        curve = polygamma(1, shape + t) + variance + pole**2
+        curve = _trigamma(shape + t) + variance + pole**2
         step = (slope / (curve * room)).clip(-1, 1)
         if np.abs(step).max(initial=0) < 1e-6:
             break
@@ -129,6 +113,12 @@ def _beyond(shape: Floats, typical: Floats, law: Unevenness) -> Floats:
     far = np.abs(root) > 0.02
     root[far] += np.log(t[far] * np.sqrt(curve[far]) / root[far]) / root[far]
     return np.asarray(log_ndtr(root))
+
+
+def _trigamma(x: Floats) -> Floats:
+    """To 1e-4, by its asymptotic series. SciPy's polygamma is many times slower."""
+    far = 1 / (x + 2)
+    return 1 / x**2 + 1 / (x + 1) ** 2 + far * (1 + far * (1 / 2 + far * (1 / 6 - far**2 / 30)))
 
 
 @cache

@@ -1,7 +1,7 @@
 """The groups that nodes are compared with, and each node's links to them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from halfseen.networks import sparse
 from halfseen.networks.blocks.degrees import degree_weights, observed_views
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import indicator
+from halfseen.networks.pairs import group_sums
 from halfseen.networks.sparse import Floats, Ints, Mask
 
-PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
+_PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
 
 
@@ -38,7 +38,7 @@ class View:
         exposure = self._summed(self.exposure, self.member * self.weight)
         overall = (links.sum() + 1) / (exposure.sum() + 1)
         reach = self.exposure.sum(axis=0, dtype=float) + 1e-9
-        prior = PRIOR_LINKS * reach / reach.sum()
+        prior = _PRIOR_LINKS * reach / reach.sum()
         return links + prior, exposure + prior / overall
 
     @cached_property
@@ -56,14 +56,28 @@ class View:
         )
         return own, partner
 
+    @cached_property
+    def typical(self) -> tuple[Floats, Floats]:
+        """The mean degree of a typical node in each node's place, and the links it is judged from.
+
+        A node is left out of its own estimate, and large degrees count as merely high.
+        """
+        labels, k = self.labels, len(self.rates)
+        unit = np.einsum("ib,ib->i", self.exposure, self.rates.astype(np.float32)[labels]) + 1e-9
+
+        def among_others(values: Floats) -> Floats:
+            own = values * self.member
+            return np.asarray(np.bincount(labels, own, k)[labels] - own).clip(0)
+
+        counted, units = self.degree, among_others(unit) + 0.1 * unit
+        for _ in range(8):
+            known = among_others(counted) + 0.5
+            typical = unit * known / units
+            counted = np.minimum(self.degree, 2 * typical + 2 * np.sqrt(typical))
+        return typical, known
+
     def _summed(self, table: Floats, weights: Floats | Mask) -> Floats:
-        members = indicator(self.labels, table.shape[1]).multiply(weights[:, None])
-        return np.asarray(members.T.astype(np.float32) @ table, float)
-
-
-def unweighted(graph: PartialGraph) -> PartialGraph:
-    """The tests ask whom a node links to, not how often."""
-    return replace(graph, links=graph.adjacency, counts=False) if graph.counts else graph
+        return group_sums(self.labels, table.shape[1], table * weights[:, None])
 
 
 def views(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Iterator[View]:

@@ -1,6 +1,6 @@
 """The blocks fitted again without the outliers, and each outlier's own rates to those blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,15 @@ from halfseen.networks import sparse
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.model import capped
-from halfseen.networks.nodes import Nodes
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.scores import Scores, fit_blocks
+from halfseen.networks.outliers.partitions import MOST_BLOCKS
+from halfseen.networks.outliers.scores import Scores
+from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints, Mask
 
+_LARGE = 50_000  # links, past which finer blocks would cost several times more
+_BLENDS = np.linspace(0, 1, 11)
 _PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
 
 
@@ -61,34 +64,34 @@ class Separated:
             exposure, usual = (seen @ inliers[-1 - view])[out].clip(0), table[self.labels[out]]
             weight = (hits.sum(axis=1) + 1) / ((exposure * usual).sum(axis=1) + 1)
             usual = usual * weight[:, None]
-            prior = _PRIOR_LINKS * model.k_**0.5 / ((exposure * usual).sum(axis=1) + 1)
-            # Counted in links, so that a block where few are expected is soon overruled.
-            leaning = prior[:, None] * exposure.mean(axis=1, keepdims=True) + 1e-9
-            own[view, out] = (hits + leaning * usual) / (exposure + leaning) - usual
+            own[view, out] = _own_rates(hits, exposure, usual) - usual
             ends[view, out, self.labels[out]] = weight
         return Factors(
             np.hstack([ends[0] @ rates + own[0], inliers[0]]), np.hstack([ends[-1], own[-1]])
         )
 
 
+def _own_rates(hits: Floats, exposure: Floats, usual: Floats) -> Floats:
+    """By outlier and block, leaning on its likeliest blend of `usual` rates with even ones."""
+    expected = (exposure * usual).sum(axis=1, keepdims=True)
+    even = (exposure > 0) * expected / (exposure.sum(axis=1, keepdims=True) + 1e-9)
+    fits = [
+        (hits * np.log(usual + share * (even - usual) + 1e-30)).sum(axis=1) for share in _BLENDS
+    ]
+    usual = usual + _BLENDS[np.argmax(fits, axis=0), None] * (even - usual)
+    # Counted in links, so that a block where few are expected is soon overruled.
+    prior = _PRIOR_LINKS * hits.shape[1] ** 0.5 / (expected + 1)
+    leaning = prior * exposure.mean(axis=1, keepdims=True) + 1e-9
+    return np.asarray((hits + leaning * usual) / (exposure + leaning))
+
+
 def separate(graph: PartialGraph, scores: Scores, flagged: Ints, seed: int) -> Separated:
-    graph, kept = groups.unweighted(graph), np.ones(graph.n_nodes, bool)
+    everyone = np.ones(graph.n_nodes, bool)
+    graph, kept = among(graph, everyone), everyone.copy()
     kept[flagged] = False
-    rest = _among(graph, kept)
+    rest = among(graph, kept)
     if not rest.n_links:  # a star, say: the outliers are all that there is to fit
-        kept[:] = True
-        rest = _among(graph, kept)
-    blocks = fit_blocks(rest, scores.uneven, "auto", seed)
+        rest, kept = graph, everyone
+    k = (1, MOST_BLOCKS) if rest.n_links > _LARGE else None
+    blocks = BlockModel(k=k, degree_corrected=scores.uneven, random_state=seed).fit(rest)
     return Separated(graph, scores, flagged, kept, blocks)
-
-
-def _among(graph: PartialGraph, kept: Mask) -> PartialGraph:
-    """The network of these nodes alone."""
-    side, seen = graph.names.second_side, graph.observed
-    return PartialGraph(
-        Nodes(graph.nodes.filter(kept), None if side is None else side[kept]),
-        sparse.tidy(graph.links[kept][:, kept]),
-        replace(
-            seen, classes=seen.classes[kept], exceptions=sparse.tidy(seen.exceptions[kept][:, kept])
-        ),
-    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from halfseen.networks.outliers import degree, groups
+from halfseen.networks.outliers import groups
 from halfseen.networks.outliers.inliers import Separated
 from halfseen.networks.sparse import Floats
 
@@ -24,33 +24,29 @@ class Portrait(NamedTuple):
     incoming: bool  # in a directed network, whether these are its incoming links
     links: Floats  # to each block's inliers
     typical: Floats  # the same for a typical node of its block, with the same pairs observed
+    opposite: tuple[float, float] | None  # if directed, the totals of both in the other direction
 
 
 def portraits(fit: Separated) -> list[Portrait]:
     """One for each flagged node, in their order."""
-    nodes, labels = fit.flagged, fit.labels
-    if not len(nodes):
+    if not len(fit.flagged):
         return []
-    found: list[Portrait] = []
-    oddity = np.full(len(nodes), -1.0)
-    for incoming, view in enumerate(groups.views(fit.graph, labels, fit.kept, fit.rank)):
-        usual = view.exposure[nodes] * view.rates[labels[nodes]] + 1e-12
-        usual *= (degree.typical_degrees(view)[0][nodes] / usual.sum(axis=1))[:, None]
-        links = view.links[nodes].astype(float)
-        surplus = np.where(links > usual, xlogy(links, links / usual) - links + usual, 0).sum(
-            axis=1
-        )
-        for at in np.flatnonzero(surplus > oddity):
-            node, block = nodes[at], int(labels[nodes[at]])
-            many = fit.scores.log_p_degree[node] < _MANY
-            kind, between = _kind(
-                links[at], usual[at], view.exposure[node], view.rates, block, many
-            )
-            found[at : at + 1] = [
-                Portrait(kind, block, between, bool(incoming), links[at], usual[at])
-            ]
-        oddity = surplus
-    return found
+    views = list(groups.views(fit.graph, fit.labels, fit.kept, fit.rank))
+    return [_portrait(node, views, fit.scores.log_p_degree[node] < _MANY) for node in fit.flagged]
+
+
+def _portrait(node: int, views: list[groups.View], many: bool) -> Portrait:
+    """In a directed network, of the direction in which the node has more links to explain."""
+    block = int(views[0].labels[node])
+    links = np.array([view.links[node] for view in views], float)
+    usual = np.array([view.exposure[node] * view.rates[block] for view in views]) + 1e-12
+    usual *= np.array([[view.typical[0][node]] for view in views]) / usual.sum(axis=1)[:, None]
+    surplus = np.where(links > usual, xlogy(links, links / usual) - links + usual, 0).sum(axis=1)
+    at = int(surplus.argmax())
+    view = views[at]
+    kind, between = _kind(links[at], usual[at], view.exposure[node], view.rates, block, many)
+    opposite = (links[1 - at].sum(), usual[1 - at].sum()) if len(views) == 2 else None
+    return Portrait(kind, block, between, bool(at), links[at], usual[at], opposite)
 
 
 def _kind(

@@ -15,10 +15,10 @@ from halfseen.networks.outliers.groups import View
 from halfseen.networks.pairs import group_sums
 from halfseen.networks.sparse import Floats, Ints, Mask
 
-_CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -0.5))
+_CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -1))
 _ODD_SHARES = (0.01, 0.05)
 _PRICE = 2.0  # nats that a parameter must gain
-_MOST_FITTED = 10_000
+_MOST_FITTED = 4000
 
 
 class _Tables(NamedTuple):
@@ -50,7 +50,7 @@ def log_p_values(view: View, sides: list[Mask]) -> Floats:
 def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
     """By group: the one that suits all these nodes, or the group's own where clearly looser."""
     nodes = nodes[view.degree[nodes] > 1]
-    nodes = nodes[:: 1 + len(nodes) // _MOST_FITTED]
+    nodes = nodes[:: 1 + len(nodes) // _MOST_FITTED].copy()  # a stride would be compiled anew
     logs = _likelihoods(tables, nodes, _CONCENTRATIONS)
     by_group = [
         group_sums(view.labels[nodes], len(view.rates), mixed)
@@ -145,16 +145,21 @@ def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Flo
     for i in range(lo, hi):
         known = _usual_shares(tables, i, shares)
         size = 1 / (1 / concentrations[i] + 1 / known)
-        reach = degree = largest = 0.0
+        reach = degree = pairs = 0.0
+        home = 0
         for b in range(len(shares)):
             reach += tables.exposure[i, b]
+            pairs += tables.exposure[i, b] / tables.partner_weight[b]
             degree += tables.links[i, b]
-            largest = max(largest, shares[b])
+            home = b if shares[b] > shares[home] else home
+        # No node is odd for keeping to its main group, unless that group leads only by its size.
+        if shares[home] * pairs < 0.8 * tables.exposure[i, home] / tables.partner_weight[home]:
+            home = -1
         least = away_links = away_share = 0.0
         cells = away_cells = 0
         for b in range(len(shares)):
             links = np.float64(tables.links[i, b])
-            if 0 < shares[b] < largest:
+            if shares[b] > 0 and b != home:
                 cells += 1
                 least = min(least, beta_binomial_tail(links, degree, shares[b], size))
             if 0 < shares[b] * reach < 0.8 * tables.exposure[i, b]:

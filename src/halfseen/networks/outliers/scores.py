@@ -1,17 +1,21 @@
-"""One p-value a node, from its degree and from where its links go."""
+"""One p-value a node, from its degree and from where, and which way, its links go."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from halfseen.networks.blocks.model import BlockModel
+from halfseen.core.parallel import run_tasks
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.outliers import degree, groups, profile
+from halfseen.networks.outliers import balance, degree, groups, profile
 from halfseen.networks.outliers.loose import loose_blocks
+from halfseen.networks.outliers.partitions import Partitioner
+from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.sparse import Floats, Ints, Mask
 
-_LARGE, _MOST_BLOCKS = 50_000, 64  # links, and the most blocks fitted past them
+_WORK_OF_A_NODE = 10  # in link ends
+_PARTITIONS = (2e4, 21), (1e5, 11), (5e5, 5), (5e6, 3)  # how many, below this much work
 _SUSPECT_FDR = 0.25
 _ASTRAY = np.log(0.02)
 _SHOULDER = np.log(10), np.log(3000)  # the range of −log p that shows how ordinary nodes tail off
@@ -24,36 +28,44 @@ class Scores:
 
     log_p: Floats
     log_p_degree: Floats
+    tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
 
     def flagged(self, fdr: float) -> Ints:
-        return discoveries(self.log_p, fdr)
+        oddest = np.argsort(self.log_p, kind="stable")[: self.tested]
+        return oddest[discoveries(self.log_p[oddest], fdr)]
 
 
 def discoveries(log_p: Floats, fdr: float) -> Ints:
     """Benjamini and Hochberg's rule. The smallest p-value comes first."""
     order = np.argsort(log_p, kind="stable")
-    passing = log_p[order] <= np.log(fdr * np.arange(1, len(order) + 1) / len(order))
+    passing = log_p[order] <= np.log(fdr) + np.log(np.arange(1, len(order) + 1) / len(order))
     return order[: np.flatnonzero(passing).max(initial=-1) + 1]
 
 
 def score_nodes(graph: PartialGraph, seed: int) -> Scores:
-    graph = groups.unweighted(graph)
-    design = "dyad" if graph.sampled is None else "node"
-    return score_against(graph, fit_blocks(graph, True, design, seed).labels_)
+    """Each node's median over several partitions, so that no one start of the search decides.
+
+    A node without a link is not tested, and changes nothing for the others.
+    """
+    linked = graph.degrees > 0
+    graph = among(graph, linked)
+    work = graph.neighbours.nnz + (1 + graph.directed) * _WORK_OF_A_NODE * graph.n_nodes
+    count = next((count for most, count in _PARTITIONS if work < most), 1)
+    score = partial(_from_one_start, Partitioner.of(graph, seed))
+    each = run_tasks(score, [[seed, start] for start in range(count)], "Testing the nodes")
+    log_p, by_degree = np.zeros((2, len(linked)))
+    log_p[linked] = np.median([one.log_p for one in each], axis=0)
+    by_degree[linked] = np.median([one.log_p_degree for one in each], axis=0)
+    uneven = 2 * sum(one.uneven for one in each) > count
+    inflation = float(np.median([one.inflation for one in each]))
+    return Scores(log_p, by_degree, graph.n_nodes, uneven, inflation)
 
 
-def fit_blocks(graph: PartialGraph, degree_corrected: bool, sampling: str, seed: int) -> BlockModel:
-    """On a large network, finer blocks would cost several times more."""
-    k = (1, _MOST_BLOCKS) if graph.n_links > _LARGE else None
-    model = BlockModel(k=k, degree_corrected=degree_corrected, sampling=sampling, random_state=seed)
-    return model.fit(graph)
-
-
-def score_against(graph: PartialGraph, labels: Ints) -> Scores:
+def _from_one_start(partitioner: Partitioner, seed: list[int]) -> Scores:
     """Test every node twice, the second time without the suspects, who would mask each other."""
-    labels = np.unique(labels, return_inverse=True)[1]
+    graph, labels = partitioner.problem.graph, partitioner.labels(np.random.default_rng(seed))
     grouped = ~loose_blocks(graph, labels)[labels]
     labels = groups.nearest(graph, labels, grouped, labels.max() + 1)
     log_p, by_degree, uneven = _tests(graph, labels, grouped)
@@ -62,19 +74,23 @@ def score_against(graph: PartialGraph, labels: Ints) -> Scores:
     if not member.all() or not grouped.all():
         log_p, by_degree, uneven = _tests(graph, labels, member)
     log_p, inflation = _empirical(log_p, grouped)
-    return Scores(log_p, by_degree, uneven, inflation)
+    return Scores(log_p, by_degree, len(labels), uneven, inflation)
 
 
 def _tests(graph: PartialGraph, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
     side = groups.sides(graph)
     parts = [side == own for own in np.unique(side)]
     combined, by_degree, uneven = [], [], False
-    for view in groups.views(graph, labels, member, labels.max() + 1):
+    views = list(groups.views(graph, labels, member, labels.max() + 1))
+    one_way = balance.log_p_values(*views) if graph.directed else None
+    for at, view in enumerate(views):
         astray = profile.log_p_values(view, parts)
         # The two tests are independent at ordinary nodes, so one may screen for the other's fit.
         many, wide = degree.log_p_values(view, parts, astray > _ASTRAY)
-        combined.append(many + astray + np.log1p(-many - astray))  # Fisher's combination
         by_degree.append(many)
+        if one_way is not None:
+            many = _least([many, one_way[at]])
+        combined.append(many + astray + np.log1p(-many - astray))  # Fisher's combination
         uneven |= wide
     return _least(combined), _least(by_degree), uneven
 
