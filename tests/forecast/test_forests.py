@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import norm
 
 import halfseen as hs
+from halfseen import InputError
 from halfseen.forecast import AdditiveModel, QuantileForest, StackedForest
 from halfseen.forecast.forests.explain import lasso_selection
 
@@ -99,3 +100,9 @@ def test_effects_transfer_from_a_finer_table():
         for given in (None, source)
     )
     assert helped < 0.6 * alone
+
+
+@pytest.mark.parametrize("value", [0.5, "sqrt", -1])
+def test_max_features_is_a_count_and_never_a_share(value):
+    with pytest.raises(InputError, match="max_features must be a whole number"):
+        QuantileForest(max_features=value).fit(np.eye(3), np.ones(3))

@@ -117,7 +117,7 @@ class ZoneWork:
                 shared = remember(self.shared + shift, zone, rows, lags)
                 signals += [shared.day - shared.slow, shared.similar_days - shared.slow]
                 signals.append(shared.slow / 3)
-            inputs = np.array(signals, np.float32).clip(-_LARGEST_INPUT, _LARGEST_INPUT).T
+            inputs = np.array(signals, np.float32).clip(-_LARGEST_INPUT, _LARGEST_INPUT).T.copy()
             target = (surprise[rows] - memory.anchor).astype(np.float32)
             out.append(Examples(inputs, target, memory.anchor))
         return out

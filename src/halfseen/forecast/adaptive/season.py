@@ -63,7 +63,6 @@ class Season:
         self.rows = np.concatenate([item.rows for item in work])
         ordered = [kinds[kind] for kind in range(1 + training) for kinds in examples]
         self.examples = Examples(*(np.concatenate(part) for part in zip(*ordered, strict=True)))
-        self.examples = self.examples._replace(inputs=np.ascontiguousarray(self.examples.inputs))
 
     def _older_rows(self, usual: Usual, since: int, zones: int, rng: np.random.Generator) -> Rows:
         """The recent rows before the season, and a sample of the others that the lead allows."""

@@ -32,6 +32,9 @@ class QuantileForest(Estimator):
     random_state: int = 0
 
     def fit(self, inputs: ArrayLike, target: ArrayLike) -> Self:
+        for name, value in self.get_params().items():
+            if value is not None and (not isinstance(value, int | np.integer) or value < 0):
+                raise InputError(f"{name} must be a whole number from 0, not {value!r}.")
         values, outcomes = _matrix(inputs), np.asarray(target, float)
         if outcomes.shape != (len(values),) or not len(values) or not np.isfinite(outcomes).all():
             raise InputError("A forest needs at least one row, and a number as each row's target.")
@@ -49,8 +52,8 @@ class QuantileForest(Estimator):
         values, levels = _matrix(inputs), np.array([] if quantiles is None else quantiles, float)
         if values.shape[1] != len(self.edges_):
             raise InputError(f"The forest has {len(self.edges_)} inputs, not {values.shape[1]}.")
-        if not ((levels > 0) & (levels < 1)).all():
-            raise InputError("Quantiles must lie between 0 and 1.")
+        if levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
+            raise InputError("Quantiles must be a list of numbers between 0 and 1.")
         out = np.empty((len(values), len(levels) + 1))
         at_once = max(_LEAVES_AT_ONCE // self.n_estimators, 1)
         for start in range(0, len(values), at_once):

@@ -65,7 +65,8 @@ class StackedForest(Estimator):
         else:
             data = as_table(later, "the later table")
             predictions = self.model_.predict(data)
-        inputs = self._inputs(data)
+        if not (inputs := self._inputs(data)).width:
+            raise InputError("The forest has no input. Give it a term or a covariate.")
         errors = (data.numbers(name) - predictions) / self._sizes(data)
         values = inputs.to_numpy()
         known = np.isfinite(errors) & np.isfinite(values).all(axis=1)
@@ -91,6 +92,8 @@ class StackedForest(Estimator):
 
     def importance(self, quantile: float = 0.5, repeats: int = 3) -> pl.DataFrame:
         """Permutation importance over the training rows, scaled to add up to 100."""
+        if repeats < 1:
+            raise InputError(f"repeats must be 1 or more, not {repeats}.")
         inputs, errors = self._sample()
         rises = explain.permutation_importance(self.forest_, inputs, errors, quantile, repeats)
         shares = 100 * rises.clip(0) / (rises.clip(0).sum() or 1)

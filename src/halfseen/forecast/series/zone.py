@@ -45,6 +45,17 @@ class Timing:
     def lead_weeks(self) -> int:
         return -(-self.lead_days // 7)
 
+    @cached_property
+    def calendar(self) -> dict[str, Floats]:
+        """The calendar's columns for zones with no holidays of their own."""
+        return self.calendar_with(None)
+
+    def calendar_with(self, marks: Floats | None) -> dict[str, Floats]:
+        year_end = self.seasons["year_end"]
+        return self.seasons | days_off(
+            self.axis, marks, self.public_holidays, self.weekend, year_end
+        )
+
     def days_before(self, rows: Rows, days: int) -> Rows:
         """The same time on the local clock, some days earlier, or as near as the lead allows."""
         axis = self.axis
@@ -78,8 +89,8 @@ class Zone:
     def derived(self) -> dict[str, Floats]:
         """The calendar and the temperatures."""
         timing, axis = self.timing, self.timing.axis
-        columns = timing.seasons | days_off(
-            axis, self.holiday, timing.public_holidays, timing.weekend, timing.seasons["year_end"]
+        columns = dict(
+            timing.calendar if self.holiday is None else timing.calendar_with(self.holiday)
         )
         if self.temperature is None:
             return columns
