@@ -446,3 +446,17 @@ def test_marks_as_numpy_writes_them(read):
 def test_a_lost_column_or_a_bad_cell_is_named(read, content, message):
     with pytest.raises(hs.InputError, match=message):
         read(content)
+
+
+def test_an_accent_is_the_same_however_it_is_stored(read):
+    apart = "Zoe\u0308"
+    graph = read(EDGES + f"{apart},NA\n", nodes=f"node,age\n{apart},3\n007,4\n")
+    assert graph.nodes.to_list() == read(EDGES).nodes.to_list() and graph.n_links == 5
+    assert graph.covariates.numbers["age"][-1] == 3
+    graph = read(EDGES.replace("Zoë", apart), unobserved="Zoë,NA\n")
+    assert (graph.n_nodes, graph.n_unobserved, graph.nodes[-1]) == (4, 1, apart)
+
+
+def test_titles_for_groups_of_columns_are_no_header(read):
+    graph = read(EDGES, nodes="Who,Facts,\nnode,age,size\nNA,3,1\n007,4,2\n")
+    assert (graph.n_nodes, graph.covariates.names) == (4, ["age", "size"])

@@ -15,15 +15,33 @@ MAX_NODES = 50_000_000
 
 def in_natural_order(names: pl.Series) -> pl.Series:
     """Distinct names, whole numbers first and by value, so that row order never matters."""
-    frame = names.unique().to_frame("name")
+    names = names.unique()
+    if names.dtype == pl.String and not (_composed(names) == names).all():
+        names = names.sort(descending=True)
+        names = names.filter(_composed(names).is_first_distinct())
+    frame = names.to_frame("name")
     by_value = pl.col("name").cast(pl.Int64, strict=False)
     return frame.sort(by_value, "name", nulls_last=True).to_series()
 
 
 def positions(known: pl.Series, names: pl.Series) -> Ints:
     """Where each name stands among the distinct `known` ones; -1 if it does not."""
-    coded = names.cast(pl.String).cast(pl.Enum(known.cast(pl.String)), strict=False)
-    return coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    known, names = known.cast(pl.String), names.cast(pl.String)
+    coded = names.cast(pl.Enum(known), strict=False).to_physical()
+    found = coded.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    if len(known) and len(lost := np.flatnonzero(found < 0)):
+        keys = _composed(known)
+        first = keys.is_first_distinct().arg_true()
+        again = _composed(names.gather(lost)).replace_strict(
+            keys.gather(first), first, default=None
+        )
+        found[lost] = again.cast(pl.Int32).fill_null(-1).to_numpy()
+    return found
+
+
+def _composed(names: pl.Series) -> pl.Series:
+    """One spelling for each text: macOS may store é as an e and an accent."""
+    return names.str.normalize("NFC")
 
 
 @dataclass(frozen=True, eq=False)

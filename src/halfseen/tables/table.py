@@ -202,7 +202,17 @@ def first_full_row(grid: Grid) -> int:
     counts = filled.sum(axis=1)
     if grid.separator == " ":  # every word of a title is a cell; R leaves out the corner
         return int(np.argmax((reach == usual) | ((reach == usual - 1) & (usual > 3))))
-    return int(np.argmax((counts > 0.6 * usual) & (counts >= min(usual, 2)) | (reach >= usual)))
+    row = int(np.argmax((counts > 0.6 * usual) & (counts >= min(usual, 2)) | (reach >= usual)))
+    return row + _heads_groups(grid.cells[row : row + 3, :usual])
+
+
+def _heads_groups(top: pl.DataFrame) -> bool:
+    """Whether the first of three rows has titles for groups of columns, above their own."""
+    if top.height < 3:
+        return False
+    groups, titles, values = (pl.Series(row, dtype=pl.String) for row in top.rows())
+    are_words = not cells.is_missing(titles).any() and not titles.str.contains(r"^[\d+-]").any()
+    return groups[1:].has_nulls() and are_words and values.str.contains(r"^[-+\d.,]+$").any()
 
 
 def with_header(grid: Grid, name: str, header_row: int) -> Table:

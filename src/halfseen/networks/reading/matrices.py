@@ -107,7 +107,9 @@ def _matrix_in(
         return None
     unnamed = columns is None or columns.drop_nulls().n_unique() < width
     titles: Any = range(1, width + 1) if unnamed else columns  # for messages
-    shown = replace(body, frame=body.frame.rename(dict(zip(body.columns, map(str, titles), strict=True))))
+    shown = replace(
+        body, frame=body.frame.rename(dict(zip(body.columns, map(str, titles), strict=True)))
+    )
     values = np.column_stack([_cell_values(shown, column) for column in shown.columns])
     if rows is None and columns is None and height == width:
         values = _with_blank_lines(values, body)

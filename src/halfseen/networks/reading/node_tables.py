@@ -96,7 +96,7 @@ def with_more_nodes(
     side = np.full(len(found.nodes), -1) if found.second_side is None else found.second_side * 1
     text = found.nodes.cast(pl.String)
     named = pl.concat([text[:0], *(column.unique() for column in names)])
-    new = in_natural_order(named.filter(~named.is_in(text.implode())))
+    new = in_natural_order(named.filter(positions(text.unique(), named) < 0))
     if not len(new):
         return found, side
     nodes, side = pl.concat([text, new]), np.append(side, np.full(len(new), -1))
