@@ -81,25 +81,16 @@ def _chain(i: Ints, j: Ints, is_link: Floats, n: int, seed: int, number: int) ->
     stiffness = sum(np.bincount(ends, 0.04 + 0.6 * is_link, n) for ends in (i, j))
     pace = (0.25 / np.sqrt(1 + stiffness)).astype(np.float32)
     state = 0.3 * rng.standard_normal((n, WIDTH), np.float32)
-    velocity, force = np.zeros_like(state), np.zeros_like(state)
+    velocity = np.zeros_like(state)
     level, variance, draws = (
         math.log((is_link.sum() + 1) / (len(i) + 2)),
         np.ones(WIDTH, np.float32),
         [],
     )
     for step in range(steps):
-        level += _step(
-            i,
-            j,
-            is_link,
-            level,
-            state,
-            velocity,
-            force,
-            pace,
-            variance,
-            rng.standard_normal(state.shape, np.float32),
-        )
+        # Momentum sums many kicks, so uniform ones serve as well as normal ones, and cost less.
+        noise = (rng.random(state.shape, np.float32) - 0.5) * 12**0.5
+        level += _step(i, j, is_link, level, state, velocity, pace, variance, noise)
         if step > steps // 5 and step % 10 == 0:  # the spreads are learned too
             squares = np.einsum("ij,ij->j", state, state)
             variance[0], variance[1:] = (
@@ -114,30 +105,40 @@ def _chain(i: Ints, j: Ints, is_link: Floats, n: int, seed: int, number: int) ->
 
 @kernel(fastmath=True)
 def _step(
-    i: Ints, j: Ints, is_link: Floats, level: float, state: Floats, velocity: Floats, force: Floats,
+    i: Ints, j: Ints, is_link: Floats, level: float, state: Floats, velocity: Floats,
     pace: Floats, variance: Floats, noise: Floats,
 ) -> float:  # fmt: skip
     """Move every node once; returns a damped Newton step for the level."""
-    slope, curvature, half = 0.0, 1.0, np.float32(0.5)
+    # With a 1 for its own term, one product gives the log odds and one sum every force.
+    place, own = state.copy(), np.empty(len(state), np.float32)
+    for node in range(len(state)):
+        own[node], place[node, 0] = state[node, 0] + (level - 1) / 2, 1
+        for x in range(1, WIDTH):
+            own[node] -= np.float32(0.25) * state[node, x] * state[node, x]
+    errors, one = np.empty(len(i), np.float32), np.float32(1)
     for at in range(len(i)):
-        a, b = state[i[at]], state[j[at]]
-        log_odds = np.float32(level) + a[0] + b[0]
-        for x in range(1, WIDTH):
-            log_odds += a[x] * b[x] - half * half * (a[x] * a[x] + b[x] * b[x])
-        chance = 1 / (1 + math.exp(-max(float(log_odds), -30.0)))
-        error = np.float32(is_link[at] - chance)
-        slope, curvature = slope + float(error), curvature + chance * (1 - chance)
-        force[i[at], 0] += error
-        force[j[at], 0] += error
-        for x in range(1, WIDTH):
-            force[i[at], x] += error * (b[x] - half * a[x])
-            force[j[at], x] += error * (a[x] - half * b[x])
+        a, b = np.uint32(i[at]), np.uint32(j[at])
+        log_odds = own[a] + own[b]
+        for x in range(WIDTH):
+            log_odds += place[a, x] * place[b, x]
+        errors[at] = log_odds
+    slope, curvature = 0.0, 1.0
+    for at in range(len(i)):
+        chance = one / (one + np.exp(-max(errors[at], np.float32(-30))))
+        errors[at] = is_link[at] - chance
+        slope, curvature = slope + errors[at], curvature + chance * (one - chance)
+    force = np.zeros_like(state)
+    for at in range(len(i)):
+        a, b, error = np.uint32(i[at]), np.uint32(j[at]), errors[at]
+        for x in range(WIDTH):
+            force[a, x] += error * place[b, x]
+            force[b, x] += error * place[a, x]
     for node in range(len(state)):
         for x in range(WIDTH):
-            push = pace[node] * (force[node, x] - state[node, x] / variance[x])
+            pull = 1 / variance[x] + (0.5 * force[node, 0] if x else 0.0)
+            push = pace[node] * (force[node, x] - pull * state[node, x])
             velocity[node, x] = (
                 _MOMENTUM * velocity[node, x] + push + (1 - _MOMENTUM**2) ** 0.5 * noise[node, x]
             )
             state[node, x] += pace[node] * velocity[node, x]
-            force[node, x] = 0
     return 0.3 * slope / curvature
