@@ -69,7 +69,5 @@ def shield_formulas(text: pl.Series) -> pl.Series:
     return text.zip_with(~risky.fill_null(False), "'" + text) if risky.any() else text
 
 
-def unshield_formulas(text: pl.Series) -> pl.Series:
-    if not text.str.starts_with("'").any():
-        return text
+def unshield_formulas(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'({_FORMULA_START})", "$1")

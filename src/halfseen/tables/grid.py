@@ -173,6 +173,9 @@ def _separator(sample: list[str]) -> str:
     present = [mark for mark in _SEPARATORS if mark in unquoted]
     if present == [","] and _commas_are_decimal(sample, later):
         return ""
+    steady = [mark for mark in present if len({line.count(mark) for line in later}) == 1]
+    if set(steady) - {","} and not re.search(r"(?<!\d),|,(?!\d)", unquoted):
+        present = [mark for mark in present if mark != ","]  # they are all within numbers
     if len(present) > 1:
         import clevercsv  # only where there is a choice: it is slow to import
 

@@ -43,7 +43,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its letter case, spaces and underscores."""
-        if name in self.frame.schema:
+        if name in self._names:
             return name
         matches = [column for column in self.columns if fold(column) == fold(name)]
         if len(matches) > 1:
@@ -96,6 +96,10 @@ class Table:
         return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
 
     @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.columns)
+
+    @cached_property
     def _decimal_mark(self) -> str:
         sample = self.frame[:_MARK_SEARCH_ROWS, :_MARK_SEARCH_ROWS].select(pl.col(pl.String))
         return cells.decimal_mark(pl.concat(sample.get_columns())) if sample.width else ""
@@ -139,6 +143,8 @@ def fold(name: str) -> str:
 
 
 def _first_unread(text: pl.Series, values: pl.Series) -> int | None:
+    if values.null_count() == text.null_count():
+        return None
     rows = (values.is_null() & text.is_not_null()).arg_true()
     rows = rows.filter(~cells.is_missing(text.gather(rows)))
     return int(rows[0]) if len(rows) else None
@@ -242,4 +248,7 @@ def with_header(grid: Grid, name: str, header_row: int) -> Table:
 
 def unshielded(frame: pl.DataFrame) -> pl.DataFrame:
     """Text cells without the apostrophe that our own CSV output puts before a formula."""
-    return pl.DataFrame([cells.unshield_formulas(column) for column in frame])
+    # One look at all the cells first: with thousands of columns, a step for each is slow.
+    if not frame.width or not pl.concat(frame.get_columns()).str.starts_with("'").any():
+        return frame
+    return frame.select(cells.unshield_formulas(pl.all()))

@@ -110,16 +110,17 @@ def _matrix_in(
     shown = replace(
         body, frame=body.frame.rename(dict(zip(body.columns, map(str, titles), strict=True)))
     )
-    values = np.column_stack([_cell_values(shown, column) for column in shown.columns])
+    values = _cell_values(shown)
     if rows is None and columns is None and height == width:
         values = _with_blank_lines(values, body)
     return dense_listing(values, body.name, rows, columns, options, as_text=True)
 
 
-def _cell_values(body: Table, column: str) -> Floats:
-    if body.text(column).str.contains("(?i)^(true|false|yes|no)$").any():
-        return body.flags(column).astype(np.float32)
-    return body.numbers(column).astype(np.float32)
+def _cell_values(body: Table) -> Floats:
+    text = body.frame.select(pl.col(pl.String))
+    words = pl.concat([pl.Series(dtype=pl.String), *text]).unique()
+    read = body.flags if words.str.contains("(?i)^(true|false|yes|no)$").any() else body.numbers
+    return np.column_stack([read(column).astype(np.float32) for column in body.columns])
 
 
 def _with_blank_lines(values: Floats, body: Table) -> Floats:
