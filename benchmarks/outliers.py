@@ -18,9 +18,9 @@ from networks_common import (
     split,
     write_edges,
 )
+from scipy.sparse import block_array, csr_array
 
 import halfseen as hs
-from halfseen.networks.outliers.finding import find_outliers
 
 SEEDS = range(20)
 INLIERS = 1000
@@ -86,7 +86,7 @@ def detection(_):
         rows = []
         for seed in SEEDS:
             graph, chance = thesis_network(seed, kind, pi, count)
-            found = find_outliers(graph)
+            found = hs.find_outliers(graph)
             right = np.array(found.model.outliers_) >= INLIERS
             named = sum(
                 one.kind == kind for one, hit in zip(found.portraits, right, strict=True) if hit
@@ -101,6 +101,28 @@ def detection(_):
             f"kind right {named / power:.3f}, error {error:.2e}",
             flush=True,
         )
+
+
+def other_shapes(_):
+    """Planted networks of other shapes. The last block holds the outliers."""
+    one_way, groups = np.zeros((4, 4)), np.full((51, 51), 0.03)
+    one_way[:3, :3], one_way[3, :3] = 0.01 + 0.04 * np.eye(3), 0.025
+    groups[:50, :50] = 0.0015 + 0.5 * np.eye(50)
+    core = [[0.4, 0.05, 0.08], [0.05, 0.01, 0.08], [0.08] * 3]
+    for name, rates, sizes, directed in (
+        ("hubs beside a core", core, [80, 920, 20], False),
+        ("bots that only send", one_way, [333] * 3 + [21], True),
+        ("hubs among 50 groups", groups, [20] * 51, False),
+    ):
+        rows = []
+        for seed in SEEDS:
+            graph, labels, _ = hs.simulate_blocks(
+                1020, rates, sizes, directed=directed, random_state=seed
+            )
+            odd = labels == len(sizes) - 1
+            right = odd[hs.RobustLowRank().fit(graph).outliers_]
+            rows.append((right.sum() / odd.sum(), (~right).sum() / max(1, len(right))))
+        print("{}: power {:.3f}, FDR {:.3f}".format(name, *np.mean(rows, axis=0)), flush=True)
 
 
 def false_alarms(_):
@@ -124,12 +146,24 @@ def real_networks(data):
         name = path.parent.name
         options = {"directed": name in DIRECTED, "bipartite": name in BIPARTITE}
         graph = read_school(data) if name == "school" else hs.read_graph(path, **options)
-        found, seconds = timed(find_outliers, graph)
-        print(
-            f"{name}: {len(found.portraits)} of {graph.n_nodes}, {found.facts()['kinds']}, "
-            f"{seconds}",
-            flush=True,
-        )
+        found, seconds = timed(hs.find_outliers, graph)
+        lists = [found.model.outliers_]
+        for seed in range(1, 5 if graph.n_nodes < 10_000 else 1):
+            lists.append(hs.RobustLowRank(random_state=seed).fit(graph).outliers_)
+        counts, always = [len(one) for one in lists], set(lists[0]).intersection(*lists)
+        print(f"{name}: {counts} of {graph.n_nodes}, {len(always)} always, {seconds}", flush=True)
+
+
+def bots_in_real_networks(data):
+    """Ten more nodes, each sending links to nodes drawn at random: four times the mean number."""
+    for name in TEN:
+        graph = hs.read_graph(data / "networks" / name / "edges.csv", directed=name in DIRECTED)
+        n, rng = graph.n_nodes, np.random.default_rng(0)
+        bots = rng.random((10, n)) < min(0.25, 4 * graph.links.nnz / n**2)
+        links = block_array([[graph.links, None], [csr_array(bots), csr_array((10, 10))]])
+        links = links if graph.directed else (links + links.T > 0).astype(float)
+        model = hs.RobustLowRank().fit(hs.PartialGraph.from_matrix(links, directed=graph.directed))
+        print(f"{name}: {sum(node >= n for node in model.outliers_)} of 10", flush=True)
 
 
 def solvers(data):
@@ -236,5 +270,6 @@ def large_completion(_):
 
 
 if __name__ == "__main__":
-    parts = detection, false_alarms, real_networks, solvers, convex, completion
-    run_parts(__doc__, (*parts, r_softimpute, commands, large_completion))
+    tests = detection, other_shapes, false_alarms, real_networks, bots_in_real_networks
+    others = solvers, convex, completion, r_softimpute, commands, large_completion
+    run_parts(__doc__, (*tests, *others))

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import networkx as nx
@@ -31,6 +32,16 @@ def test_table_summary_and_report_agree_with_python(cli, novel):
     assert "typical node" in page
     assert "&lt;b&gt;Valjean" in page
     assert NAME not in page
+
+
+def test_the_report_shows_that_a_bot_receives_no_links(cli):
+    graph = nx.gnp_random_graph(300, 0.1, seed=0, directed=True)
+    graph.add_edges_from(("bot", node) for node in range(0, 300, 10))
+    Path("mail.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in graph.edges))
+    table = cli("outliers", "mail.csv", "--directed", "--report", "r.html").table
+    assert table.filter("outlier").select("node", "kind").rows() == [("bot", "other")]
+    told = re.search(r"Has 0 incoming links \((.*?)\)", Path("r.html").read_text())
+    assert float(told[1]) == pytest.approx(30, abs=0.5)
 
 
 def test_a_stricter_rate_flags_fewer(cli, novel):

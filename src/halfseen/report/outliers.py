@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from halfseen.networks.lowrank.penalised import Penalised
 from halfseen.networks.outliers.finding import Outliers
 from halfseen.networks.outliers.kinds import Portrait
+from halfseen.networks.sparse import Ints
 from halfseen.report.blocks import block_table
 from halfseen.report.charts import COLOURS, GREY, chart, log_scale
 from halfseen.report.page import Page
@@ -17,47 +18,48 @@ _MOST_DRAWN = 4
 _MOST_LISTED = 200
 _MOST_BLOCKS = 10
 _MOST_POINTS = 1500
-_KINDS = (
-    "A hub has too many links. A mixed node divides its links between a few groups. Any other "
-    "outlier links to the wrong places, with an ordinary number of links."
+_MOST_TOLD = 3
+_KINDS = {"hub": "hub", "mixed": "mixed node", "other": "other outlier"}
+_KEY = (
+    "A hub has too many links for its block. A mixed node divides its links between a few blocks. "
+    "Any other outlier links to the wrong places, or one way only. In brackets are the links of a "
+    "typical node of the block that it is most like, over the same observed pairs. Links between "
+    "outliers count only in the degree."
 )
 
 
 def outliers_report(found: Outliers, name: str) -> str:
     graph, table, count = found.model.graph_, found.table, len(found.portraits)
-    kinds = [one.kind for one in found.portraits]
     page = Page(f"Outliers in {name}", graph.describe())
     page.headline(
         (f"{count:,}", f"of {graph.n_nodes:,} nodes flagged"),
-        *(
-            (f"{kinds.count(kind):,}", f"{kind}")
-            for kind in ("hub", "mixed", "other")
-            if kind in kinds
-        ),
-        (f"{found.blocks.k_}", "blocks among the other nodes"),
+        *((f"{n:,}", _KINDS[kind] + "s" * (n > 1)) for kind, n in found.kinds.items()),
     )
     page.text(found.model.describe())
     if count:
-        page.section("The outliers", _KINDS).table(_listed(found), most=_MOST_LISTED)
+        listed = table.head(count).select("node", "kind", "degree", "p_value")
+        differences = pl.Series("how it differs", [_told(one) for one in found.portraits])
+        page.section("The outliers", _KEY).table(listed.with_columns(differences), _MOST_LISTED)
         page.section(
-            "Their links, by block",
-            "Beside a typical node of the block that each is most like, over the same observed "
-            "pairs. Links between outliers are left out.",
+            "The oddest, beside a typical node",
+            f"Each chart shows the blocks, up to {_MOST_BLOCKS}, where the two differ most.",
         )
         for node, one in zip(table["node"][:_MOST_DRAWN], found.portraits, strict=False):
-            way = "" if not graph.directed else "incoming " if one.incoming else "outgoing "
             page.chart(
                 chart(partial(_links_by_block, one), (5, 2.6)),
-                f"{node} ({one.kind}): {one.links.sum():,.0f} {way}links, where a typical node of "
-                f"block {one.block} has {one.typical.sum():.3g}.",
+                f"Node {node} ({one.kind}) has {one.links.sum():,.0f} {_ways(one)[0]}. A typical "
+                f"node of block {one.block} has {one.typical.sum():,.1f}.",
             )
-        page.table(_by_block(found), most=_MOST_LISTED)
-    page.section("The other nodes", "These are the oddest of the nodes that were not flagged.")
-    page.table(table.slice(count, 5).select("node", "p_value", "degree", "block"))
-    page.chart(
-        chart(partial(_overview, table)), "Every node's degree and p-value. Higher is odder."
+    thinned = " The ordinary ones are thinned out." * (table.height > _MOST_POINTS)
+    page.section("All nodes").chart(
+        chart(partial(_overview, table)),
+        f"Each node's degree and p-value. Higher is odder.{thinned}",
     )
-    page.section("The blocks, without the outliers").table(block_table(found.blocks), most=40)
+    if count < table.height:
+        page.text("These came closest to being flagged.")
+        page.table(table.slice(count, 5).select("node", "block", "degree", "p_value"))
+    without = ", without the outliers" * (not found.separated.kept.all())
+    page.section(f"The blocks{without}").table(block_table(found.blocks), most=40)
     if isinstance(fit := found.model.fit_, Penalised):
         page.section(
             "The penalised fit",
@@ -69,38 +71,39 @@ def outliers_report(found: Outliers, name: str) -> str:
     return page.html()
 
 
-def _listed(found: Outliers) -> pl.DataFrame:
-    return found.table.head(len(found.portraits)).drop("outlier")
+def _ways(one: Portrait) -> tuple[str, str]:
+    """What to call the links that the portrait shows, and those of the other direction."""
+    ways = "outgoing links", "incoming links"
+    return ("links", "") if one.opposite is None else (ways[one.incoming], ways[not one.incoming])
 
 
-def _by_block(found: Outliers) -> pl.DataFrame:
-    """The charts' content as text, for every outlier."""
+def _most_unlike(one: Portrait, count: int) -> Ints:
+    """The blocks where the node is furthest from typical, in Poisson standard deviations."""
+    blocks = np.argsort(-np.abs(np.sqrt(one.links) - np.sqrt(one.typical)), kind="stable")
+    return blocks[np.maximum(one.links, one.typical)[blocks] >= 0.5][:count]
 
-    def line(one: Portrait) -> str:
-        blocks = np.argsort(-np.maximum(one.links, one.typical), kind="stable")[:5]
-        return "; ".join(
-            f"block {b}: {one.links[b]:,.0f} ({one.typical[b]:,.1f})"
-            for b in blocks
-            if max(one.links[b], one.typical[b]) >= 0.5
-        )
 
-    lines = [line(one) for one in found.portraits]
-    return pl.DataFrame({"node": found.table["node"][: len(lines)], "links (typical)": lines})
+def _told(one: Portrait) -> str:
+    shown, opposite = _ways(one)
+    text = f"Has {one.links.sum():,.0f} {shown} ({one.typical.sum():,.1f})"
+    parts = [
+        f"{one.links[b]:,.0f} {'from' if one.incoming else 'to'} block {b} ({one.typical[b]:,.1f})"
+        for b in _most_unlike(one, _MOST_TOLD)
+    ]
+    text += f", with {', '.join(parts)}." if parts else "."
+    if one.opposite is not None:
+        text += f" Has {one.opposite[0]:,.0f} {opposite} ({one.opposite[1]:,.1f})."
+    if one.kind == "mixed":
+        text += f" Joins blocks {' and '.join(map(str, one.between))}."
+    return f"{text} Most like block {one.block}."
 
 
 def _links_by_block(one: Portrait, axes: Axes) -> None:
-    size = np.maximum(one.links, one.typical)
-    shown = np.sort(np.argsort(-size, kind="stable")[:_MOST_BLOCKS])
-    shown = shown[size[shown] > 1e-6]
-    names = [str(block) for block in shown]
-    bars = np.array([one.links[shown], one.typical[shown]])
-    if (size > 1e-6).sum() > len(shown):
-        rest = np.array([one.links.sum(), one.typical.sum()]) - bars.sum(axis=1)
-        names, bars = [*names, "rest"], np.column_stack([bars, rest])
-    at = np.arange(len(names))
-    axes.bar(at - 0.2, bars[0], 0.4, color=COLOURS[1], label="this node")
-    axes.bar(at + 0.2, bars[1], 0.4, color=GREY, label="typical node")
-    axes.set_xticks(at, names)
+    shown = np.sort(_most_unlike(one, _MOST_BLOCKS))
+    at = np.arange(len(shown))
+    axes.bar(at - 0.2, one.links[shown], 0.4, color=COLOURS[1], label="this node")
+    axes.bar(at + 0.2, one.typical[shown], 0.4, color=GREY, label="typical node")
+    axes.set_xticks(at, [str(block) for block in shown])
     axes.locator_params(axis="y", nbins=4, integer=True)
     axes.set(xlabel="block", ylabel="links")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
@@ -116,4 +119,4 @@ def _overview(table: pl.DataFrame, axes: Axes) -> None:
             axes.plot(some["degree"], -some["p_value"].log10(), ".", color=colour, label=label)
     log_scale(axes, "x")
     axes.set(xlabel="degree", ylabel="−log₁₀ p")
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)

@@ -95,7 +95,10 @@ def test_bots_whose_links_run_one_way(incoming):
     graph, labels, _ = hs.simulate_blocks(
         1020, rates.T if incoming else rates, [333] * 3 + [20], directed=True
     )
-    assert_finds(np.flatnonzero(labels == 3), graph)
+    table = find_outliers(graph).table.filter("outlier")
+    bots = table.filter(table["node"].is_in(np.flatnonzero(labels == 3)))
+    assert table.height - 3 <= bots.height == (labels == 3).sum()
+    assert "mixed" not in bots["kind"]
 
 
 def test_bots_that_fill_a_block_as_large_as_the_groups():
@@ -181,6 +184,11 @@ def test_valjean_leads(seed):
     table = find_outliers(graph, random_state=seed).table
     assert table.select("node", "outlier", "kind", "degree").row(0) == ("Valjean", True, "hub", 36)
     assert table["outlier"].sum() <= 4
+
+
+def test_max_rank_limits_the_blocks():
+    graph = hs.simulate_blocks(200, 0.02 + 0.5 * np.eye(4)).graph
+    assert [hs.RobustLowRank(max_rank=most).fit(graph).rank_ for most in (2, 9)] == [2, 4]
 
 
 def test_threads_change_nothing():

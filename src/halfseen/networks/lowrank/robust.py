@@ -27,6 +27,7 @@ class RobustLowRank(NetworkModel):
     lambda1, lambda2, epsilon: on L's nuclear norm, S's column norms, and the squares of both.
     solver: "proximal", which "auto" means when a penalty is given, or the published "mcgd".
     tolerance: the duality gap at which to stop, as a share of the objective.
+    max_rank: the highest rank of L or, with no penalty, the most blocks.
     """
 
     fdr: float = 0.05
@@ -61,7 +62,7 @@ class RobustLowRank(NetworkModel):
         solver = self.solver.lower()
         if solver == "auto" and self.lambda1 is None and self.lambda2 is None:
             scores = score_nodes(graph, seed)
-            self.fit_ = separate(graph, scores, scores.flagged(self.fdr), seed)
+            self.fit_ = separate(graph, scores, scores.flagged(self.fdr), seed, self.max_rank)
         else:
             self.fit_ = fit_penalised(
                 graph,

@@ -34,6 +34,11 @@ class Outliers:
         """One for each outlier, in the order of the table."""
         return portraits(self.separated)
 
+    @property
+    def kinds(self) -> dict[str, int]:
+        """How many outliers there are of each kind, the commonest first."""
+        return dict(Counter(one.kind for one in self.portraits).most_common())
+
     @cached_property
     def table(self) -> pl.DataFrame:
         """`node, outlier, p_value, kind, degree, block, between` for every node, oddest first."""
@@ -65,7 +70,7 @@ class Outliers:
         blocks = self.blocks.facts()
         return {
             **self.model.facts(),
-            "kinds": dict(Counter(one.kind for one in self.portraits)),
+            "kinds": self.kinds,
             "uneven_degrees": self.separated.scores.uneven,
             "null_inflation": self.separated.scores.inflation,
             **{
@@ -74,14 +79,11 @@ class Outliers:
         }
 
     def describe(self) -> str:
-        kinds = Counter(one.kind for one in self.portraits)
-        text = self.model.describe()
-        if kinds:
-            text += f" By kind: {', '.join(f'{count:,} {kind}' for kind, count in kinds.items())}."
-        without = " without them" if kinds and not self.separated.kept.all() else ""
-        return (
-            f"{text} The network{without} has {self.blocks.k_} block{'s' * (self.blocks.k_ > 1)}."
-        )
+        text, k = self.model.describe(), self.blocks.k_
+        if kinds := ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items()):
+            text += f" By kind: {kinds}."
+        without = "" if self.separated.kept.all() else " without them"
+        return f"{text} The network{without} has {k} block{'s' * (k > 1)}."
 
 
 def find_outliers(graph: PartialGraph, **settings: Any) -> Outliers:

@@ -6,17 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.networks import sparse
-from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.partitions import MOST_BLOCKS
+from halfseen.networks.outliers.partitions import most_blocks
 from halfseen.networks.outliers.scores import Scores
 from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
 from halfseen.networks.sparse import Floats, Ints, Mask
 
-_LARGE = 50_000  # links, past which finer blocks would cost several times more
 _BLENDS = np.linspace(0, 1, 11)
 _PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
 
@@ -85,13 +84,18 @@ def _own_rates(hits: Floats, exposure: Floats, usual: Floats) -> Floats:
     return np.asarray((hits + leaning * usual) / (exposure + leaning))
 
 
-def separate(graph: PartialGraph, scores: Scores, flagged: Ints, seed: int) -> Separated:
+def separate(
+    graph: PartialGraph, scores: Scores, flagged: Ints, seed: int, most: int | None = None
+) -> Separated:
+    """With at most `most` blocks, if given."""
     everyone = np.ones(graph.n_nodes, bool)
     graph, kept = among(graph, everyone), everyone.copy()
     kept[flagged] = False
     rest = among(graph, kept)
     if not rest.n_links:  # a star, say: the outliers are all that there is to fit
         rest, kept = graph, everyone
-    k = (1, MOST_BLOCKS) if rest.n_links > _LARGE else None
+    # A range of k would be surveyed in full if short, so it is given only where it binds.
+    most = max(1 + graph.bipartite, most or most_blocks(rest))
+    k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
     blocks = BlockModel(k=k, degree_corrected=scores.uneven, random_state=seed).fit(rest)
     return Separated(graph, scores, flagged, kept, blocks)

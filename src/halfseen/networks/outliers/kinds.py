@@ -13,6 +13,7 @@ _BLENDS = np.linspace(0, 0.9, 10)[:, None, None]
 _MOST_JOINED = 3  # a node that needs more blocks than this to explain it links all over
 _GIANT = 4.0  # times the typical degree: such a node is mixed only if it keeps to two blocks
 _MANY = np.log(0.05)
+_ONE_WAY = 0.2  # of the typical number of links in the other direction
 _MAIN_SHARE = 0.1
 _MOST_NAMED = 4
 
@@ -46,6 +47,8 @@ def _portrait(node: int, views: list[groups.View], many: bool) -> Portrait:
     view = views[at]
     kind, between = _kind(links[at], usual[at], view.exposure[node], view.rates, block, many)
     opposite = (links[1 - at].sum(), usual[1 - at].sum()) if len(views) == 2 else None
+    if kind == "mixed" and opposite and opposite[0] + 1 < _ONE_WAY * opposite[1]:
+        kind = "other"  # it joins nothing, since hardly a link runs back
     return Portrait(kind, block, between, bool(at), links[at], usual[at], opposite)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
+from halfseen.networks.blocks.model import DEFAULT_MOST
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.search import FIRST_K
 from halfseen.networks.blocks.sweep import HARD
@@ -14,7 +15,8 @@ from halfseen.networks.graph import PartialGraph
 from halfseen.networks.outliers.tiers import in_tiers
 from halfseen.networks.sparse import Floats, Ints
 
-MOST_BLOCKS = 64
+_LARGE, _MOST_IF_LARGE = 50_000, 64  # links, and the most blocks fitted past them
+_WORTH_REPEATING = 0.3  # nats a link, gained by one split
 _SWEEPS = 6
 
 
@@ -27,25 +29,33 @@ class Partitioner:
 
     @classmethod
     def of(cls, graph: PartialGraph, seed: int) -> "Partitioner":
-        points = moves.coordinates(graph, _at_most(FIRST_K, graph), np.random.default_rng(seed))
+        k = min(FIRST_K, most_blocks(graph))
+        points = moves.coordinates(graph, k, np.random.default_rng(seed))
         return cls(Problem.of(graph, degree_corrected=True), points)
 
     def labels(self, rng: np.random.Generator) -> Ints:
-        """After one split of each kind. A full search costs 20 times that, and tests no better."""
-        problem, k = self.problem, _at_most(FIRST_K, self.problem.graph)
+        """After a split or two of each kind. A full search costs ten times that, or more."""
+        problem, graph = self.problem, self.problem.graph
+        k = min(FIRST_K, most_blocks(graph))
         start = moves.clustered(self.points, problem.side, k, True, rng)
         fit = refine(problem, memberships(start, k), _SWEEPS)
         for kind in moves.SPLITS:
-            fit = _merged(refine(problem, memberships(moves.split(fit, kind, rng)), 2, HARD, 0.01))
-        return in_tiers(problem.graph, _merged(fit).labels, problem.layout.weight)
+            gain = np.inf
+            while gain > _WORTH_REPEATING * graph.n_links:
+                halves = refine(problem, memberships(moves.split(fit, kind, rng)), 2, HARD, 0.01)
+                before, fit = fit, _merged(halves)
+                gain = fit.icl - before.icl
+        return in_tiers(graph, _merged(fit).labels, problem.layout.weight)
+
+
+def most_blocks(graph: PartialGraph) -> int:
+    """On a large network, finer blocks would cost several times more."""
+    limit = _MOST_IF_LARGE if graph.n_links > _LARGE else DEFAULT_MOST
+    return max(1 + graph.bipartite, min(limit, graph.n_nodes // 2))
 
 
 def _merged(fit: Fit) -> Fit:
     graph = fit.problem.graph
     merges = Merges(fit, 1 + graph.bipartite)
-    tau = merges.memberships(merges.best_k(_at_most(MOST_BLOCKS, graph)))
+    tau = merges.memberships(merges.best_k(most_blocks(graph)))
     return refine(fit.problem, tau, _SWEEPS, tolerance=0.005)
-
-
-def _at_most(k: int, graph: PartialGraph) -> int:
-    return max(1 + graph.bipartite, min(k, graph.n_nodes // 2))

@@ -15,7 +15,7 @@ from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 _WORK_OF_A_NODE = 10  # in link ends
-_PARTITIONS = (2e4, 21), (1e5, 11), (5e5, 5), (5e6, 3)  # how many, below this much work
+_PARTITIONS = (2e4, 21), (1e5, 11), (5e5, 9), (5e6, 3)  # how many, below this much work
 _SUSPECT_FDR = 0.25
 _ASTRAY = np.log(0.02)
 _SHOULDER = np.log(10), np.log(3000)  # the range of −log p that shows how ordinary nodes tail off
