@@ -1,3 +1,4 @@
+import bz2
 import gzip
 
 import numpy as np
@@ -36,6 +37,10 @@ def saved(tmp_path, content, name="table.csv"):
         "Sizes in March,\n,\n" + CLEAN,
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("NA,", "NA,NA").replace(",", " ").replace(".", ","),
+        "".join(
+            f"| {row.replace(',', ' | ')} |\n"
+            for row in CLEAN.replace("\n", "\n---,--:\n", 1).split()
+        ),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-8-sig"),
@@ -62,6 +67,10 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
         ("a;b\n987;1\n1.234;2\n", "row 3.*decimals or thousands"),
         ("b,c\n1,2\n", "no column 'a'"),
         (b"\x00\x01\x02\xff\x81" * 50, "is not text"),
+        ('[{"a": 1}, {"a": 2}]', "looks like JSON"),
+        ("<!DOCTYPE html><p>a, b", "looks like a web page"),
+        ("digraph G {\n a -> b\n}", "looks like Graphviz"),
+        (bz2.compress(b"a\n1\n"), "looks like a bzip2"),
         (b"PK\x03\x04 not a workbook", "not a readable workbook"),
         (b"\x1f\x8b cut short", "Can't read"),
     ],

@@ -1,5 +1,6 @@
 """A file to a grid of text cells, before anything is known of headers or types."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -25,6 +26,14 @@ _COMMENT = r"^[#%](\s|[#%]|$)"
 _WORD = r'"[^"]*"|\S+'
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
+_NOT_READ = {
+    "JSON": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[',
+    "a web page": rb"(?i)\s*<(!doctype html|html)\b",
+    "Graphviz DOT": rb"\s*(strict )?(di)?graph\b[^\n,;]*\s*\{",
+    "a NumPy array": rb"\x93NUMPY",
+    "a bzip2, xz or zstd archive": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd",
+    "a PDF": rb"%PDF-\d",
+}
 
 
 class Grid(NamedTuple):
@@ -73,6 +82,9 @@ def read_grid(path: str | Path, *, split_spaces: bool = True) -> Grid:
 
 def parse_grid(data: bytes, path: str | Path, *, split_spaces: bool = True) -> Grid:
     """Cells of a text file or a workbook. `split_spaces` lets spaces separate the columns."""
+    for kind, opening in _NOT_READ.items():
+        if re.match(opening, data[:1000].removeprefix(codecs.BOM_UTF8)):
+            raise InputError(f"{path} looks like {kind}, which is not read. Save it as plain CSV.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         cells, separator = _workbook_cells(data, path), ""
     else:
@@ -113,7 +125,9 @@ def _workbook_cells(data: bytes, path: str | Path) -> pl.DataFrame:
             if sheet.height and sheet.width and sheet.visible == "visible":
                 return pl.DataFrame(sheet)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a readable workbook. Save it as xlsx or CSV.") from error
+        raise InputError(
+            f"{path} is not a readable workbook. Save it as xlsx or CSV; if it is a zip, unpack it."
+        ) from error
     raise InputError(f"{path} is empty.")
 
 
@@ -122,8 +136,8 @@ def _text_cells(text: str, path: str | Path, split_spaces: bool) -> tuple[pl.Dat
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if declared := re.match(r"sep=(.)\n", text):  # Excel's own hint
         text = text[declared.end() - 1 :]
-    if "```" in text:  # pasted from a chat or a Markdown page
-        text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
+    if "```" in text or "---" in text[:_SAMPLE_CHARACTERS]:  # pasted from Markdown or a terminal
+        text = re.sub(r"(?m)^(```\w*|[|:+ ]*+---[-|:+ ]*+)[ \t]*$", "", text)
     lines = (match.group() for match in re.finditer(r"(?m)^(?![#%](\s|[#%]|$)).*\S.*$", text))
     sample = [line for line, _ in zip(lines, range(_SAMPLE_LINES), strict=False)]
     separator = declared.group(1) if declared else _separator(sample)
