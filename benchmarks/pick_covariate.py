@@ -30,6 +30,20 @@ def decoy(width):
     return lambda a: 0.05 + 0.35 * bump(a, 0.25, 0.15) + 0.8 * bump(a, 0.8, width)
 
 
+def random_peaks(seed):
+    """One to three peaks of any place, width and height."""
+    rng = np.random.default_rng([seed, 1])
+    count, top = rng.integers(1, 4), rng.uniform(0.12, 0.9)
+    centres, heights = rng.random(count), rng.uniform(0.3, 1, count)
+    widths, floor = np.exp(rng.uniform(np.log(0.03), np.log(0.25), count)), rng.uniform(0.03, 0.4)
+
+    def curve(a):
+        peaks = heights / heights.max() * bump(a[:, None], centres, widths)
+        return top * (floor + (1 - floor) * peaks.max(axis=1))
+
+    return curve
+
+
 def search(curve, size, budget, batches, seed):
     """The regret, and whether the search locked on."""
     rng = np.random.default_rng(seed)
@@ -59,6 +73,8 @@ if __name__ == "__main__":
                 flush=True,
             )
     print(f"mean ratio {np.mean(ratios):.2f}")
+    runs = [search(random_peaks(seed), 1000, 200, batches, seed) for seed in range(100)]
+    print("random peaks 1000: pick {:.1f}, locked {:.0%}".format(*np.mean(runs, axis=0)))
     for width in (0.05, 0.02, 0.01):
         locks = sum(search(decoy(width), 10_000, 2000, batches, seed)[1] for seed in range(30))
         print(f"a peak of width {width} beside a broad decoy: locked {locks} of 30", flush=True)

@@ -7,13 +7,22 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from pick_tables import tasks
 
 from halfseen.bandits.pool.picking import plan_pick
 from halfseen.bandits.pool.replay import replay_pick
 
+
+def planted():
+    rng = np.random.default_rng(0)
+    x, luck = rng.normal(size=(8000, 8)), rng.logistic(size=8000)
+    odds = {"two trends": x[:, 0] + x[:, 1] - 3, "noise": -2.2}
+    return {name: (pl.DataFrame(x), pl.Series(luck < value)) for name, value in odds.items()}
+
+
 if __name__ == "__main__":
-    for task, (table, hits) in tasks(Path(sys.argv[1])).items():
+    for task, (table, hits) in (tasks(Path(sys.argv[1])) | planted()).items():
         batch, truth, runs = len(table) // 100, hits.to_numpy().astype(float), []
         for seed in range(5):
             whole = table.with_columns(outcome=truth)

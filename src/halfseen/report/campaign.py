@@ -25,26 +25,36 @@ def campaign_report(status: Status) -> str:
         (f"{table['pending'].sum():,}", "awaiting a reward"),
     ]
     if status.leader is not None:
-        figures.insert(0, (status.leader[:_NAME_LENGTH], "leads"))
+        figures.insert(0, (_short(status.leader), "leads"))
     if (bias := status.bias) and not math.isnan(bias.high):
         favoured = bias.favoured_if_positive if bias.estimate >= 0 else bias.other
-        size = f"{format_cell(abs(bias.estimate))} ± {bias.high - bias.estimate:.2g}"
-        figures.append((size, f"bias in favour of {favoured}"))
+        margin = format_cell(bias.high - bias.estimate)
+        figures.append(
+            (format_cell(abs(bias.estimate)), f"bias in favour of {favoured}, ± {margin}")
+        )
     page.headline(*figures).section("Arms", overview)
     shown = table.drop_nulls("estimate").head(_MOST_INTERVALS)
     if shown.height:
         what = "worth, without the bias" if status.bias else "mean reward"
         page.chart(
             chart(lambda axes: _draw_intervals(axes, shown, what), (5, 2.4 + 0.12 * shown.height)),
-            "95% intervals, made wide enough to be looked at as often as you like. "
-            "Retired arms are grey.",
+            "95% intervals, made wide enough to be looked at as often as you like."
+            + ("" if shown["active"].all() else " Retired arms are grey."),
         )
     if status.periods.height:
         page.chart(
             chart(lambda axes: _draw_shares(axes, status)),
             "Each arm's share of the decisions as the campaign went on.",
         )
-    return page.table(table, most=50).html()
+    # The estimates first: a phone shows only the first few columns.
+    first = ["arm", "estimate", "low", "high"]
+    return page.table(table.select(*first, pl.exclude(first)), most=50).html()
+
+
+def _short(name: str) -> str:
+    """Long names often differ only at their ends."""
+    half = _NAME_LENGTH // 2
+    return name if len(name) <= _NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _draw_intervals(axes: Axes, table: pl.DataFrame, what: str) -> None:
@@ -52,7 +62,7 @@ def _draw_intervals(axes: Axes, table: pl.DataFrame, what: str) -> None:
     colours = [COLOURS[0] if active else GREY for active in table["active"]]
     axes.hlines(places, table["low"].to_numpy(), table["high"].to_numpy(), colours)
     axes.scatter(table["estimate"], places, c=colours, zorder=3)
-    axes.set_yticks(places, [name[:_NAME_LENGTH] for name in table["arm"]])
+    axes.set_yticks(places, [_short(name) for name in table["arm"]])
     axes.set(xlabel=what, ylim=(0.4 - table.height, 0.6))
 
 
@@ -63,7 +73,7 @@ def _draw_shares(axes: Axes, status: Status) -> None:
     counts[arm, period] = asked
     order = np.argsort(-counts.sum(axis=1), kind="stable")
     bands = list(counts[order[:_MOST_BANDS]])
-    names = [status.table["arm"][int(number)][:_NAME_LENGTH] for number in order[:_MOST_BANDS]]
+    names = [_short(status.table["arm"][int(number)]) for number in order[:_MOST_BANDS]]
     if len(order) > _MOST_BANDS:
         bands.append(counts[order[_MOST_BANDS:]].sum(axis=0))
         names.append("the others")

@@ -16,11 +16,14 @@ _MOST_POINTS = 200
 
 def pick_report(plan: Plan) -> str:
     outcomes = plan.outcomes
+    aim = "the lowest numbers" if outcomes.minimize else "the highest numbers"
+    if outcomes.binary and len(outcomes.tried):
+        aim = "to find “no” or 0" if outcomes.minimize else "to find hits"
     page = Page(
         f"The next {plan.table.height:,} rows to try",
         f"Of {len(outcomes.values):,} rows, {len(outcomes.tried):,} are tried and "
-        f"{outcomes.pending.sum():,} are pending. The aim is the "
-        f"{'lowest' if outcomes.minimize else 'highest'} total in the column “{outcomes.name}”.",
+        f"{outcomes.pending.sum():,} are pending. "
+        f"The aim is {aim} in the column “{outcomes.name}”.",
     )
     if plan.outlook is None:
         page.text("There is no outcome yet, so this batch is spread over the table to learn from.")
@@ -65,8 +68,12 @@ def replay_report(curve: pl.DataFrame, outcome: str, minimize: bool) -> str:
         )
         .headline((found, f"{what}, picked"), (random, "at random"), (best, "best possible"))
         .chart(chart(draw), "The best possible needs every outcome in advance.")
-        .section("Batch by batch", "Sums of the outcomes so far.")
-        .table(curve)
+        .section("Batch by batch", f"The {what} so far.")
+        .table(
+            curve
+            if counted
+            else curve.with_columns(pl.col("found", "random", "best") / pl.col("tried"))
+        )
         .html()
     )
 
@@ -84,12 +91,11 @@ def _add_outlook(page: Page, plan: Plan, outlook: Outlook) -> None:
     text = "This is the model's own forecast, with an allowance for what it will yet learn."
     if outlook.ahead_range:
         low, high = (_figure(end, left, counted) for end in outlook.ahead_range)
-        text = (
-            f"The next {left:,} tries should give from {low} to {high} (a rough 90% range). {text}"
-        )
+        amount = f"{low} to {high} {what}" if counted else f"a {what} of {low} to {high}"
+        text = f"The next {left:,} tries should give {amount} (a rough 90% range). {text}"
     if not plan.budget_given:
         text += " No budget was given, so ten more batches are assumed."
-    page.section("The rest of the budget", text)
+    page.section("So far, and the rest of the budget", text)
 
     def draw_so_far(axes: Axes) -> None:
         sums = np.array([outlook.found, outlook.found_by_random])

@@ -57,6 +57,17 @@ def test_the_additive_model_recovers_a_wavy_chance():
     assert np.abs(model.mean(model.scores(features.codes)) - mean).mean() < 0.02
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fit_settles_when_nearly_all_tries_are_in_the_best_region(seed):
+    rng = np.random.default_rng(seed)
+    a = np.linspace(0, 1, 10**6)
+    features = features_of(a[:, None])
+    tried = np.r_[rng.choice(len(a), 5000), np.arange(950_000, len(a))]
+    hits = 1.0 * (rng.random(len(tried)) < a[tried])
+    model = fit_additive(features, features.of(tried), hits, binary=True)
+    assert np.abs(model.mean(model.scores(features.codes)) - a).max() < 0.15
+
+
 def test_screening_a_large_pool_keeps_its_best_rows():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(250_000, 3))

@@ -14,6 +14,7 @@ from halfseen.bandits.campaign.store import last_ticket
 from halfseen.core.errors import listing
 
 _PERIODS = 40
+_SHORTEST_PERIOD = 10
 
 
 class Bias(NamedTuple):
@@ -111,7 +112,7 @@ def read_status(db: sqlite3.Connection, settings: Settings, arms: list[Arm]) -> 
         if regression:  # the arms share most of their doubt, which cancels in a difference
             reach = regression.along(regression.worths - regression.worths[first]).high
         leader, rivals = arms[first].name, [arms[n].name for n in others if not reach[n] < 0]
-    length = -(-max(last_ticket(db), 1) // _PERIODS)
+    length = max(-(-last_ticket(db) // _PERIODS), _SHORTEST_PERIOD)
     periods = log.group_by("arm", start=(pl.col("ticket") - 1) // length * length + 1).len("asked")
     table = pl.DataFrame(columns).fill_nan(None)
     return Status(settings, table, leader, rivals, bias, periods.sort("start", "arm"))

@@ -14,7 +14,10 @@ from halfseen.bandits.pool.basis import Shape, Term, build_terms, design_matrix
 from halfseen.bandits.pool.levels import Codes, Features, Floats, Singles
 from halfseen.core.compiled import kernel
 
-_ROUNDS = 8
+_PRIOR_ROUNDS = 7
+_MOST_ROUNDS = 40
+_SETTLED = 1.0  # a step shorter than this many posterior deviations ends the fit
+_LONGEST_STEP = 6.0  # in log-odds
 _INTERCEPT_VARIANCE = 10.0
 # The prior variance of each shape, and the power of the number of columns that it is divided by:
 # a lone column may have any curve, while most of many columns have a plain trend or none.
@@ -99,7 +102,7 @@ def fit_additive(features: Features, codes: Codes, target: Floats, binary: bool)
         coefficients[0] = np.log((target.sum() + 0.5) / (len(target) - target.sum() + 0.5))
     noise, scores = 0.7, np.full(len(counts), coefficients[0])
     gram = weighted_gram(design, counts) if not binary else np.empty(0)
-    for step in range(_ROUNDS + 1):
+    for step in range(_MOST_ROUNDS):
         penalty = 1 / prior.variances()
         if binary:
             fitted = sigmoid(scores)
@@ -120,7 +123,9 @@ def fit_additive(features: Features, codes: Codes, target: Floats, binary: bool)
         )
         coefficients, scores = coefficients + length * move, scores + length * change
         freedom = np.clip(1 - penalty * np.sum(root**2, axis=1), 0, 1)
-        if step < _ROUNDS - 1:
+        if step > _PRIOR_ROUNDS and move @ precision @ move < _SETTLED:
+            break
+        if step < _PRIOR_ROUNDS:
             prior.update(coefficients, freedom)
             if not binary:
                 squares = np.sum((target - scores[group]) ** 2)
@@ -190,10 +195,11 @@ def _step_length(
         fit = counts @ (np.logaddexp(0, moved) - means * moved)
         return float(fit + 0.5 * penalty @ (coefficients + length * move) ** 2)
 
-    length, before = 1.0, loss(0.0)
-    while length > 1e-3 and loss(length) > before:
+    # A longer step may land where the likelihood is flat, and the next one then goes wild.
+    length, before = _LONGEST_STEP / max(np.abs(change).max(), _LONGEST_STEP), loss(0.0)
+    while length > 1e-6 and loss(length) > before:
         length /= 2
-    return length
+    return float(length)
 
 
 def _distinct_rows(codes: Codes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
