@@ -128,7 +128,7 @@ def test_a_hub_of_many_cliques_gets_its_true_rate_to_each():
 def test_the_seed_hardly_changes_a_real_list(shared_data):
     graph = hs.read_graph(shared_data / "networks" / "usair" / "edges.csv")
     lists = [set(hs.RobustLowRank(random_state=seed).fit(graph).outliers_) for seed in range(4)]
-    assert len(set.intersection(*lists)) >= 0.5 * max(map(len, lists)) > 0
+    assert len(set.intersection(*lists)) >= 0.7 * max(map(len, lists)) > 0
 
 
 def test_bipartite_network():

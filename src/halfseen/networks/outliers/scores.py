@@ -15,7 +15,9 @@ from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 _WORK_OF_A_NODE = 10  # in link ends
-_PARTITIONS = (2e4, 21), (1e5, 11), (5e5, 9), (5e6, 3)  # how many, below this much work
+_PARTITIONS = (1e4, 48), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)  # the most, below this work
+_FIRST = 4  # partitions, after which the rest are skipped if these agree
+_ODD, _AGREEING = np.log(1e-3), 0.7
 _SUSPECT_FDR = 0.25
 _ASTRAY = np.log(0.02)
 _SHOULDER = np.log(10), np.log(3000)  # the range of −log p that shows how ordinary nodes tail off
@@ -45,22 +47,30 @@ def discoveries(log_p: Floats, fdr: float) -> Ints:
 
 
 def score_nodes(graph: PartialGraph, seed: int) -> Scores:
-    """Each node's median over several partitions, so that no one start of the search decides.
+    """Each node's mean over many partitions, so that no one start of the search decides.
 
     A node without a link is not tested, and changes nothing for the others.
     """
     linked = graph.degrees > 0
-    graph = among(graph, linked)
+    each = _from_many_starts(among(graph, linked), seed)
+    log_p, by_degree = np.zeros((2, len(linked)))
+    log_p[linked] = np.mean([one.log_p for one in each], axis=0)
+    by_degree[linked] = np.mean([one.log_p_degree for one in each], axis=0)
+    uneven = 2 * sum(one.uneven for one in each) > len(each)
+    inflation = float(np.mean([one.inflation for one in each]))
+    return Scores(log_p, by_degree, each[0].tested, uneven, inflation)
+
+
+def _from_many_starts(graph: PartialGraph, seed: int) -> list[Scores]:
     work = graph.neighbours.nnz + (1 + graph.directed) * _WORK_OF_A_NODE * graph.n_nodes
     count = next((count for most, count in _PARTITIONS if work < most), 1)
     score = partial(_from_one_start, Partitioner.of(graph, seed))
-    each = run_tasks(score, [[seed, start] for start in range(count)], "Testing the nodes")
-    log_p, by_degree = np.zeros((2, len(linked)))
-    log_p[linked] = np.median([one.log_p for one in each], axis=0)
-    by_degree[linked] = np.median([one.log_p_degree for one in each], axis=0)
-    uneven = 2 * sum(one.uneven for one in each) > count
-    inflation = float(np.median([one.inflation for one in each]))
-    return Scores(log_p, by_degree, graph.n_nodes, uneven, inflation)
+    seeds = [[seed, start] for start in range(count)]
+    each = run_tasks(score, seeds[:_FIRST], "Testing the nodes")
+    low, high = np.sort([one.log_p for one in each], axis=0)[[0, -1]]
+    if ((low < _ODD) & (high > _AGREEING * low)).any():
+        each += run_tasks(score, seeds[_FIRST:], "Testing them against other groups")
+    return each
 
 
 def _from_one_start(partitioner: Partitioner, seed: list[int]) -> Scores:
