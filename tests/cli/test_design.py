@@ -110,3 +110,9 @@ def test_the_report_gives_settings_in_full(cli):
 def test_a_column_named_intercept_does_not_replace_the_constant(cli):
     table = design(cli, "intercept\n1\n2\n3\n", "--intercept").table
     assert table["weight"].to_list() == pytest.approx([0.5, 0, 0.5])
+
+
+def test_genotypes_and_codes_are_categories_of_their_own():
+    table = {"gene": ["AA", "Aa", "aa"] * 4, "lot": ["007", "012"] * 6}
+    names = hs.bandits.design_table(table).summary["features"]
+    assert names == ["gene=AA", "gene=Aa", "gene=aa", "lot=012"]

@@ -460,3 +460,12 @@ def test_an_accent_is_the_same_however_it_is_stored(read):
 def test_titles_for_groups_of_columns_are_no_header(read):
     graph = read(EDGES, nodes="Who,Facts,\nnode,age,size\nNA,3,1\n007,4,2\n")
     assert (graph.n_nodes, graph.covariates.names) == (4, ["age", "size"])
+
+
+def test_a_stray_word_costs_a_covariate_only_its_cell(read):
+    edges = "".join(f"{n},{n + 1}\n" for n in range(9))
+    nodes = "node,age\n0,#DIV/0!\n" + "".join(f"{n},{n + 0.5}\n" for n in range(1, 10))
+    ages = read(edges, nodes=nodes).covariates.numbers["age"]
+    np.testing.assert_array_equal(ages, [np.nan, *np.arange(1.5, 10)])
+    with pytest.raises(hs.InputError, match="row 12 says 'Total'"):
+        read(edges, nodes=nodes + "Total,49.5\n")

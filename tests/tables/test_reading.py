@@ -1,5 +1,6 @@
 import bz2
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -127,3 +128,42 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
         assert "table.csv" in str(error)
     else:
         assert len(table.rows) == len(table)
+
+
+def test_columns_of_any_kind_are_read_and_written(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "bin": pd.cut([1, 5, np.nan], [0, 2, 9]),
+            "month": pd.period_range("2024-01", periods=3, freq="M"),
+            "wait": np.array([1, 2, 3], "timedelta64[s]"),
+            "phase": [1j, 2j, 3j],
+            "thing": [Path("a"), Path("b"), None],
+            "tags": [["a"], ["b", "c"], []],
+            "count": pd.array([1, None, 3], "Int64"),
+        }
+    )
+    for source in (frame, {name: column.to_numpy() for name, column in frame.items()}):
+        table = as_table(source)
+        assert table.text("bin").to_list()[:2] == ["(0, 2]", "(2, 9]"]
+        assert table.text("month")[2] == "2024-03"
+        np.testing.assert_array_equal(table.numbers("count"), [1, np.nan, 3])
+        for name in ("out.csv", "out.xlsx"):
+            write_table(table.frame, tmp_path / name)
+            assert read_table(tmp_path / name).text("wait")[1] == "0:00:02"
+
+
+def test_repeated_titles_and_uneven_columns():
+    assert as_table(pd.DataFrame([[1, 2]], columns=["a", "a"])).columns == ["a", "a_2"]
+    for source, message in (({"a": [1], "b": [1, 2]}, "differ in length"), ({"a": 1}, "single")):
+        with pytest.raises(InputError, match=message):
+            as_table(source)
+
+
+@pytest.mark.parametrize("title", ["*", "^a.*$"])
+def test_a_title_is_never_a_pattern(cli, title):
+    rows = "".join(f"{n % 7},{n % 5},{n % 2 if n < 20 else ''}\n" for n in range(60))
+    Path("in.csv").write_text(f"{title},a,hit\n{rows}")
+    asked = ["--outcome", "hit", "--batch", 3, "-o", "out.xlsx", "--report", "r.html"]
+    assert cli("pick", "in.csv", *asked).code == 0
+    picked = read_table("out.xlsx")
+    np.testing.assert_array_equal(picked.numbers(title), (picked.numbers("row") - 1) % 7)

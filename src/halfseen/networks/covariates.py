@@ -10,7 +10,9 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
 from halfseen.networks.sparse import Floats, Ints
 from halfseen.tables import Table
+from halfseen.tables.identifiers import are_whole
 from halfseen.tables.table import fold
+from halfseen.tables.values import read_values
 
 _MAX_CELLS = 400
 _MAX_BINS = 24
@@ -29,16 +31,15 @@ class Covariates:
         """Columns of a table whose rows describe the nodes `at`. Identifiers are left out."""
         found = cls()
         for column in columns:
-            text, values = table.text(column), table.numbers_or_none(column)
-            text = text.str.to_lowercase()
-            levels = text.drop_nulls().n_unique()
-            if values is not None and levels > 1:
+            values = read_values(table, column)[0]
+            keys = values if isinstance(values, pl.Series) else pl.Series(values).fill_nan(None)
+            levels, is_code = keys.drop_nulls().n_unique(), True
+            if not isinstance(values, pl.Series) and levels > 1:
                 found.numbers[column] = np.full(n, np.nan)
                 found.numbers[column][at] = values
-            # Small whole numbers may be amounts or codes for groups, so they serve as both.
-            is_code = values is None or (levels <= _MAX_CODES and not np.any(values % 1 > 0))
-            if is_code and 1 < levels <= 0.5 * text.count():
-                keys = text if values is None else pl.Series(values).fill_nan(None)
+                # Small whole numbers may be amounts or codes for groups, so they serve as both.
+                is_code = levels <= _MAX_CODES and are_whole(values)
+            if is_code and 1 < levels <= 0.5 * keys.count():
                 found.categories[column] = np.full(n, -1, np.int32)
                 found.categories[column][at] = keys.rank("dense").fill_null(0).to_numpy() - 1.0
         if unused := [column for column in columns if column not in found.names]:

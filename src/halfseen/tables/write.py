@@ -20,8 +20,18 @@ def check_suffix(path: str | Path) -> str:
     return suffix
 
 
+def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    """Values that no cell can hold, such as lists and durations, as their text."""
+    return frame.with_columns(
+        pl.Series(column.name, [None if x is None else str(x) for x in column.to_list()], pl.String)
+        for column in frame
+        if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary, pl.Object)
+    )
+
+
 def csv_text(frame: pl.DataFrame, separator: str = ",") -> str:
     """CSV in which no cell can run as a spreadsheet formula."""
+    frame = _as_cells(frame)
     names = shield_formulas(pl.Series(frame.columns, dtype=pl.String))
     columns = [
         shield_formulas(column.cast(pl.String))
@@ -51,7 +61,7 @@ def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
         sheet = book.add_worksheet()
         # Left to itself, xlsxwriter turns some text into formulas and links.
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        for index, row in enumerate([frame.columns, *frame.fill_nan(None).iter_rows()]):
+        for index, row in enumerate([frame.columns, *_as_cells(frame).fill_nan(None).iter_rows()]):
             sheet.write_row(index, 0, row)
     return buffer.getvalue()
 

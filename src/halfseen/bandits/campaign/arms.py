@@ -13,8 +13,7 @@ import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.dispatch import Floats
-from halfseen.bandits.linear.designs.columns import read_candidates
-from halfseen.bandits.linear.designs.table import read_actions
+from halfseen.bandits.linear.designs.columns import amounts, read_actions, read_candidates
 from halfseen.bandits.pool.columns import named_columns
 from halfseen.core.errors import InputError, listing
 from halfseen.core.storage import to_json
@@ -157,7 +156,7 @@ def _rows(table: Table, name_column: str | None, columns: list[str], before: int
     """Arms with their cells. Without names, they are numbered on from those `before`."""
     cells = {}
     for column in filter(None, [name_column, *columns]):
-        numbers = None if column == name_column else table.numbers_or_none(column)
+        numbers = None if column == name_column else amounts(table, column)
         values = table.text(column) if numbers is None else pl.Series(numbers).fill_nan(None)
         if values.has_nulls():
             row = values.is_null().arg_max() or 0

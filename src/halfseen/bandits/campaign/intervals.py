@@ -40,7 +40,7 @@ class Regression:
         self._span = None
         if geometry.points[seen].any():
             roots = np.sqrt(counts[seen])
-            self._span = Span.of(geometry.points[seen] * roots[:, None])
+            self._span = Span.among(geometry.points[seen] * roots[:, None])
             self._parameter = totals[seen] / roots @ self._span.points / len(roots)
             noise = settings.sigma or geometry.noise(counts, totals, squares)
             self._noise = noise if 0 < noise < np.inf else np.nan

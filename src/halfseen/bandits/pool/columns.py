@@ -1,21 +1,18 @@
 """Which columns of a sheet to learn from."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from halfseen.bandits.pool.identifiers import ID_NAME, Values, are_whole, counts_rows, is_identifier
 from halfseen.bandits.pool.outcomes import Outcomes
-from halfseen.bandits.pool.values import read_values
 from halfseen.core.errors import InputError, listing
 from halfseen.core.parallel import run_threads
 from halfseen.core.progress import note
 from halfseen.tables import Table, cells
-
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+from halfseen.tables.identifiers import ID_NAME, Values, are_whole, counts_rows, is_identifier
+from halfseen.tables.values import read_values
 
 Names = str | Iterable[str]
 
@@ -66,7 +63,7 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
             left_out[name] = reason
         else:
             used[name] = values
-    refuse_total(table)
+    table.refuse_total()
     _refuse_captions(table, used)
     for reason in sorted(set(left_out.values()) - {"ignored"}):
         named = listing(name for name in left_out if left_out[name] == reason)
@@ -74,16 +71,6 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
     if not used:
         note("No column is left to learn from, so every row is as good as any other.")
     return Columns(used, left_out)
-
-
-def refuse_total(table: Table) -> None:
-    """A row of totals is the most extreme of all, so it would be the first to be chosen."""
-    for column in table.frame.select(pl.col(pl.String)) if len(table) > 2 else ():
-        if _TOTAL.fullmatch(column[-1] or "") and (column == column[-1]).sum() == 1:
-            raise InputError(
-                f"{table.where(len(table) - 1)} says {column[-1]!r}. If it sums up the other rows, "
-                "delete it; otherwise move it up."
-            )
 
 
 def _refuse_captions(table: Table, used: dict[str, Values]) -> None:

@@ -8,7 +8,6 @@ import polars as pl
 from halfseen.bandits import checks
 from halfseen.bandits.pool.columns import Columns
 from halfseen.bandits.pool.doubt import Doubt
-from halfseen.bandits.pool.identifiers import Values
 from halfseen.bandits.pool.levels import (
     Codes,
     Column,
@@ -25,6 +24,7 @@ from halfseen.bandits.pool.spread import spread_batch
 from halfseen.bandits.pool.ucbf import UCBF
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_threads
+from halfseen.tables.identifiers import Values
 from halfseen.tables.table import fold
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from halfseen.bandits import checks
-from halfseen.bandits.linear.designs.columns import read_candidates
+from halfseen.bandits.linear.designs.columns import read_actions
 from halfseen.bandits.simulation import environments as kinds
 from halfseen.bandits.simulation import instances
 from halfseen.bandits.simulation.entries import tidy_keys
@@ -153,7 +153,7 @@ def _linear(actions: Any, spec: dict[str, Any]) -> kinds.Environment:
         raise InputError("Actions need theta: the true weight of each feature.")
     if isinstance(actions, str | Path):
         group = spec.pop("groups") if isinstance(spec.get("groups"), str) else None
-        found = read_candidates(as_table(actions), group)
+        found = read_actions(as_table(actions), group, [])
         actions = found.actions
         if found.has_group:
             actions, spec["groups"] = actions[:, :-1], actions[:, -1]

@@ -10,7 +10,7 @@ from halfseen.networks.reading.edge_tables import named_header_row
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.tables import Table
 from halfseen.tables.grid import Grid
-from halfseen.tables.table import unshielded
+from halfseen.tables.headers import unshielded
 
 _SAMPLE_ROWS, _MOST_TITLES = 2000, 6
 

@@ -16,8 +16,10 @@ from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.titles import pair_columns
 from halfseen.networks.sparse import Floats
 from halfseen.tables import Table, as_table, cells
-from halfseen.tables.grid import Grid, read_bytes
-from halfseen.tables.table import fold, parse_content
+from halfseen.tables.content import read_bytes
+from halfseen.tables.grid import Grid
+from halfseen.tables.sources import parse_content
+from halfseen.tables.table import fold
 
 # "3" is the third column of a list without a header, and "2" that of one numbered by pandas.
 _LIKE_STATUS = "[23]|(is|has)?(status|label|result|outcome|edge|linked|interacts?|interaction|y)"

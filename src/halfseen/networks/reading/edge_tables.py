@@ -12,7 +12,8 @@ from halfseen.networks.reading.titles import end_columns, is_title, pair_columns
 from halfseen.tables import Table
 from halfseen.tables.cells import is_missing, parse_flags
 from halfseen.tables.grid import Grid
-from halfseen.tables.table import first_full_row, fold, unshielded, with_header
+from halfseen.tables.headers import first_full_row, unshielded, with_header
+from halfseen.tables.table import fold
 
 _SAMPLE_ROWS = 200
 _MOST_SECTIONS = 1000

@@ -18,8 +18,9 @@ from halfseen.networks.reading.edge_tables import edge_table, without_comments
 from halfseen.networks.reading.formats import reader_for
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.matrices import matrix_in_grid, matrix_in_table
-from halfseen.tables.grid import Grid, read_bytes
-from halfseen.tables.table import parse_content
+from halfseen.tables.content import read_bytes
+from halfseen.tables.grid import Grid
+from halfseen.tables.sources import parse_content
 
 
 def read_graph(

@@ -16,7 +16,7 @@ from halfseen.networks.reading.edge_lists import PairList, edge_listing
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.matrices import cell_listing, dense_listing, matrix_nodes
 from halfseen.tables import Table, as_table
-from halfseen.tables.grid import decode
+from halfseen.tables.content import decode
 
 Reader = Callable[[bytes, str, Options], Listing]
 

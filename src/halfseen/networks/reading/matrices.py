@@ -14,7 +14,7 @@ from halfseen.networks.reading.titles import end_columns
 from halfseen.networks.sparse import Floats, Ints
 from halfseen.tables import Table, cells
 from halfseen.tables.grid import Grid
-from halfseen.tables.table import unshielded
+from halfseen.tables.headers import unshielded
 
 _SAMPLE_ROWS = 200
 

@@ -14,8 +14,10 @@ from halfseen.networks.reading.listing import Listing
 from halfseen.networks.reading.titles import is_title
 from halfseen.networks.sparse import Ints, Mask
 from halfseen.tables import Table, as_table
-from halfseen.tables.grid import Grid, read_bytes
-from halfseen.tables.table import first_full_row, parse_content, unshielded, with_header
+from halfseen.tables.content import read_bytes
+from halfseen.tables.grid import Grid
+from halfseen.tables.headers import first_full_row, unshielded, with_header
+from halfseen.tables.sources import parse_content
 
 
 def node_table(source: Any, known: pl.Series) -> Table:
@@ -39,6 +41,8 @@ def node_table(source: Any, known: pl.Series) -> Table:
         cause = "the name is blank" if names[row] is None else f"{names[row]!r} is listed again"
         raise InputError(f"{table.where(row)}: {cause}. Give each node one row.")
     known = known.cast(pl.String)
+    if len(names) and names[-1] not in known:
+        table.refuse_total()
     only_isolated = len(table.columns) == 1 and len(names) and _is_like(names[0], known)
     if len(names) and not only_isolated and not names.is_in(known.implode()).any():
         raise InputError(

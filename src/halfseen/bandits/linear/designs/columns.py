@@ -1,7 +1,7 @@
 """The columns of a table of actions, as features and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,9 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
 from halfseen.tables import Table
 from halfseen.tables.cells import parse_numbers
+from halfseen.tables.identifiers import has_leading_zeros, is_identifier
 from halfseen.tables.table import fold
+from halfseen.tables.values import categories
 
 _LABELS = {"id", "name", "label", "row", "index", "arm", "action", "candidate", "run", "unnamed:0"}
 
@@ -49,7 +51,7 @@ def read_candidates(
     while constant in table.columns:
         constant += "_"
     features, labels = {constant: np.ones(len(table))} if intercept else {}, []
-    columns = {c: table.numbers_or_none(c) for c in table.columns if c not in {*skipped, group}}
+    columns = {c: amounts(table, c) for c in table.columns if c not in {*skipped, group}}
     # Without a constant, the first category keeps every level, or one would have no effect at all.
     has_constant = intercept or any(
         values is not None and values.min() == values.max() != 0 for values in columns.values()
@@ -77,6 +79,40 @@ def read_candidates(
     return Candidates(np.column_stack(list(features.values())), list(features), labels, bool(group))
 
 
+def read_actions(
+    table: Table, group: str | None, skipped: list[str], intercept: bool = False
+) -> Candidates:
+    """The candidates, where whatever `pick` takes for an identifier is a label too."""
+    table.refuse_total()
+    others = {*skipped, table.find(group or "group")}
+    names = [name for name in table.columns if name not in others and _names_rows(table, name)]
+    found = read_candidates(table, group, [*skipped, *names], intercept)
+    if names:
+        note(f"Identifiers, not features: {listing(names)}.")
+    labels = [*found.labels, *map(table.text, names)]
+    return replace(found, labels=sorted(labels, key=lambda label: table.columns.index(label.name)))
+
+
+def _names_rows(table: Table, name: str) -> bool:
+    if (numbers := amounts(table, name)) is not None:
+        return is_identifier(name, numbers)
+    return _are_words(table, name) and is_identifier(name, _tidy(table.text(name)))
+
+
+def amounts(table: Table, column: str) -> Floats | None:
+    """The column as numbers, or None if it holds words or codes such as 007."""
+    is_text = table.frame[column].dtype == pl.String
+    return (
+        None if is_text and has_leading_zeros(table.text(column)) else table.numbers_or_none(column)
+    )
+
+
+def _are_words(table: Table, column: str) -> bool:
+    text = table.text(column)
+    numbers = parse_numbers(text, table.decimal_comma)[0]
+    return has_leading_zeros(text) or 2 * numbers.count() < text.count()
+
+
 def complete(table: Table, column: str, values: Floats) -> Floats:
     if (blank := np.isnan(values)).any():
         raise InputError(
@@ -97,20 +133,20 @@ def _is_label(table: Table, column: str, numbers: Floats | None) -> bool:
         return column == "column_1" and bool((np.diff(numbers) == 1).all())
     text = table.text(column).drop_nulls()
     # A typo among numbers is an error to report, not a reason to see labels or categories.
-    if parse_numbers(text, table.decimal_comma)[0].null_count() <= len(text) / 2:
+    if not _are_words(table, column):
         table.numbers(column)
     return _tidy(text).n_unique() == len(text)
 
 
 def _tidy(text: pl.Series) -> pl.Series:
     """The same value however it was typed."""
-    text = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    return text.str.strip_chars_end(". ").str.strip_chars()
+    text = text.str.normalize("NFKC").str.replace_all(r"\s+", " ")
+    return categories(text.str.strip_chars_end(". ").str.strip_chars())
 
 
-def _levels(table: Table, column: str) -> tuple[list[str], Floats]:
+def _levels(table: Table, column: str, any_case: bool = False) -> tuple[list[str], Floats]:
     """A column's distinct values, and each row's place among them."""
-    text = _tidy(table.text(column))
+    text = _tidy(table.text(column).str.to_lowercase() if any_case else table.text(column))
     codes = complete(table, column, text.rank("dense").cast(pl.Float64).to_numpy() - 1)
     return text.unique().sort().to_list(), codes
 
@@ -123,7 +159,7 @@ def _indicators(table: Table, column: str, first: int) -> dict[str, Floats]:
 
 def _usual_group(table: Table, skipped: set[str]) -> str | None:
     column = table.find("group")
-    if column is None or column in skipped or len(_levels(table, column)[0]) != 2:
+    if column is None or column in skipped or len(_levels(table, column, any_case=True)[0]) != 2:
         return None
     return column
 
@@ -131,7 +167,7 @@ def _usual_group(table: Table, skipped: set[str]) -> str | None:
 def _signs(table: Table, column: str) -> Floats:
     numbers = table.numbers_or_none(column)
     if numbers is None:
-        levels, codes = _levels(table, column)
+        levels, codes = _levels(table, column, any_case=True)
         values = np.array(levels)[codes.astype(np.int64)]
     else:
         values = complete(table, column, numbers)

@@ -1,7 +1,7 @@
 """An optimal design over the rows of a table of candidates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from halfseen.bandits import checks
 from halfseen.bandits.dispatch import Floats, Ints
 from halfseen.bandits.linear.bias import bias_direction
-from halfseen.bandits.linear.designs.columns import Candidates, complete, read_candidates
+from halfseen.bandits.linear.designs.columns import Candidates, complete, read_actions
 from halfseen.bandits.linear.designs.optimal import (
     Design,
     c_optimal,
@@ -18,12 +18,10 @@ from halfseen.bandits.linear.designs.optimal import (
     g_optimal,
 )
 from halfseen.bandits.linear.designs.span import Span
-from halfseen.bandits.pool.columns import Names, named_columns, refuse_total
-from halfseen.bandits.pool.identifiers import has_leading_zeros, is_identifier
-from halfseen.bandits.pool.values import categories
+from halfseen.bandits.pool.columns import Names, named_columns
 from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
-from halfseen.tables import Table, as_table, cells
+from halfseen.tables import Table, as_table
 
 Target = str | Sequence[float] | Mapping[str, float] | None
 
@@ -128,31 +126,6 @@ def design_table(
     )
     counts = None if samples is None else design.round(samples)
     return DesignResult(design, found, words, costs, counts)
-
-
-def read_actions(
-    table: Table, group: str | None, skipped: list[str], intercept: bool = False
-) -> Candidates:
-    """The candidates, where whatever `pick` takes for an identifier is a label too."""
-    refuse_total(table)
-    others = {*skipped, table.find(group or "group")}
-    names = [name for name in table.columns if name not in others and _names_rows(table, name)]
-    found = read_candidates(table, group, [*skipped, *names], intercept)
-    if names:
-        note(f"Identifiers, not features: {listing(names)}.")
-    labels = [*found.labels, *map(table.text, names)]
-    return replace(found, labels=sorted(labels, key=lambda label: table.columns.index(label.name)))
-
-
-def _names_rows(table: Table, name: str) -> bool:
-    if table.frame[name].dtype == pl.String and has_leading_zeros(table.text(name)):
-        return is_identifier(name, table.text(name))
-    if (numbers := table.numbers_or_none(name)) is not None:
-        return is_identifier(name, numbers)
-    text = table.text(name)
-    # A typo among numbers is an error to report, not a reason to see names.
-    mostly_words = 2 * cells.parse_numbers(text, table.decimal_comma)[0].count() < text.count()
-    return mostly_words and is_identifier(name, categories(text.str.normalize("NFKC")))
 
 
 def _gaps(table: Table, column: str, least: float) -> Floats:

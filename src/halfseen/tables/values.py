@@ -1,4 +1,4 @@
-"""One column of a sheet as numbers or as categories, however its cells were typed."""
+"""One column of a table as numbers or as categories, however its cells were typed."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from halfseen.bandits.pool.identifiers import Values, has_leading_zeros
-from halfseen.bandits.pool.levels import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
-from halfseen.tables import Table, as_table, cells
+from halfseen.tables import cells
+from halfseen.tables.identifiers import Floats, Values, has_leading_zeros
+from halfseen.tables.sources import as_table
+from halfseen.tables.table import Table
 from halfseen.tables.times import read_times
 
 _SAMPLE = 200

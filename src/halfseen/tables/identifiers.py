@@ -1,12 +1,12 @@
-"""Which columns only name their rows. `pick`, `design` and `campaign` share this rule."""
+"""Which columns only name their rows."""
 
 import re
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import Floats
-
+Floats = NDArray[np.float64]
 Values = Floats | pl.Series  # numbers with NaN for gaps, or text
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|cid|sku|code|key))$|[a-z](Id|ID)$")
