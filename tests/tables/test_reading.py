@@ -133,7 +133,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 def test_columns_of_any_kind_are_read_and_written(tmp_path):
     frame = pd.DataFrame(
         {
-            "bin": pd.cut([1, 5, np.nan], [0, 2, 9]),
+            "bin": pd.cut([1, 5, np.nan], [0.5, 2.5, 9.5]),
             "month": pd.period_range("2024-01", periods=3, freq="M"),
             "wait": np.array([1, 2, 3], "timedelta64[s]"),
             "phase": [1j, 2j, 3j],
@@ -144,7 +144,7 @@ def test_columns_of_any_kind_are_read_and_written(tmp_path):
     )
     for source in (frame, {name: column.to_numpy() for name, column in frame.items()}):
         table = as_table(source)
-        assert table.text("bin").to_list()[:2] == ["(0, 2]", "(2, 9]"]
+        assert table.text("bin").to_list()[:2] == ["(0.5, 2.5]", "(2.5, 9.5]"]
         assert table.text("month")[2] == "2024-03"
         np.testing.assert_array_equal(table.numbers("count"), [1, np.nan, 3])
         for name in ("out.csv", "out.xlsx"):
