@@ -15,7 +15,7 @@ from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.sparse import Floats, Ints, Mask
 
 _WORK_OF_A_NODE = 10  # in link ends
-_PARTITIONS = (1e4, 48), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)  # the most, below this work
+_PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)  # the most, below this work
 _FIRST = 4  # partitions, after which the rest are skipped if these agree
 _ODD, _AGREEING = np.log(1e-3), 0.7
 _SUSPECT_FDR = 0.25
