@@ -8,6 +8,7 @@ import scipy.sparse
 import halfseen as hs
 from halfseen.networks.designs import DESIGNS, Dyad
 from halfseen.networks.outliers.finding import find_outliers
+from halfseen.networks.outliers.partitions import LARGE
 
 RATES = 0.01 + 0.04 * np.eye(3)
 
@@ -184,6 +185,15 @@ def test_valjean_leads(seed):
     table = find_outliers(graph, random_state=seed).table
     assert table.select("node", "outlier", "kind", "degree").row(0) == ("Valjean", True, "hub", 36)
     assert table["outlier"].sum() <= 4
+
+
+@pytest.mark.parametrize(("most", "k"), [(None, 4), (3, 3)])
+def test_a_large_network_resumes_from_the_groups_of_the_test(most, k):
+    graph, labels, _ = hs.simulate_blocks(1000, 0.03 + 0.4 * np.eye(4))
+    blocks = find_outliers(graph, max_rank=most).blocks
+    assert graph.n_links > LARGE
+    assert blocks.k_ == k
+    assert len(set(zip(labels[blocks.graph_.nodes], blocks.labels_, strict=True))) == 4
 
 
 def test_max_rank_limits_the_blocks():

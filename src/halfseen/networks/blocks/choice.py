@@ -14,7 +14,7 @@ from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.search import FIRST_K, Search
 from halfseen.networks.designs import DESIGNS, Design
 from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats
+from halfseen.networks.sparse import Floats, Ints
 
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
 _WORTH_FITTING = 12.0
@@ -31,6 +31,7 @@ class Request:
     design: Design | None  # None to choose one
     effects: Effects | None
     seed: int
+    start: Ints | None = None  # labels to resume from, for one family and no counts
 
 
 @dataclass
@@ -44,7 +45,10 @@ class Choice:
     dispersion: float  # the unit of the fit's counts
 
 
-def choose(request: Request) -> Choice:
+def _searches(request: Request) -> tuple[list[Search], float]:
+    """One finished search for each family worth fitting, and the unit of their counts."""
+    if request.start is not None:
+        return [_search(request, request.families[0]).resume(request.start)], 1.0
     first_k = min(request.most, max(request.fewest, FIRST_K))
     if len(request.families) == 2 and degrees.are_even(request.graph):
         request = replace(request, families=(False,))
@@ -58,7 +62,11 @@ def choose(request: Request) -> Choice:
     del points
     if len(started) == 2 and not _uneven(started[1].best):
         started.pop()  # with even degrees the two models agree, and the plain one is simpler
-    searches = run_tasks(partial(_complete, request.every_k), started, "Fitting block models")
+    return run_tasks(partial(_complete, request.every_k), started, "Fitting block models"), unit
+
+
+def choose(request: Request) -> Choice:
+    searches, unit = _searches(request)
     offsets = [_offset(search.best) for search in searches]
     at = int(
         np.argmax(
@@ -93,11 +101,15 @@ def choose(request: Request) -> Choice:
 
 
 def _start(request: Request, points: Floats, degree_corrected: bool) -> Search:
+    return _search(request, degree_corrected).start(points)
+
+
+def _search(request: Request, degree_corrected: bool) -> Search:
     problem = Problem.of(request.graph, degree_corrected, request.effects)
     if request.design is not None and not request.design.at_random:
         problem = replace(problem, design=request.design)
     rng = np.random.default_rng([request.seed, degree_corrected])
-    return Search(problem, request.fewest, request.most, rng).start(points)
+    return Search(problem, request.fewest, request.most, rng)
 
 
 def _complete(every_k: bool, search: Search) -> Search:

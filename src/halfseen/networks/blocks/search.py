@@ -10,9 +10,10 @@ from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
-from halfseen.networks.sparse import Floats
+from halfseen.networks.sparse import Floats, Ints
 
 FIRST_K = 12
+_RESUMED_SWEEPS = 10
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Search:
     most: int
     rng: np.random.Generator
     icl_by_k: dict[int, float] = field(default_factory=dict)
+    most_sweeps: int = 60
     best: Fit = field(init=False)
 
     @property
@@ -41,6 +43,12 @@ class Search:
             merges = Merges(self.best, self.fewest)
             self.offer(merges.memberships(merges.best_k(self.most)))
         return self
+
+    def resume(self, labels: Ints) -> "Search":
+        """A short search, from labels that are nearly right."""
+        self.most_sweeps = _RESUMED_SWEEPS
+        self.offer(memberships(labels))
+        return self.improve()
 
     def improve(self) -> "Search":
         rounds = int(np.clip(2e7 / self.work, 8, 40)) if self.most > 1 else 0
@@ -70,7 +78,7 @@ class Search:
 
     def offer(self, tau: Floats, sweeps: int = 60) -> Fit:
         """Refine these memberships, and keep the result if it is the best so far."""
-        sweeps = min(sweeps, max(12, int(2e9 / (self.work * tau.shape[1]))))
+        sweeps = min(sweeps, self.most_sweeps, max(12, int(2e9 / (self.work * tau.shape[1]))))
         latest = self.best.problem if self.icl_by_k else self.problem
         fit = refine(latest, tau, sweeps)
         if not self.icl_by_k or self._gain(fit) > 0:

@@ -1,16 +1,20 @@
 """The blocks fitted again without the outliers, and each outlier's own rates to those blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from halfseen.networks import sparse
+from halfseen.networks.blocks.choice import Request
+from halfseen.networks.blocks.em import memberships, tally
+from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
+from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.partitions import most_blocks
+from halfseen.networks.outliers.partitions import LARGE, most_blocks
 from halfseen.networks.outliers.scores import Scores
 from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
@@ -18,6 +22,19 @@ from halfseen.networks.sparse import Floats, Ints, Mask
 
 _BLENDS = np.linspace(0, 1, 11)
 _PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
+
+
+class _Resumed(BlockModel):
+    """A block model whose next fit goes on from these labels."""
+
+    start: Ints | None = None
+
+    def _request(self, graph: PartialGraph, seed: int) -> Request:
+        request, start, self.start = super()._request(graph, seed), self.start, None
+        if start is not None and start.max() >= request.most:
+            merges = Merges(tally(Problem.of(graph, True), memberships(start)), request.most)
+            start = np.unique(merges.memberships(request.most).argmax(1), return_inverse=True)[1]
+        return replace(request, start=start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,5 +114,7 @@ def separate(
     # A range of k would be surveyed in full if short, so it is given only where it binds.
     most = max(1 + graph.bipartite, most or most_blocks(rest))
     k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
-    blocks = BlockModel(k=k, degree_corrected=scores.uneven, random_state=seed).fit(rest)
-    return Separated(graph, scores, flagged, kept, blocks)
+    blocks = _Resumed(k=k, degree_corrected=scores.uneven, random_state=seed)
+    if rest.n_links > LARGE:  # below that a full search is quick, and predicts links better
+        blocks.start = np.unique(scores.labels[kept], return_inverse=True)[1]
+    return Separated(graph, scores, flagged, kept, blocks.fit(rest))

@@ -15,7 +15,7 @@ from halfseen.networks.graph import PartialGraph
 from halfseen.networks.outliers.tiers import in_tiers
 from halfseen.networks.sparse import Floats, Ints
 
-_LARGE, _MOST_IF_LARGE = 50_000, 64  # links, and the most blocks fitted past them
+LARGE, _MOST_IF_LARGE = 50_000, 64  # links, and the most blocks fitted past them
 _WORTH_REPEATING = 0.3  # nats a link, gained by one split
 _SWEEPS = 6
 
@@ -50,7 +50,7 @@ class Partitioner:
 
 def most_blocks(graph: PartialGraph) -> int:
     """On a large network, finer blocks would cost several times more."""
-    limit = _MOST_IF_LARGE if graph.n_links > _LARGE else DEFAULT_MOST
+    limit = _MOST_IF_LARGE if graph.n_links > LARGE else DEFAULT_MOST
     return max(1 + graph.bipartite, min(limit, graph.n_nodes // 2))
 
 

@@ -30,6 +30,7 @@ class Scores:
 
     log_p: Floats
     log_p_degree: Floats
+    labels: Ints  # by one of the partitions
     tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
@@ -58,7 +59,9 @@ def score_nodes(graph: PartialGraph, seed: int) -> Scores:
     by_degree[linked] = np.mean([one.log_p_degree for one in each], axis=0)
     uneven = 2 * sum(one.uneven for one in each) > len(each)
     inflation = float(np.mean([one.inflation for one in each]))
-    return Scores(log_p, by_degree, each[0].tested, uneven, inflation)
+    labels = each[0].labels.max() + 1 + groups.sides(graph)
+    labels[linked] = each[0].labels
+    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation)
 
 
 def _from_many_starts(graph: PartialGraph, seed: int) -> list[Scores]:
@@ -84,7 +87,7 @@ def _from_one_start(partitioner: Partitioner, seed: list[int]) -> Scores:
     if not member.all() or not grouped.all():
         log_p, by_degree, uneven = _tests(graph, labels, member)
     log_p, inflation = _empirical(log_p, grouped)
-    return Scores(log_p, by_degree, len(labels), uneven, inflation)
+    return Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
 
 
 def _tests(graph: PartialGraph, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
