@@ -14,8 +14,8 @@ from .networks.links.evaluation import evaluate as evaluate
 from .networks.links.predictor import LinkPredictor as LinkPredictor
 from .networks.links.reasons import explain as explain
 from .networks.lowrank.completion import LowRank as LowRank
-from .networks.lowrank.robust import RobustLowRank as RobustLowRank
 from .networks.outliers.finding import find_outliers as find_outliers
+from .networks.outliers.robust import RobustLowRank as RobustLowRank
 from .networks.probing.choosing import probe as probe
 from .networks.probing.replay import replay_probe as replay_probe
 from .networks.reading.files import read_graph as read_graph

@@ -120,3 +120,10 @@ def test_flags_beside_a_saved_model(cli):
     rows = cli(*resume, "--date-order", "dmy", "--lead", "24h").table
     assert rows["time"][0] == "2023-02-03T00:00:00"
     assert "fitted with --method additive, not auto" in cli(*resume, "--method", "auto").err
+
+
+@pytest.mark.parametrize("zone", [[], ["--timezone", "Europe/Paris"]])
+def test_a_history_with_nothing_to_forecast_is_saved(cli, table, zone):
+    table.write_csv("history.csv")
+    assert cli("forecast", "history.csv", *zone, "--save", "model.npz").table.is_empty()
+    assert hs.Forecaster.load("model.npz")

@@ -469,3 +469,63 @@ def test_a_stray_word_costs_a_covariate_only_its_cell(read):
     np.testing.assert_array_equal(ages, [np.nan, *np.arange(1.5, 10)])
     with pytest.raises(hs.InputError, match="row 12 says 'Total'"):
         read(edges, nodes=nodes + "Total,49.5\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Who knows whom\n\nann: bob, cy\nbob: cy\ncy: dee\ndee:\n",
+        "node: neighbours\nann: bob, cy\nbob: cy\ncy: dee\ndee:\n",
+        "ann:bob,cy\nbob:cy\ncy:dee\n",
+        "ann : bob cy\nbob : cy\ncy : dee\n",
+        "ann -> bob, cy\nbob -> cy\ncy -> dee\n",
+        "ann: ['bob', 'cy']\nbob: ['cy']\ncy: ['dee']\ndee: []\n",
+        "ann\tbob,cy\nbob\tcy\ncy\tdee\n",
+        'node,neighbors\nann,"bob,cy"\nbob,cy\ncy,dee\n',
+        "name,friend1,friend2\nann,bob,cy\nbob,cy,ann\ncy,dee,ann\n",
+        "ann,bob,cy\nbob,cy,\ncy,dee,\ndee,,\n",
+        # and edge lists that look a little like them
+        "source, target\nann, bob\nbob, cy\ncy, dee\ncy, ann\n",
+        "employee,manager,mentor\nann,bob,dee\nbob,cy,\ncy,ann,\ndee,cy,bob\n",
+        "dee,cy\nann,cy\nann,bob,9,4\nbob,cy,3,4\ncy,bob,1,2\n",
+    ],
+)
+def test_lists_of_neighbours_as_people_type_them(read, content):
+    assert as_sets(read(content))[0] == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("content", "sizes"),
+    [
+        ("Ann Lee: Bob Roy, Cy Fox\nBob Roy: Cy Fox\n", (3, 3)),
+        ("root a b\na c d\nb e f\n", (7, 6)),
+        ("\n".join(nx.generate_adjlist(nx.star_graph(9))), (10, 9)),
+        ("u1 i1 i2 i3 i4\nu2 i5\nu3 i2 i6\nu4 i7 i8 i9\n", (13, 10)),
+        ("Alien: Covenant,Lee\nDune: Part Two,Lee\n", (3, 2)),
+        ("user: 1\titem: 7\nuser: 2\titem: 7\n", (3, 2)),
+        ("employee,manager,years,floor\n2,1,5,3\n3,1,4,\n4,2,,\n5,2,3,1\n6,3,1,2\n", (6, 5)),
+        ("id,1,2,3,4\n1,0,1,,\n2,1,0,1,\n3,,1,0,0\n4,,,0,0\n", (4, 2)),
+        ("source,target\ngi|1,gi|2\ngi|2,gi|3\n", (3, 2)),
+        ("sp|P1|A_HUMAN sp|P2|B_HUMAN 0.5\nsp|P2|B_HUMAN sp|P3|C_HUMAN 0.5\n", (3, 2)),
+        ("0,1,2\n0,2,0.5\n1,2,1.5\n2,3,2.5\n", (4, 4)),
+        ("[[Ann]],[[Bob]]\n[[Bob]],[[Cy]]\n", (3, 2)),
+        (",Léa,Zoé,René\nZoe\u0301,1,0,0\nRene\u0301,1,0,0\nLe\u0301a,0,1,1\n", (3, 2)),
+    ],
+)
+def test_punctuation_in_names_and_rows_of_any_length(read, content, sizes):
+    graph = read(content)
+    assert (graph.n_nodes, graph.n_links) == sizes
+
+
+def test_other_files_may_list_neighbours_or_spell_accents_apart(read):
+    assert read("a,b\nc,d\ne,a\n", unobserved="a: c, d\nc: b, e\n").n_unobserved == 4
+    graph = read("Zoé,Léa\nLéa,René\n", nodes="node,age\nZoe\u0301,1\nLe\u0301a,2\n")
+    np.testing.assert_array_equal(graph.covariates.numbers["age"], [2, np.nan, 1])
+
+
+@pytest.mark.parametrize("levels", [["NA", "EU", "AS"], ["F", "T", "N"], [*"123456789", "X", "Y"]])
+def test_letters_that_are_categories(read, levels):
+    n = 2 * len(levels)
+    nodes = "node,kind\n" + "".join(f"{at},{level}\n" for at, level in enumerate(2 * levels))
+    graph = read("".join(f"{at},{at // 2}\n" for at in range(1, n)), nodes=nodes)
+    assert set(graph.covariates.categories["kind"]) == set(range(len(levels)))

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -167,3 +168,35 @@ def test_a_title_is_never_a_pattern(cli, title):
     assert cli("pick", "in.csv", *asked).code == 0
     picked = read_table("out.xlsx")
     np.testing.assert_array_equal(picked.numbers(title), (picked.numbers("row") - 1) % 7)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t"])
+@pytest.mark.parametrize("title", ["", "Results of trial\n"])
+def test_punctuation_within_cells_is_no_separator(tmp_path, separator, title):
+    cells = ["red", "New York", "4.92", "80,30", "gi|5668", "a;b", "Roy, Bob", "2020-01-10 10:00"]
+    for row in product(cells, repeat=2):
+        line = separator.join(f'"{cell}"' if separator[0] in cell else cell for cell in row)
+        text = f"{title}one{separator}two\n" + f"{line}\n" * 5
+        table = read_table(saved(tmp_path, text))
+        assert (table.columns, table.frame.rows()) == (["one", "two"], [row] * 5), text
+
+
+def test_a_header_with_a_blank_title_stays_the_header(tmp_path):
+    text = "name,colour,,hit\nann,red,a,pending\nbob,blue,b,1\ncy,green,c,0\n"
+    assert read_table(saved(tmp_path, text)).columns == ["name", "colour", "column_3", "hit"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {7: 1, 8: None, 9: 2.5},
+        np.ma.array([1, -999, 2.5], mask=[0, 1, 0]),
+        [np.int64(1), np.nan, 2.5],
+    ],
+)
+def test_a_column_of_a_mapping_keeps_its_values(values):
+    np.testing.assert_array_equal(as_table({"a": values}).numbers("a"), [1, np.nan, 2.5])
+
+
+def test_a_title_above_two_columns_of_which_one_is_mostly_blank(tmp_path):
+    assert read_table(saved(tmp_path, "Trial\nid,hit\na,\nb,\nc,1\nd,\n")).columns == ["id", "hit"]

@@ -9,8 +9,8 @@ from halfseen.cli.network import AS_IS, Reading
 from halfseen.core.progress import note
 from halfseen.networks.lowrank.objective import FitWarning
 from halfseen.networks.lowrank.penalised import Penalised
-from halfseen.networks.lowrank.robust import RobustLowRank
 from halfseen.networks.outliers.finding import find_outliers
+from halfseen.networks.outliers.robust import RobustLowRank
 
 
 def outliers(

@@ -121,7 +121,8 @@ class NetworkModel(Estimator, ABC):
         if (learned := graph.for_learning()) is not graph:
             note_once(
                 "Most listed pairs are links and most pairs are unlisted, so this is taken as a "
-                "list of known links, not a sample of pairs. If it is one, say --sampling dyad."
+                "list of known links, not a sample of pairs. If it is one, say --sampling dyad "
+                "to links or blocks."
             )
         return learned
 

@@ -39,6 +39,15 @@ def positions(known: pl.Series, names: pl.Series) -> Ints:
     return found
 
 
+def spelled_as(known: pl.Series, names: pl.Series) -> pl.Series:
+    """The names, with those among `known` in its form of their accents."""
+    if names.dtype != pl.String or not names.str.contains(r"[^\x00-\x7f]").any():
+        return names
+    known = known.cast(pl.String).drop_nulls().unique()
+    at = pl.Series(positions(known, names)).replace(-1, None)
+    return known.gather(at).zip_with(at.is_not_null(), names).alias(names.name)
+
+
 def _composed(names: pl.Series) -> pl.Series:
     """One spelling for each text: macOS may store é as an e and an accent."""
     return names.str.normalize("NFC")

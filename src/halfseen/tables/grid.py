@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError
 from halfseen.tables.content import check_unpacked, decode
-from halfseen.tables.delimited import COMMENT, SAMPLE_LINES, text_cells
+from halfseen.tables.delimited import COMMENT, text_cells
+from halfseen.tables.separators import SAMPLE_LINES
 
 _NOT_READ = {
-    "JSON": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[',
+    "JSON": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*["\d]',
     "a web page": rb"(?i)\s*<(!doctype html|html)\b",
     "Graphviz DOT": rb"\s*(strict )?(di)?graph\b[^\n,;]*\s*\{",
     "a NumPy array": rb"\x93NUMPY",
@@ -31,15 +32,24 @@ class Grid(NamedTuple):
     separator: str  # empty for a workbook
 
 
-def parse_grid(data: bytes, path: str | Path, *, split_spaces: bool = True) -> Grid:
-    """Cells of a text file or a workbook. `split_spaces` lets spaces separate the columns."""
+def text_or_sheet(data: bytes, path: str | Path) -> str | Grid:
+    """A text file's text, or a workbook's cells."""
     for kind, opening in _NOT_READ.items():
         if re.match(opening, data[:1000].removeprefix(codecs.BOM_UTF8)):
             raise InputError(f"{path} looks like {kind}, which is not read. Save it as plain CSV.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        cells, separator = _workbook_cells(data, path), ""
-    else:
-        cells, separator = text_cells(decode(data, path), path, split_spaces)
+        return _tidied(_workbook_cells(data, path), "", path)
+    return decode(data, path)
+
+
+def as_grid(content: str | Grid, path: str | Path, *, split_spaces: bool = True) -> Grid:
+    """`split_spaces` lets spaces separate the columns."""
+    if isinstance(content, Grid):
+        return content
+    return _tidied(*text_cells(content, path, split_spaces), path)
+
+
+def _tidied(cells: pl.DataFrame, separator: str, path: str | Path) -> Grid:
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
     filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
     is_comment = cells.to_series().str.contains(COMMENT).fill_null(False)

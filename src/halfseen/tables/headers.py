@@ -23,17 +23,26 @@ def first_full_row(grid: Grid) -> int:
     counts = filled.sum(axis=1)
     if grid.separator == " ":  # every word of a title is a cell; R leaves out the corner
         return int(np.argmax((reach == usual) | ((reach == usual - 1) & (usual > 3))))
+    usual = max(usual, min(2, reach.max()))  # the second of two columns may be mostly blank
     row = int(np.argmax((counts > 0.6 * usual) & (counts >= min(usual, 2)) | (reach >= usual)))
-    return row + _heads_groups(grid.cells[row : row + 3, :usual])
+    return row + _heads_groups(grid.cells[row : row + _HEADER_SEARCH_ROWS, :usual])
 
 
 def _heads_groups(top: pl.DataFrame) -> bool:
-    """Whether the first of three rows has titles for groups of columns, above their own."""
-    if top.height < 3:
+    """Whether the first row has titles for groups of columns, above a row of their own."""
+    if top.height < 3 or None not in top.row(0)[1:]:
         return False
-    groups, titles, values = (pl.Series(row, dtype=pl.String) for row in top.rows())
-    are_words = not cells.is_missing(titles).any() and not titles.str.contains(r"^[\d+-]").any()
-    return groups[1:].has_nulls() and are_words and values.str.contains(r"^[-+\d.,]+$").any()
+    titles, body = pl.Series(top.row(1), dtype=pl.String), top[2:]
+    are_values = cells.is_missing(titles) | cells.parse_flags(titles).is_not_null()
+    if (are_values | titles.str.contains(r"^[\d+-]")).any():
+        return False
+    if any(title in column for title, column in zip(titles, body, strict=True)):
+        return False
+    # Outcomes of 1 and 0 may well start with a word; measurements don't.
+    return any(
+        column.str.contains(r"^[-+]?[\d.,]*[2-9][\d.,]*$").all() and column.count()
+        for column in body
+    )
 
 
 def with_header(grid: Grid, name: str, header_row: int) -> Table:

@@ -12,7 +12,7 @@ import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import Grid, parse_grid
+from halfseen.tables.grid import Grid, as_grid, text_or_sheet
 from halfseen.tables.headers import first_full_row, titled, with_header
 from halfseen.tables.table import Table
 
@@ -42,6 +42,8 @@ def _series(values: Any, place: str) -> pl.Series:
         raise InputError(f"{place} is a single value. Give it one for each row.")
     if isinstance(values, pl.Series):
         return _of_objects(values.to_list()) if values.dtype == pl.Object else values
+    if isinstance(values, Mapping | np.ma.MaskedArray):  # as pandas' to_dict gives; gaps by mask
+        values = values.values() if isinstance(values, Mapping) else values.tolist()
     kind = getattr(values, "dtype", None)
     if (zone := getattr(kind, "tz", None)) is not None and hasattr(values, "dt"):
         instants = pl.Series(values.dt.tz_convert(None).to_numpy("datetime64[us]"))
@@ -55,7 +57,8 @@ def _series(values: Any, place: str) -> pl.Series:
         items = [None if is_gap else item for is_gap, item in pairs]
         mixed = len({type(item) for item in items} - {type(None)}) > 1
         return _as_text(items) if mixed else _of_objects(items)
-    return _of_objects([None if isinstance(x, float) and math.isnan(x) else x for x in values])
+    items = [x.item() if isinstance(x, np.number | np.bool_) else x for x in values]
+    return _of_objects([None if isinstance(x, float) and math.isnan(x) else x for x in items])
 
 
 def _of_objects(items: list[Any]) -> pl.Series:
@@ -73,16 +76,17 @@ def _as_text(items: list[Any]) -> pl.Series:
 
 def read_table(path: str | Path, *, split_spaces: bool = True) -> Table:
     """Read text with any usual separator (gzip too), a workbook or Parquet. It needs a header."""
-    content = parse_content(read_bytes(path), path, split_spaces=split_spaces)
+    content = parse_content(read_bytes(path), path)
     if isinstance(content, Table):
         return content
-    return with_header(content, str(path), first_full_row(content))
+    grid = as_grid(content, path, split_spaces=split_spaces)
+    return with_header(grid, str(path), first_full_row(grid))
 
 
-def parse_content(data: bytes, path: str | Path, *, split_spaces: bool = True) -> Table | Grid:
-    """A table if the format names its columns, else a grid whose header is yet to be found."""
+def parse_content(data: bytes, path: str | Path) -> Table | Grid | str:
+    """A table if the format names its columns; else a sheet or a text, its header yet to find."""
     if not (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        return parse_grid(data, path, split_spaces=split_spaces)
+        return text_or_sheet(data, path)
     try:
         return as_table(pl.read_parquet(io.BytesIO(data)), str(path))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -13,7 +13,7 @@ from halfseen.core.errors import InputError, listing
 from halfseen.tables import cells
 
 _MARK_SEARCH_ROWS = 1000
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_TOTAL = re.compile(r"((?i:(grand )?totals?|summe|gesamt)|Sum|SUM):?")
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import polars as pl
 from halfseen.core.errors import InputError, listing
 from halfseen.core.progress import note
 from halfseen.tables import cells
-from halfseen.tables.identifiers import Floats, Values, has_leading_zeros
+from halfseen.tables.identifiers import Floats, Values, are_whole, has_leading_zeros
 from halfseen.tables.sources import as_table
 from halfseen.tables.table import Table
 from halfseen.tables.times import read_times
 
 _SAMPLE = 200
-_NUMERIC_SHARE = 0.8
+_NUMERIC_SHARE, _MOST_GRADES = 0.8, 64
 _DATE = r"\w[-/., ]+\w+[-/., ]+\d\d"
 _UNIT = r"^[-+−]?[\d.,]+( ?[\p{L}°][\p{L}°/]*)$"
 _WORD = r"(?i)^(no|\p{L}[^()\[\]=#\d]{2,}\d*)$"
@@ -37,6 +37,8 @@ def read_values(table: Table, name: str) -> tuple[Values, bool]:
     spellings = text.drop_nulls().unique(maintain_order=True)
     words = spellings.str.normalize("NFKC").str.strip_chars()
     is_level = (words.str.to_lowercase() == "none") | (words == "Na")  # no treatment; sodium
+    if words.str.contains("^[A-Z]{2}$").all():
+        is_level |= words == "NA"  # North America, or Namibia
     words = words.set((cells.is_missing(words) & ~is_level) | (words == ""), None)
     has_digits = words.drop_nulls().head(_SAMPLE).str.contains(r"\d").any()
     meanings = times = _as_times(words) if has_digits else None
@@ -69,6 +71,8 @@ def _as_times(words: pl.Series) -> pl.Series | None:
 
 
 def _as_flags(words: pl.Series) -> pl.Series | None:
+    if words.filter(words.str.contains("^[A-Za-z]$")).str.to_lowercase().n_unique() > 2:
+        return None  # T, F and N are three things
     if len(words) < _SAMPLE and (flags := cells.parse_flags(words)).count() == words.count():
         return flags
     return None
@@ -84,6 +88,9 @@ def _as_numbers(table: Table, spellings: pl.Series, words: pl.Series) -> pl.Seri
         return None
     numbers, doubtful = cells.parse_numbers(words, table.decimal_comma)
     strays = words.filter(numbers.is_null()).drop_nulls()
+    are_grades = len(words) <= _MOST_GRADES and are_whole(numbers.to_numpy())
+    if len(strays) and are_grades and strays.str.contains("^[A-Z]{1,2}$").all():
+        return None  # chromosomes 1 to 22, X and Y
     if len(strays):
         note(f"Column {words.name!r} holds numbers; taken as gaps: {listing(strays, 5)}.")
     if doubtful is not None:  # refused, unless the rest of the table shows what 1,234 means

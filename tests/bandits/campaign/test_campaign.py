@@ -10,6 +10,7 @@ import pytest
 
 from halfseen import InputError
 from halfseen.bandits.campaign import Campaign
+from halfseen.bandits.campaign.arms import load_arms
 
 POINTS = np.random.default_rng(0).normal(size=(8, 2))
 LINEAR = {"arm": list("abcdefgh"), "u": POINTS[:, 0], "v": POINTS[:, 1]}
@@ -264,3 +265,14 @@ def test_added_actions_are_named_by_the_same_column_as_the_first(path):
     with Campaign.create(path, actions=first, ignore="notes") as live:
         live.add_arms(actions={"notes": ["cheap"], "Compound": ["C"], "u": [4]})
         assert live.status().table["arm"].to_list() == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize(
+    ("first", "added", "features"),
+    [(["1", "2", "10", "100"], "050", [50, 4]), (["001", "001", "100", "100"], "100", [0, 1, 4])],
+)
+def test_an_added_action_is_typed_as_the_first_were(path, first, added, features):
+    with Campaign.create(path, actions={"x": first, "y": [1, 5, 2, 3]}) as live:
+        live.add_arms(actions={"x": [added], "y": [4]})
+    with closing(sqlite3.connect(path)) as db:
+        assert load_arms(db)[-1].features == features

@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -127,7 +127,9 @@ def first_actions(
     )
     columns = [name for name in table.columns if name not in {*skipped, *labels, name_column}]
     group = found.names[-1] if found.has_group else None
-    arms = _with_features(_rows(table, name_column, columns, 0), found.actions, group)
+    arms = _with_features(
+        _rows(table, name_column, {c: amounts(table, c) for c in columns}, 0), found.actions, group
+    )
     return arms, group, name_column
 
 
@@ -139,11 +141,9 @@ def more_actions(arms: list[Arm], table: Table, group: str | None, names: str | 
         name for name in table.columns if name not in own and table.numbers_or_none(name) is None
     ]
     name_column = (names and table.find(names)) or _name_column(table) or next(iter(labels), None)
-    new = _rows(table, name_column, columns, len(arms))
-    for column in columns:
-        if isinstance(arms[0].cells[column], float):
-            table.numbers(column)  # names the row that holds text
-    arms = [*arms, *new]
+    # A column stays numbers or words, whatever the new cells look like.
+    typed = {c: table.numbers(c) if isinstance(arms[0].cells[c], float) else None for c in columns}
+    arms = [*arms, *_rows(table, name_column, typed, len(arms))]
     cells = {column: [arm.cells[column] for arm in arms] for column in columns}
     return _with_features(arms, read_candidates(as_table(cells, table.name), group).actions, group)
 
@@ -152,11 +152,16 @@ def _name_column(table: Table) -> str | None:
     return next(filter(None, map(table.find, _NAME_COLUMNS)), None)
 
 
-def _rows(table: Table, name_column: str | None, columns: list[str], before: int) -> list[Arm]:
-    """Arms with their cells. Without names, they are numbered on from those `before`."""
+def _rows(
+    table: Table, name_column: str | None, columns: Mapping[str, Floats | None], before: int
+) -> list[Arm]:
+    """Arms with their cells: a column's numbers if it has them, else its text.
+
+    Without names, they are numbered on from those `before`.
+    """
     cells = {}
     for column in filter(None, [name_column, *columns]):
-        numbers = None if column == name_column else amounts(table, column)
+        numbers = columns.get(column)
         values = table.text(column) if numbers is None else pl.Series(numbers).fill_nan(None)
         if values.has_nulls():
             row = values.is_null().arg_max() or 0

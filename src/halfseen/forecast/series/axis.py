@@ -91,7 +91,7 @@ class Axis:
 
     def iso_text(self, times: pl.Series) -> pl.Series:
         """Some of `times` in ISO 8601, to the second, with the offsets that the table had."""
-        if self.style == "date":
+        if self.style == "date" or times.is_empty():
             return times.cast(pl.String)
         if self.style != "offset":
             return times.dt.strftime("%FT%TZ" if self.style == "utc" else "%FT%T")

@@ -12,7 +12,7 @@ MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "sbm": ("blocks.model", "BlockModel", {"degree_corrected": False}),
     "dcsbm": ("blocks.model", "BlockModel", {"degree_corrected": True}),
     "lowrank": ("lowrank.completion", "LowRank", {}),
-    "robust": ("lowrank.robust", "RobustLowRank", {}),
+    "robust": ("outliers.robust", "RobustLowRank", {}),
     "resource_allocation": ("links.baselines", "ResourceAllocation", {}),
     "constant": ("links.baselines", "Constant", {}),
 }

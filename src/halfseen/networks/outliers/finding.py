@@ -11,9 +11,9 @@ import polars as pl
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.graph import PartialGraph
 from halfseen.networks.lowrank.penalised import Penalised
-from halfseen.networks.lowrank.robust import RobustLowRank
 from halfseen.networks.outliers.inliers import Separated, separate
 from halfseen.networks.outliers.kinds import Portrait, portraits
+from halfseen.networks.outliers.robust import RobustLowRank
 from halfseen.networks.outliers.scores import score_nodes
 
 _LEAST_LOG_P = -690.0  # a smaller p-value would be written as 0

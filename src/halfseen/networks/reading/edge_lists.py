@@ -11,13 +11,14 @@ import polars as pl
 from halfseen.core.errors import InputError
 from halfseen.core.progress import note
 from halfseen.networks.nodes import in_natural_order, names_from, positions
+from halfseen.networks.reading.adjacency_lists import adjacency_list_in
 from halfseen.networks.reading.edge_tables import edge_table, without_comments
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.titles import pair_columns
 from halfseen.networks.sparse import Floats
 from halfseen.tables import Table, as_table, cells
 from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import Grid
+from halfseen.tables.grid import as_grid
 from halfseen.tables.sources import parse_content
 from halfseen.tables.table import fold
 
@@ -37,11 +38,13 @@ def pair_list(source: Any, header: bool | None = None, known: pl.Series | None =
     """The pairs in a file, a table, a data frame or a sequence."""
     if isinstance(source, str | Path):
         content = parse_content(read_bytes(source), source)
-        if isinstance(content, Grid):
-            content = edge_table(
-                without_comments(content), str(source), Options(header=header), known
-            )
-        source = content
+        if isinstance(content, Table):
+            source = content
+        elif listed := adjacency_list_in(content, str(source), header):
+            source = listed.pairs
+        else:
+            grid = without_comments(as_grid(content, source))
+            source = edge_table(grid, str(source), Options(header=header), known)
     elif isinstance(source, np.ndarray | list | tuple) or not (
         isinstance(source, Table | dict) or hasattr(source, "columns")
     ):

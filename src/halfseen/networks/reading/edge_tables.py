@@ -96,7 +96,10 @@ def _first_pair(grid: Grid) -> int:
         recurs = [any((column == end).any() for column in below) for end in ends]
         numbers = all(end.isdigit() for end in ends)
         sizes = numbers and str(below.height) in _titles(grid, start - 1)[1:]  # "nodes links"
-        if sizes or not (all(recurs) or (any(recurs) and numbers)):
+        # Split at spaces, a title may well begin with a node's name.
+        words = _titles(grid, start - 1)
+        like_pair = all(ends) and (numbers or grid.separator != " " or not any(words[2:]))
+        if sizes or not (all(recurs) or (any(recurs) and like_pair)):
             break
         start -= 1
     return start
@@ -123,11 +126,12 @@ def _looks_like_header(grid: Grid, row: int, name: str, known: pl.Series | None)
     if ends[0] is None:
         return True
     if any(column.is_in(ends).any() for column in elsewhere):
-        # pandas writes 0,1,2 above unnamed columns. As a pair, it would have a weight like others.
+        # pandas writes 0,1,2 above unnamed columns. As a pair, it would have a weight like others,
+        # and a sorted list would go on with node 0.
         numbered = grid.separator != " " and top.row(0) == tuple(map(str, range(top.width)))
         if numbered and top.width > 2 and not body[:, 2].str.contains(r"^([2-9]|\d\d+)$").any():
-            return _guessed(True, ends, name)
-        # A sorted list would go on with node 0's other pairs.
+            again = ((body[:, 0] == "0") & (body[:, 1] == "1")).any()
+            return _guessed(again or body[0, 0] != "0", ends, name)
         return _guessed(False, ends, name) if numbered and body[0, 0] != "0" else False
     if ends[1] is None or "link" in map(fold, _titles(grid, row)[2:]):
         return ends[1] is not None

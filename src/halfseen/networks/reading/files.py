@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
 from halfseen.core.errors import InputError
 from halfseen.networks.graph import PartialGraph
@@ -18,8 +19,9 @@ from halfseen.networks.reading.edge_tables import edge_table, without_comments
 from halfseen.networks.reading.formats import reader_for
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.matrices import matrix_in_grid, matrix_in_table
+from halfseen.tables import Table
 from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import Grid
+from halfseen.tables.grid import as_grid
 from halfseen.tables.sources import parse_content
 
 
@@ -76,13 +78,17 @@ def _listing(path: str | Path, options: Options) -> tuple[Listing, Options]:
             options = replace(options, directed=True)
     content = parse_content(data, path)
     del data
-    if isinstance(content, Grid):
-        content = without_comments(content)
-        found = adjacency_list_in(content, name, options) or matrix_in_grid(content, name, options)
-        content = content if found else edge_table(content, name, options)
-    else:
+    if isinstance(content, Table):
         found = matrix_in_table(content, options)
-    return found or edge_listing(pair_list(content), options), options
+        return found or edge_listing(pair_list(content), options), options
+    plain = not (options.status or options.counts or konect)
+    if plain and (listed := adjacency_list_in(content, name, options.header)):
+        pairs = pair_list(listed.pairs)
+        nodes = in_natural_order(pl.concat([listed.nodes, pairs.target.unique()]))
+        return edge_listing(pairs, options, nodes), options
+    content = without_comments(as_grid(content, path))
+    found = matrix_in_grid(content, name, options)
+    return found or edge_listing(pair_list(edge_table(content, name, options)), options), options
 
 
 def _sorted(found: Listing) -> Listing:

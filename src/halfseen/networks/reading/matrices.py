@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.networks.nodes import MAX_NODES, positions
+from halfseen.networks.nodes import MAX_NODES, positions, spelled_as
 from halfseen.networks.reading.edge_tables import named_header_row, only_marks
 from halfseen.networks.reading.listing import Listing, Options
 from halfseen.networks.reading.titles import end_columns
@@ -93,6 +93,8 @@ def _matrix_in(
     height, width = body.frame.shape
     if not height or not width:
         return None
+    if rows is not None and columns is not None:
+        columns = spelled_as(rows, columns)
     lead = body.frame[:_SAMPLE_ROWS, :2].select(pl.all().cast(pl.String).str.to_lowercase())
     lead_text = pl.concat(lead.get_columns())
     # An edge list starts with two columns of names; a matrix, with gaps and zeros.

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.networks.nodes import in_natural_order, positions
+from halfseen.networks.nodes import in_natural_order, positions, spelled_as
 from halfseen.networks.reading.listing import Listing
 from halfseen.networks.reading.titles import is_title
 from halfseen.networks.sparse import Ints, Mask
 from halfseen.tables import Table, as_table
 from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import Grid
+from halfseen.tables.grid import as_grid
 from halfseen.tables.headers import first_full_row, unshielded, with_header
 from halfseen.tables.sources import parse_content
 
@@ -35,7 +35,7 @@ def node_table(source: Any, known: pl.Series) -> Table:
     table = table.take(
         table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
     )
-    names = table.text(table.columns[0])
+    names = spelled_as(known, table.text(table.columns[0]))
     if (bad := names.is_null() | ~names.is_first_distinct()).any():
         row = bad.arg_max() or 0
         cause = "the name is blank" if names[row] is None else f"{names[row]!r} is listed again"
@@ -53,12 +53,13 @@ def node_table(source: Any, known: pl.Series) -> Table:
 
 
 def _read(path: str | Path, known: pl.Series) -> Table:
-    data = read_bytes(path)
-    grid = parse_content(data, path, split_spaces=False)
-    if isinstance(grid, Grid) and not grid.cells.to_series().is_in(known.implode()).any():
-        grid = parse_content(data, path)  # the spaces were between columns, not within names
-    if not isinstance(grid, Grid):
-        return grid
+    content = parse_content(read_bytes(path), path)
+    if isinstance(content, Table):
+        return content
+    grid = as_grid(content, path, split_spaces=False)
+    if not spelled_as(known, grid.cells.to_series()).is_in(known.implode()).any():
+        grid = as_grid(content, path)  # the spaces were between columns, not within names
+    grid = grid._replace(cells=grid.cells.with_columns(spelled_as(known, grid.cells.to_series())))
     start = first_full_row(grid)
     if _is_header(grid.cells[start:], known):
         return with_header(grid, str(path), start)

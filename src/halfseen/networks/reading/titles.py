@@ -19,6 +19,7 @@ _OTHER_TITLES = (
     "link|weight|score|count|label|column|col|left|right|first|second|start|end|friend|neighbou?r|"
     "partner|follower|followee|drug|disease|plant|pollinator|predator|host|parasite|compound|"
     "regulator|tf|character|member|group|airport|city|country|paper|word|team|winner|loser|"
+    "employee|manager|student|teacher|supplier|customer|buyer|seller|"
     + "|".join(word for pair in _ENDS for word in pair if len(word) > 1)
 )
 # The last three are the row numbers that pandas and R write.
