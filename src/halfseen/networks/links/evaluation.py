@@ -21,7 +21,7 @@ from halfseen.networks.sparse import Floats, Ints, Mask
 USUAL_MODELS = ("auto", "sbm", "dcsbm")
 MOST_HIDDEN_PAIRS = 2_000_000
 _NON_LINKS_PER_LINK, _SAMPLED_NON_LINKS = 50, (60_000, 300_000)
-_TOP_SCORED = 2_000
+_TOP_SCORED = (500, 2_000)
 
 
 class Holdout(NamedTuple):
@@ -193,7 +193,7 @@ def _recover(holdout: Holdout, named: tuple[str, NetworkModel]) -> Recovery:
     seconds = time.perf_counter() - start
     if weight.max() > 1 and name not in BASELINES and not graph.n_unobserved:
         # A sample of non-links is too thin at the very top, so there the real ranking is used.
-        a, b, best = model.best_pairs(_TOP_SCORED)
+        a, b, best = model.best_pairs(int(np.clip(is_link.sum() // 4, *_TOP_SCORED)))
         n, hidden = graph.n_nodes, sparse.pair_keys(i[is_link], j[is_link], graph.n_nodes, True)
         wrong = best[~np.isin(sparse.pair_keys(a, b, n, True), hidden)]
         keep = is_link | (probability < best[-1]) | (best[0] == best[-1])
