@@ -46,6 +46,7 @@ def read(tmp_path):
         "left,right,score\n" + BARE.replace("\n", ",0.5\n"),
         "# made by hand, in March\n% a, b\n" + BARE.replace("NA,1e5", "#x,y\nNA,1e5"),
         "# FromNodeId\tToNodeId\n" + BARE.replace(",", "\t"),
+        "source,target,weight\n-,-,kg\n" + BARE.replace("\n", ",0.5\n"),
         "Contacts, March\n\n" + EDGES,
         "weight,target,source\n" + "".join(f"1,{line}\n" for line in BARE.split()),
         ",source,target\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BARE.split())),

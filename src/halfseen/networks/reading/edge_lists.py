@@ -57,6 +57,8 @@ def pair_list(source: Any, header: bool | None = None, known: pl.Series | None =
             "commas, tabs, semicolons or spaces."
         )
     ends = [table.text(columns[at]) for at in pair_columns(columns)]
+    if len(table) > 1 and ends[0][0] == ends[1][0] == "-":  # a row of units
+        table, ends = table.take(np.arange(1, len(table))), [end[1:] for end in ends]
     if (blank := (ends[0].fill_null("") == "") | (ends[1].fill_null("") == "")).any():
         row = blank.arg_max() or 0
         raise InputError(f"{table.where(row)}: a node's name is missing. Fill or delete the row.")
