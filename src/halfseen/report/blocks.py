@@ -92,7 +92,7 @@ def block_table(model: BlockModel) -> pl.DataFrame:
             ),
             "links most to block": partner,
             "best connected": [
-                ", ".join(graph.nodes.gather(group[:_EXAMPLES]).cast(str)) for group in groups
+                " · ".join(graph.nodes.gather(group[:_EXAMPLES]).cast(str)) for group in groups
             ],
         }
     ).filter(pl.col("nodes") > 0)

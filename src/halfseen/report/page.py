@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader
 from halfseen.report.text import format_cell
 
 _PROSE = 40  # characters
+_FIT_A_PHONE = 5  # columns
 
 
 @dataclass
@@ -33,7 +34,8 @@ class Page:
     def table(self, frame: pl.DataFrame, most: int = 25) -> Self:
         rows = [[format_cell(value) for value in row] for row in frame.head(most).iter_rows()]
         styles = ["number" if dtype.is_numeric() else "" for dtype in frame.dtypes]
-        if any(len(row[-1]) > _PROSE for row in rows):
+        longest = _PROSE if frame.width <= _FIT_A_PHONE else _PROSE // 4
+        if frame.width <= _FIT_A_PHONE + 1 and any(len(row[-1]) > longest for row in rows):
             styles[-1] = "prose"  # on a phone it goes under its row
         names = [name.replace("_", " ") for name in frame.columns]
         return self._add(kind="table", names=names, styles=styles, rows=rows, total=frame.height)

@@ -26,7 +26,7 @@ def probe_report(batch: pl.DataFrame, graph: PartialGraph, goal: str, name: str)
         ),
     )
     page.section(
-        "The batch", "Test these, add a `link` column of 1 and 0, and append the rows to the input."
+        "The batch", "Test these, add a “link” column of 1 and 0, and append the rows to the input."
     )
     page.table(batch)
 
