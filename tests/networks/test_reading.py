@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from networks_support import as_sets
 from scipy import sparse
@@ -223,6 +223,8 @@ STARTS = [
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(WORDS), max_size=40), st.booleans())
+@example("", ["---"], False)
+@example("", ['"\na: b\nb: c'], False)
 def test_any_text_is_a_network_or_is_refused(tmp_path_factory, start, words, bipartite):
     path = tmp_path_factory.getbasetemp() / "fuzzed"
     path.write_text(start + "".join(words))

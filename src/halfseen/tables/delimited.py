@@ -71,7 +71,7 @@ def _spaced_cells(text: str, path: str | Path, split: bool) -> pl.DataFrame:
     if not split:
         return lines.str.strip_chars().str.replace(r'^"(.*)"$', "$1").to_frame("c0")
     tokens = lines.str.extract_all(WORD)
-    width = max(1, int(tokens.list.len().to_numpy().max()))
+    width = int(tokens.list.len().to_numpy().max(initial=1))
     _check_width(path, width, text)
     cells = tokens.list.to_struct(fields=[f"c{index}" for index in range(width)]).struct.unnest()
     return cells.select(pl.all().str.strip_chars('"')) if '"' in text else cells

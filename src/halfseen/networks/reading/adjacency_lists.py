@@ -34,6 +34,7 @@ def adjacency_list_in(content: str | Grid, name: str, header: bool | None) -> Ad
         if not _may_be_one(rows[:-1] if len(content) > _SAMPLE_CHARACTERS else rows, signed):
             return None
         rows, signed = _rows(content) if len(content) > _SAMPLE_CHARACTERS else (rows, signed)
+    rows = rows.filter(pl.col("cells").list.drop_nulls().list.len() > 0)
     if not _may_be_one(rows, signed):
         return None
     lists = rows["cells"].list.drop_nulls()
