@@ -29,11 +29,11 @@ def adjacency_list_in(content: str | Grid, name: str, header: bool | None) -> Ad
         cells = content.cells.select(pl.concat_list(pl.all())).to_series()
         rows, signed = pl.DataFrame({"row": content.rows, "cells": cells}), False
     else:
-        # A node heads one row only, which rules out most edge lists from their first lines.
-        rows, signed = _rows(content[:_SAMPLE_CHARACTERS])
-        if not _may_be_one(rows[:-1] if len(content) > _SAMPLE_CHARACTERS else rows, signed):
-            return None
-        rows, signed = _rows(content) if len(content) > _SAMPLE_CHARACTERS else (rows, signed)
+        if len(content) > _SAMPLE_CHARACTERS:  # most edge lists show in their first lines
+            rows, signed = _rows(content[:_SAMPLE_CHARACTERS])
+            if not _may_be_one(rows[:-1], signed):
+                return None
+        rows, signed = _rows(content)
     rows = rows.filter(pl.col("cells").list.drop_nulls().list.len() > 0)
     if not _may_be_one(rows, signed):
         return None
@@ -61,7 +61,8 @@ def _rows(text: str) -> tuple[pl.DataFrame, bool]:
     rows = pl.read_lines(text.encode()).select(line=pl.first().str.strip_chars(" "))
     rows = rows.with_row_index("row", 1).filter(pl.col("line").str.contains(r"[^\s,;|]"))
     tagged = rows["line"].str.contains("^[#%]")
-    rows = rows.filter(~tagged) if 2 * tagged.sum() <= len(tagged) or len(tagged) < 9 else rows
+    if tagged.sum() <= max(len(tagged) / 2, _MOST_TITLES):  # any more, and they are hashtags
+        rows = rows.filter(~tagged)
     lines = rows["line"]
     if not (sign := _sign(lines, separator)):
         return rows.select("row", cells=_cells(lines, separator)), False
