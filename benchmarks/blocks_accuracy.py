@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import halfseen as hs
 from halfseen.networks import designs
 from halfseen.networks.blocks.restricted import block_means
-from halfseen.networks.covariates import Covariates
+from halfseen.networks.graph.covariates import Covariates
 
 AFFILIATION = 0.1 + 0.15 * np.eye(3)
 

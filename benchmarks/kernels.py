@@ -18,10 +18,11 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import halfseen as hs
-from halfseen.networks import sparse
+from halfseen.learning import mlp as network
 from halfseen.networks.blocks.em import memberships, refine
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.links import local, network
+from halfseen.networks.graph import sparse
+from halfseen.networks.links import local
 from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.neighbourhoods import Neighbourhoods
 

@@ -17,7 +17,7 @@ import polars as pl
 from networks_common import command, heavy_tails, planted, timed
 
 import halfseen as hs
-from halfseen.networks import sparse
+from halfseen.networks.graph import sparse
 
 
 def network(scale):

@@ -5,12 +5,15 @@ from . import tables as tables
 from .bandits.pool.picking import pick as pick
 from .bandits.pool.replay import replay_pick as replay_pick
 from .core.errors import InputError as InputError
+from .core.errors import InputWarning as InputWarning
 from .core.parallel import workers as workers
 from .forecast import Forecaster as Forecaster
 from .networks.blocks.graphon import estimate_graphon as estimate_graphon
 from .networks.blocks.model import BlockModel as BlockModel
-from .networks.graph import PartialGraph as PartialGraph
-from .networks.links.evaluation import evaluate as evaluate
+from .networks.blocks.simulation import simulate_blocks as simulate_blocks
+from .networks.evaluation.holdout import evaluate as evaluate
+from .networks.io.files import read_graph as read_graph
+from .networks.io.partial_graph import PartialGraph as PartialGraph
 from .networks.links.predictor import LinkPredictor as LinkPredictor
 from .networks.links.reasons import explain as explain
 from .networks.lowrank.completion import LowRank as LowRank
@@ -18,5 +21,3 @@ from .networks.outliers.finding import find_outliers as find_outliers
 from .networks.outliers.robust import RobustLowRank as RobustLowRank
 from .networks.probing.choosing import probe as probe
 from .networks.probing.replay import replay_probe as replay_probe
-from .networks.reading.files import read_graph as read_graph
-from .networks.simulation import simulate_blocks as simulate_blocks

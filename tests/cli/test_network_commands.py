@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
 from halfseen.networks import designs
+from halfseen.networks.io.pair_lists import locate_pairs
 
 NASTY = ["=SUM(A1)", "<script>alert(1)</script>", "$x^2$", "007", "NA"]
 
@@ -117,7 +118,7 @@ def test_the_demo_finds_real_links_and_overwrites_nothing(cli):
     Path("halfseen-demo.html").write_text("mine")
     outcome = cli("demo")
     whole = hs.networks.examples.les_miserables()[1]
-    assert whole.has_link(*whole.names.locate_pairs(outcome.table.head(10))).sum() >= 8
+    assert whole.has_link(*locate_pairs(whole, outcome.table.head(10))).sum() >= 8
     assert Path("halfseen-demo.html").read_text() == "mine"
     assert "Valjean" in Path("halfseen-demo-2.html").read_text()
 

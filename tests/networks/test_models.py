@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 import halfseen as hs
 from halfseen.networks import designs
-from halfseen.networks.links.catalogue import MODELS, make_model
+from halfseen.networks.catalogue import MODELS, make_model
+from halfseen.networks.io.pair_lists import locate_pairs
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -27,7 +28,7 @@ def test_contract(name, kind):
     assert (
         top["probability"].is_sorted(descending=True) and top["probability"].is_between(0, 1).all()
     )
-    assert graph.unobserved.contains(*graph.names.locate_pairs(top)).all()
+    assert graph.unobserved.contains(*locate_pairs(graph, top)).all()
     pairs = top.select("source", "target").to_numpy()
     np.testing.assert_allclose(model.predict_proba(pairs), top["probability"], rtol=1e-5)
     if not graph.directed:

@@ -3,7 +3,8 @@ import pytest
 from networks_support import KINDS, MASKS, dense, planted
 
 import halfseen as hs
-from halfseen.networks import ranking, spectral
+from halfseen.networks import ranking
+from halfseen.networks.graph import spectral
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])

@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
 from halfseen.networks import designs, model
+from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.probing.latent import LatentSpace
 from halfseen.networks.probing.replay import rand_index
 
@@ -19,7 +20,7 @@ from halfseen.networks.probing.replay import rand_index
 def test_a_batch_is_untested_distinct_and_within_the_cap(kind, goal, rate):
     graph = planted(kind, designs.Dyad(rate), n=80).graph
     batch = hs.probe(graph, 50, goal=goal, per_node=2)
-    i, j = graph.names.locate_pairs(batch)
+    i, j = locate_pairs(graph, batch)
     assert graph.pair_matrix(i, j).nnz == 50 * (2 - graph.directed)
     assert graph.unobserved.contains(i, j).all()
     assert max(Counter([*i, *j]).values()) == 2
@@ -31,7 +32,7 @@ def test_results_appended_to_a_plain_edge_list_keep_the_search_good():
     results = known.sample(200, seed=0).with_columns(link=True)
     for _ in range(2):
         batch = hs.probe(hs.PartialGraph.from_edges(results), 15).drop("probability")
-        batch = batch.with_columns(link=whole.has_link(*whole.names.locate_pairs(batch)))
+        batch = batch.with_columns(link=whole.has_link(*locate_pairs(whole, batch)))
         assert batch["link"].sum() >= 8
         failed = pl.DataFrame({"source": "Valjean", "target": "Joly", "link": False})
         results = pl.concat([results, batch, failed])

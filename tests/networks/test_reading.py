@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.io import mmwrite
 
 import halfseen as hs
+from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.tables import write_table
 
 EDGES = "source,target\n007,NA\nNA,1e5\n1e5,Zoë\n007,Zoë\n"
@@ -51,7 +52,7 @@ def read(tmp_path):
         "weight,target,source\n" + "".join(f"1,{line}\n" for line in BARE.split()),
         ",source,target\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BARE.split())),
         EDGES + "source,target\nNA,007\n",
-        gzip.compress(EDGES.encode("utf-16")),
+        gzip.compress(EDGES.encode("utf-16"), mtime=0),
     ],
 )
 def test_every_spelling_of_an_edge_list_is_one_network(read, content):
@@ -157,7 +158,7 @@ def test_a_node_table_adds_nodes_covariates_and_who_was_sampled(read):
 def test_each_side_may_number_its_own_nodes(read):
     graph = read("1 1\n1 2\n2 2\n3 1\n", bipartite=True)
     assert (graph.n_nodes, graph.n_links, graph.possible.size) == (5, 4, 6)
-    assert graph.has_link(*graph.names.locate_pairs([(3, 1), (2, 1)])).tolist() == [True, False]
+    assert graph.has_link(*locate_pairs(graph, [(3, 1), (2, 1)])).tolist() == [True, False]
 
 
 def test_repeated_counts_add_up(read):

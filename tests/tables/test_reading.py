@@ -47,7 +47,7 @@ def saved(tmp_path, content, name="table.csv"):
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):

@@ -12,6 +12,12 @@ from .arms.ucb import UCB as UCB
 from .campaign import Campaign as Campaign
 from .catalog import POLICIES as POLICIES
 from .catalog import make_policy as make_policy
+from .designs.optimal import Design as Design
+from .designs.optimal import c_optimal as c_optimal
+from .designs.optimal import delta_optimal as delta_optimal
+from .designs.optimal import g_optimal as g_optimal
+from .designs.table import DesignResult as DesignResult
+from .designs.table import design_table as design_table
 from .divergence import kl_divergence as kl_divergence
 from .divergence import kl_lower_bound as kl_lower_bound
 from .divergence import kl_upper_bound as kl_upper_bound
@@ -20,12 +26,6 @@ from .linear.bias import bias_variance as bias_variance
 from .linear.bias import estimate_bias as estimate_bias
 from .linear.bias import kappa as kappa
 from .linear.bias import kappa_star as kappa_star
-from .linear.designs.optimal import Design as Design
-from .linear.designs.optimal import c_optimal as c_optimal
-from .linear.designs.optimal import delta_optimal as delta_optimal
-from .linear.designs.optimal import g_optimal as g_optimal
-from .linear.designs.table import DesignResult as DesignResult
-from .linear.designs.table import design_table as design_table
 from .linear.fair import FairPhasedElimination as FairPhasedElimination
 from .linear.ids import IDS as IDS
 from .linear.ids import FairIDS as FairIDS

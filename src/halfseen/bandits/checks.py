@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from halfseen.bandits.dispatch import Floats
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 
 MAX_ARMS = 100_000

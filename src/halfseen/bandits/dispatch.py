@@ -5,31 +5,22 @@ are compiled, which keeps numba's disk cache usable; passing them as arguments w
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
-from numba.extending import overload, register_jitable
-from numpy.typing import NDArray
+from numba.extending import overload
+
+from halfseen.core.arrays import Mask
+from halfseen.core.compiled import INLINED, routine
 
 F = TypeVar("F", bound=Callable[..., Any])
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 Choice = tuple[int, float]  # an arm and its probability, NaN where that isn't known
 
 EVERY_ARM: Mask = np.empty(0, np.bool_)  # the mask that restricts nothing
 REPLAN = -1  # from `choose`: a phase is over, and Python must plan the next
 EXHAUSTED = -2  # from `choose`: no arm is left
 
-# Steps never allocate. Counting references to their arrays would cost more than their arithmetic.
-NO_HEAP: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_INLINED = {**NO_HEAP, "forceinline": True}
 _STEPS: dict[type, tuple[Callable[..., Choice], Callable[..., None]]] = {}
-
-
-def routine(function: F) -> F:
-    """A helper that is compiled into the steps that call it."""
-    return cast(F, register_jitable(**_INLINED)(function))
 
 
 def register(
@@ -40,7 +31,7 @@ def register(
 ) -> None:
     """Name the two steps of a class of state."""
     _STEPS[kind] = chooser, updater
-    options = {} if allocates else _INLINED
+    options = {} if allocates else INLINED
 
     @overload(choose, jit_options=options, strict=False)  # type: ignore[untyped-decorator]
     def _(state: Any, available: Mask) -> Any:

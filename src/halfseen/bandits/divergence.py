@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import NO_HEAP, Floats, routine
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.errors import InputError
 
 BERNOULLI, GAUSSIAN, POISSON, EXPONENTIAL = range(4)

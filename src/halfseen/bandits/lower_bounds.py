@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats
+from halfseen.bandits.designs.span import Span
 from halfseen.bandits.divergence import kl_divergence
 from halfseen.bandits.linear.bias import group_signs
-from halfseen.bandits.linear.designs.span import Span
+from halfseen.core.arrays import Floats
 
 _TIE = 1e-12
 _MAX_ITERATIONS = 5_000

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats, Mask
-from halfseen.bandits.linear.designs.span import Span
+from halfseen.bandits.designs.span import Span
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError
 
 MAX_ACTIONS = 200
@@ -60,7 +60,7 @@ def matrix_observability(losses: ArrayLike, feedback: Any) -> Observability:
     return _classify(rewards, seen, simplex=True)
 
 
-def _classify(rewards: Floats, seen: list[Floats], simplex: bool) -> Observability:
+def _classify(rewards: Floats, seen: Sequence[Floats], simplex: bool) -> Observability:
     """Only neighbours matter: pairs that share a border between the regions where each is best."""
     rewards = rewards - rewards[0]
     scales = np.abs(rewards).max(axis=0)  # a change of θ's units changes no class

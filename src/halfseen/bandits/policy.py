@@ -10,18 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import (
-    EVERY_ARM,
-    NO_HEAP,
-    REPLAN,
-    Choice,
-    Floats,
-    Ints,
-    Mask,
-    choose,
-    update,
-)
-from halfseen.core.compiled import kernel
+from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, choose, update
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.compiled import NO_HEAP, kernel
 from halfseen.core.errors import InputError
 
 _CACHE_LINE = 128

@@ -1,7 +1,6 @@
 """Random draws inside compiled steps. A stream is one 64-bit counter, so it stores like any array.
 
-The generator is SplitMix64 (Steele, Lea and Flood); normals come from a ziggurat and gammas from
-Marsaglia and Tsang's squeeze.
+Normals come from a ziggurat, and gammas from Marsaglia and Tsang's squeeze.
 """
 
 import math
@@ -9,7 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, routine
+from halfseen.bandits.dispatch import Choice, is_open
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import routine
+from halfseen.core.random import INCREMENT, mix
 
 Stream = NDArray[np.uint64]
 
@@ -36,11 +38,8 @@ def new_stream() -> Stream:
 
 @routine
 def _bits(stream: Stream) -> np.uint64:
-    mixed: np.uint64 = stream[0] + np.uint64(0x9E3779B97F4A7C15)
-    stream[0] = mixed
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    stream[0] += INCREMENT
+    return mix(stream[0])
 
 
 @routine

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.forecast import aggregation
 
 
@@ -78,6 +78,6 @@ def aggregate(
 
 
 def _report(result: aggregation.Aggregation) -> str:
-    from halfseen.report.aggregate import aggregate_report
+    from halfseen.forecast.aggregation_report import aggregate_report
 
     return aggregate_report(result)

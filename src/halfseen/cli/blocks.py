@@ -5,7 +5,7 @@ from typing import Literal
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
 from halfseen.core.errors import InputError
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.networks.blocks.graphon import estimate_graphon
 from halfseen.networks.blocks.model import BlockModel
 
@@ -74,7 +74,7 @@ def blocks(
         note(fitted.describe())
 
         def report() -> str:
-            from halfseen.report.blocks import blocks_report
+            from halfseen.networks.blocks.report import blocks_report
 
             return blocks_report(fitted, network.name, graphon)
 

@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 from halfseen.bandits.campaign import Campaign, Status
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.errors import InputError
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 
 campaign = App(name="campaign", help="Run a live experiment in one file.")
 
@@ -223,6 +223,6 @@ def _show_status(common: Common, live: Campaign) -> None:
 
 
 def _report(current: Status) -> str:
-    from halfseen.report.campaign import campaign_report  # matplotlib is slow to import
+    from halfseen.bandits.campaign.report import campaign_report  # matplotlib is slow to import
 
     return campaign_report(current)

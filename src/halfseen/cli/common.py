@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import polars as pl
 from cyclopts import Parameter
 
 from halfseen.core.errors import InputError
 from halfseen.core.files import replacing
+from halfseen.core.notes import LOGGER, status
 from halfseen.core.parallel import serial_blas, workers
-from halfseen.core.progress import LOGGER, note
 from halfseen.core.storage import to_json
+from halfseen.report.page import check_page_suffix
+from halfseen.report.reportable import Reportable, report_html
+from halfseen.report.text import format_cell
 from halfseen.tables.write import check_suffix, csv_text, table_bytes
 
 _TERMINAL_ROWS = 25
@@ -48,6 +51,24 @@ class Common:
 DEFAULTS = Common()
 
 
+class _Notes(logging.StreamHandler[TextIO]):
+    """Shows what the library says, and keeps its notes for the summary."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(stream)
+        self.kept: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not getattr(record, "is_progress", False):
+            self.kept.append(record.getMessage())
+        super().emit(record)
+
+
+def _notes_so_far() -> list[str]:
+    handlers = [handler for handler in LOGGER.handlers if isinstance(handler, _Notes)]
+    return [text for handler in handlers for text in handler.kept]
+
+
 @contextmanager
 def running(
     common: Common, inputs: Iterable[Path | None] = (), outputs: Iterable[Path | None] = ()
@@ -60,6 +81,8 @@ def running(
         raise InputError(f"--seed must be between 0 and {2**32 - 1}, not {common.seed}.")
     if common.output:
         check_suffix(common.output)
+    if common.report:
+        check_page_suffix(common.report)
     taken = [path for path in inputs if path]
     for path in filter(None, (common.output, common.summary, common.report, *outputs)):
         if path.is_dir() or not path.resolve().parent.is_dir():
@@ -67,7 +90,7 @@ def running(
         if any(_same_file(path, other) for other in taken):
             raise InputError(f"{path} is an input or another output. Choose a different name.")
         taken.append(path)
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Notes(sys.stderr)
     LOGGER.addHandler(handler)
     LOGGER.setLevel(logging.INFO)
     try:
@@ -76,6 +99,12 @@ def running(
     finally:
         LOGGER.removeHandler(handler)
         LOGGER.setLevel(logging.NOTSET)
+
+
+def deliver_result(common: Common, table: pl.DataFrame, result: Reportable) -> None:
+    """Write the table, and the result's summary and report if asked for."""
+    html = report_html(result) if common.report else ""  # first: it may add to the summary
+    deliver(common, table, result.summary if common.summary else {}, lambda: html)
 
 
 def deliver(
@@ -90,7 +119,9 @@ def deliver(
         contents[common.output] = table_bytes(table, check_suffix(common.output))
     if common.summary:
         # JSON has no NaN or infinity.
-        strict = json.loads(to_json(dict(summary)), parse_constant=lambda _: None)
+        strict = json.loads(
+            to_json({"notes": _notes_so_far(), **summary}), parse_constant=lambda _: None
+        )
         contents[common.summary] = f"{to_json(strict, indent=2)}\n".encode()
     if common.report:
         contents[common.report] = report().encode()
@@ -98,7 +129,7 @@ def deliver(
         for path, content in contents.items():
             stack.enter_context(replacing(path)).write_bytes(content)
     for path in contents:
-        note(f"Wrote {path}")
+        status(f"Wrote {path}")
     if common.output:
         return
     if sys.stdout.isatty():
@@ -119,8 +150,6 @@ def _show(table: pl.DataFrame) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from halfseen.report.text import format_cell
-
     def plain(value: object) -> Text:
         return Text("".join(c if c.isprintable() else " " for c in format_cell(value)))
 
@@ -133,4 +162,4 @@ def _show(table: pl.DataFrame) -> None:
         shown.add_row(*map(plain, row))
     Console().print(shown)
     if table.height > _TERMINAL_ROWS:
-        note(f"First {_TERMINAL_ROWS} of {table.height:,} rows. Use -o FILE or a pipe for all.")
+        status(f"First {_TERMINAL_ROWS} of {table.height:,} rows. Use -o FILE or a pipe for all.")

@@ -10,8 +10,9 @@ import polars as pl
 
 from halfseen.cli.common import DEFAULTS, Common, running
 from halfseen.cli.links import deliver_links
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.networks.examples import les_miserables
+from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.links.findings import Findings
 from halfseen.networks.links.predictor import LinkPredictor
 from halfseen.tables import write_table
@@ -53,7 +54,7 @@ def _links(common: Common) -> None:
         note(f"Les Misérables, with some pairs hidden: {graph.describe()}")
         model = LinkPredictor(random_state=common.seed).fit(graph)
         table = model.top(_SHOWN)
-        right = whole.has_link(*graph.names.locate_pairs(table)).sum()
+        right = whole.has_link(*locate_pairs(graph, table)).sum()
         note(f"{right} of the top {_SHOWN} are real links in the novel.")
         deliver_links(common, Findings(model, "auto", table), "Les Misérables", reasons=False)
 

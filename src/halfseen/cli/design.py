@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from halfseen.bandits.linear.designs.table import design_table
+from halfseen.bandits.designs.table import design_table
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 
 
@@ -67,7 +67,7 @@ def design(
         )
 
         def report() -> str:
-            from halfseen.report.design import design_report
+            from halfseen.bandits.designs.report import design_report
 
             return design_report(result)
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
-from halfseen.core.progress import note
-from halfseen.networks.links import evaluation
+from halfseen.core.notes import note
+from halfseen.networks.evaluation import holdout as evaluation
 
 
 def evaluate(
@@ -34,7 +34,7 @@ def evaluate(
         note(result.describe())
 
         def report() -> str:
-            from halfseen.report.recovery import evaluation_report
+            from halfseen.networks.evaluation.report import evaluation_report
 
             return evaluation_report(result, graph, network.name)
 

@@ -7,8 +7,9 @@ from halfseen.cli.blocks import parse_k
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
 from halfseen.core.errors import InputError
-from halfseen.core.progress import note
-from halfseen.networks.links.catalogue import make_model
+from halfseen.core.notes import note
+from halfseen.networks.catalogue import make_model
+from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.links.findings import Findings
 
 _DEFAULT_TOP = 100
@@ -65,7 +66,7 @@ def links(
             k=parse_k(k),
         )
         graph = reading.read(network)
-        asked = graph.names.locate_pairs(pairs) if pairs else None
+        asked = locate_pairs(graph, pairs) if pairs else None
         predictor.fit(graph)
         if asked is None:
             table = predictor.top(top or (None if per_node else _DEFAULT_TOP), per_node)
@@ -80,7 +81,7 @@ def links(
 
 def deliver_links(common: Common, findings: Findings, name: str, reasons: bool) -> None:
     def report() -> str:
-        from halfseen.report.links import links_report
+        from halfseen.networks.links.report import links_report
 
         return links_report(findings, name)
 

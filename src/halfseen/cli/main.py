@@ -2,12 +2,15 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import Any, get_args
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 
 from halfseen.core.errors import InputError
+from halfseen.core.options import command_line
 
 COMMANDS = {
     "Networks": {
@@ -30,11 +33,27 @@ COMMANDS = {
     "Try it": {"demo": "Run on data that ships with the package."},
 }
 
+
+def _is_whole(hint: Any) -> bool:
+    parts = [part for part in get_args(hint) if part is not type(None)]
+    return hint is int or (bool(parts) and all(map(_is_whole, parts)))
+
+
+def _refuse_fractions(_: App, commands: Sequence[str], arguments: ArgumentCollection) -> None:
+    """cyclopts would round 3.6 to 4 for an option that takes a whole number."""
+    for argument in arguments:
+        for token in argument.tokens if _is_whole(argument.hint) else ():
+            if re.search(r"\.\d*[1-9]|[eE]-", token.value):
+                name = token.keyword or argument.name
+                raise InputError(f"{name} takes a whole number, not {token.value}.")
+
+
 app = App(
     name="halfseen",
     help="Decide from data that is only half seen.",
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
+    config=_refuse_fractions,
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
@@ -47,7 +66,8 @@ for group, commands in COMMANDS.items():
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
     try:
-        app(list(arguments), exit_on_error=False, print_error=False)
+        with command_line():
+            app(list(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"halfseen: {error}", file=sys.stderr)

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from halfseen.core.progress import note
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.reading.files import read_graph
+from halfseen.core.notes import note
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.io.files import read_graph
 
 
 @Parameter(name="*", group="Reading the network")
@@ -36,7 +36,7 @@ class Reading:
     def files(self, network: Path) -> list[Path | None]:
         return [network, self.unobserved, self.nodes]
 
-    def read(self, network: Path) -> PartialGraph:
+    def read(self, network: Path) -> Graph:
         graph = read_graph(network, **asdict(self))
         note(f"Read {graph.describe()}")
         return graph

@@ -6,7 +6,7 @@ from typing import Literal
 
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.networks.lowrank.objective import FitWarning
 from halfseen.networks.lowrank.penalised import Penalised
 from halfseen.networks.outliers.finding import find_outliers
@@ -66,7 +66,7 @@ def outliers(
             note("--epsilon and --max-iterations played no part: they go with --lambda1.")
 
         def report() -> str:
-            from halfseen.report.outliers import outliers_report
+            from halfseen.networks.outliers.report import outliers_report
 
             return outliers_report(found, network.name)
 

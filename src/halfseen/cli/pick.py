@@ -75,6 +75,6 @@ def pick(
 
 
 def _reports() -> Any:
-    from halfseen.report import pick  # matplotlib is slow to import
+    from halfseen.bandits.pool import report as pick  # matplotlib is slow to import
 
     return pick

@@ -3,7 +3,7 @@ from typing import Literal
 
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.cli.network import AS_IS, Reading
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.networks.probing import choosing
 from halfseen.networks.probing.replay import replay_probe
 
@@ -70,7 +70,7 @@ def probe(
                 note("Once you add rows marked 0, say --unlisted absent to keep that meaning.")
 
         def report() -> str:
-            from halfseen.report import probe as pages
+            from halfseen.networks.probing import report as pages
 
             return (pages.replay_report if replay else pages.probe_report)(
                 table, graph, goal, network.name

@@ -9,7 +9,7 @@ from halfseen.bandits.simulation.entries import tidy_keys
 from halfseen.bandits.simulation.spec import read_spec, run_spec
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.errors import InputError
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.report.text import format_cell
 
 _PROBLEM = Parameter(group="The problem", allow_leading_hyphen=True)
@@ -120,7 +120,7 @@ def simulate(
         )
 
         def report() -> str:
-            from halfseen.report.simulate import simulation_report
+            from halfseen.bandits.simulation.report import simulation_report
 
             return simulation_report(result)
 

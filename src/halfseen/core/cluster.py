@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 from halfseen.core.errors import InputError
+from halfseen.core.options import option
 
 R = TypeVar("R")
 _CONNECT_SECONDS = 4
@@ -18,7 +19,9 @@ def connect(scheduler: str) -> Any:
 
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: install halfseen's `cluster` extra.") from error
+        raise InputError(
+            f"{option('scheduler')} needs Dask: install halfseen's `cluster` extra."
+        ) from error
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
     _require_workers(client, _CONNECT_SECONDS)

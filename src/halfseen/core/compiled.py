@@ -6,10 +6,15 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
-from halfseen.core.progress import note_once
+from halfseen.core.notes import status
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# For code that never allocates: counting references to its arrays would cost more than its sums.
+NO_HEAP: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+INLINED = {**NO_HEAP, "forceinline": True}
 
 
 @overload
@@ -29,9 +34,18 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     return compile_lazily(function) if function else compile_lazily
 
 
+def routine(function: F) -> F:
+    """A helper that allocates nothing, and is compiled into the kernels that call it."""
+    return cast(F, register_jitable(**INLINED)(function))
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
     def on_start(self, _: object) -> None:
-        note_once("Compiling for this machine. This happens once; later runs start at once.")
+        if not self.has_spoken:
+            self.has_spoken = True
+            status("Compiling for this machine. This happens once; later runs start at once.")
 
     def on_end(self, _: object) -> None:
         pass

@@ -13,7 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 from halfseen.core import cluster
 from halfseen.core.errors import InputError
-from halfseen.core.progress import track
+from halfseen.core.notes import track
+from halfseen.core.options import command_line, on_command_line, option
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,9 +28,29 @@ _blas_users: list[Any] = []
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Within this block, use `jobs` threads (default: every core) or a Dask scheduler."""
+    """Set how the calls inside a `with` block spread their work. Results don't depend on it.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        How many threads to use. By default every core is used.
+    scheduler : str, optional
+        The address of a Dask scheduler to spread the work over.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> graph, _ = hs.networks.examples.les_miserables()
+    >>> with hs.workers(jobs=1):
+    ...     model = hs.BlockModel(k=3).fit(graph)
+    """
     if jobs is not None and jobs != -1 and not 1 <= jobs <= 1024:
-        raise InputError(f"--jobs must be between 1 and 1024, or -1 for every core, not {jobs}.")
+        raise InputError(
+            f"{option('jobs')} must be between 1 and 1024, or -1 for every core, not {jobs}."
+        )
     with ExitStack() as stack:
         stack.callback(_jobs.reset, _jobs.set(None if jobs == -1 else jobs))
         if scheduler:
@@ -52,7 +73,7 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
     if client is None:
         with serial_blas():
             return run_threads(function, items, label)
-    calls = [partial(_on_one_thread, function, item) for item in items]
+    calls = [partial(_on_one_thread, function, item, on_command_line()) for item in items]
     return list(track(cluster.results(client, calls), label, len(calls)))
 
 
@@ -94,8 +115,8 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _on_one_thread(function: Callable[[T], R], item: T) -> R:
-    with workers(jobs=1), serial_blas():
+def _on_one_thread(function: Callable[[T], R], item: T, for_command: bool) -> R:
+    with workers(jobs=1), serial_blas(), command_line(for_command):
         return function(item)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.advice import read_advice
-from halfseen.forecast.arrays import Floats, Rows
+from halfseen.forecast.io.advice import read_advice
+from halfseen.forecast.io.layout import Names, table_with_index
 from halfseen.forecast.online.rules import expert_weights, mixed, pinball
-from halfseen.forecast.series.layout import Names, table_with_index
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Aggregation:
     experts: Floats
     actual: Floats
     weights: Floats
-    order: Rows  # the rows, oldest first
+    order: Ints  # the rows, oldest first
     rule: str
     quantile: float | None  # None under the square loss
 

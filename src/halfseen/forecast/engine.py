@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from halfseen.core.arrays import Floats, Singles
 from halfseen.forecast.additive.fitting import AdditiveFit
-from halfseen.forecast.arrays import Floats, Singles
 from halfseen.forecast.plan import Plan
 from halfseen.forecast.series.zone import Zone
 

@@ -9,21 +9,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.core.storage import load_model, save_model
 from halfseen.forecast import request, saving
 from halfseen.forecast.adaptive.engine import Adaptive
-from halfseen.forecast.arrays import Mask
 from halfseen.forecast.engine import Engine
+from halfseen.forecast.io.layout import Layout, Names, table_with_index
+from halfseen.forecast.io.reading import check_load_columns, read_panel
 from halfseen.forecast.plan import Plan, lead_steps
 from halfseen.forecast.result import Forecast
 from halfseen.forecast.rolling import Run, State, roll
 from halfseen.forecast.series.axis import Axis
-from halfseen.forecast.series.layout import Layout, Names, table_with_index
 from halfseen.forecast.series.panel import Panel
-from halfseen.forecast.series.reading import check_load_columns, read_panel
 from halfseen.forecast.thesis.engine import Thesis
 from halfseen.forecast.thesis.schemes import SCHEMES
 from halfseen.tables import Table

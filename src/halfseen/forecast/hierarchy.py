@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
-from halfseen.core.progress import note
-from halfseen.forecast.arrays import Floats
+from halfseen.core.notes import note
 from halfseen.forecast.series.filters import carried_forward
 from halfseen.forecast.series.panel import Panel
 from halfseen.tables.table import fold

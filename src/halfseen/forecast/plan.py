@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.arrays import Floats, Ints
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons

@@ -5,9 +5,9 @@ from datetime import date
 
 import numpy as np
 
+from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.progress import note
-from halfseen.forecast.arrays import Mask
+from halfseen.core.notes import note
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.zone import Zone

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.arrays import Floats, Mask
 from halfseen.forecast.hierarchy import TOTAL
 from halfseen.forecast.rolling import Run
 from halfseen.forecast.series.axis import Axis

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Singles
 from halfseen.core.parallel import serial_blas
-from halfseen.forecast.arrays import Floats, Singles
 from halfseen.forecast.engine import Engine
 from halfseen.forecast.online.intervals import error_bounds, error_sizes
 from halfseen.forecast.plan import Plan

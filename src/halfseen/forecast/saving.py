@@ -13,10 +13,10 @@ from halfseen.forecast.additive.design import Design
 from halfseen.forecast.additive.fitting import AdditiveFit
 from halfseen.forecast.engine import ZoneModel
 from halfseen.forecast.hierarchy import Hierarchy
+from halfseen.forecast.io.layout import Layout
 from halfseen.forecast.plan import Plan
 from halfseen.forecast.rolling import State
 from halfseen.forecast.series.axis import Axis
-from halfseen.forecast.series.layout import Layout
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.thesis.engine import Thesis
 

@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
 from halfseen.forecast.additive.design import MAX_COEFFICIENTS, Design
 from halfseen.forecast.additive.formula import Margin, Term, parse_formula
-from halfseen.forecast.arrays import Rows
 from halfseen.forecast.series.zone import Zone
 from halfseen.tables.table import fold
 
@@ -64,7 +64,7 @@ def thesis_terms(zone: Zone, days: int) -> list[str]:
     return [*terms, "holiday + after_holiday"] if zone.derived["holiday"].any() else terms
 
 
-def zone_design(zone: Zone, rows: Rows, formula: str | None, thesis: bool) -> Design:
+def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> Design:
     """The design of a zone's model, for these training rows."""
     days = len(np.unique(zone.timing.axis.day[rows]))
     # A table that leaves out some weeks of each year still spans its years.
@@ -118,7 +118,7 @@ def _in_columns(term: Term, zone: Zone) -> list[Term]:
     return [Term(margins, factors, names) for names in product(*linear)]
 
 
-def _covariate_term(zone: Zone, name: str, rows: Rows, days: int) -> Term:
+def _covariate_term(zone: Zone, name: str, rows: Ints, days: int) -> Term:
     if days < SEASON_DAYS or len(np.unique(zone.columns[name][rows])) < 6:
         return Term(linear=(name,))
     return Term(margins=(Margin(name, "cr", 6),))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.io.partial_graph import PartialGraph
 
 
 def les_miserables(hide: float = 0.15, random_state: int = 0) -> tuple[PartialGraph, PartialGraph]:

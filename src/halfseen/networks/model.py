@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
+from halfseen.core.notes import note_once
 from halfseen.core.parallel import serial_blas
-from halfseen.core.progress import note_once
 from halfseen.networks import ranking
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.io.pair_lists import locate_pairs
 
 MAX_RESULT_ROWS = 50_000_000
 SCORE_ALL_BELOW = 1_000_000
@@ -42,8 +43,8 @@ class NetworkModel(Estimator, ABC):
     missing_rate: float = 0.1
     random_state: int | None = 0
 
-    def fit(self, graph: PartialGraph) -> Self:
-        if not isinstance(graph, PartialGraph):
+    def fit(self, graph: Graph) -> Self:
+        if not isinstance(graph, Graph):
             raise InputError(
                 f"fit takes a PartialGraph, not {type(graph).__name__}. See read_graph."
             )
@@ -64,7 +65,7 @@ class NetworkModel(Estimator, ABC):
     def predict_proba(self, pairs: Any) -> Floats:
         """The probability of a link at each pair: an (m, 2) array of names, a frame or a file."""
         self._require_fitted()
-        return self.probabilities(*self.graph_.names.locate_pairs(pairs))
+        return self.probabilities(*locate_pairs(self.graph_, pairs))
 
     def probabilities(self, i: Ints, j: Ints) -> Floats:
         """The same for node positions. A node with itself, or with its own side, gets 0."""
@@ -115,7 +116,7 @@ class NetworkModel(Estimator, ABC):
         """Up to how many candidates are all scored, instead of searched."""
         return SCORE_ALL_BELOW
 
-    def _as_learned(self, graph: PartialGraph) -> PartialGraph:
+    def _as_learned(self, graph: Graph) -> Graph:
         if getattr(self, "sampling", "auto") != "auto":
             return graph  # the user has said how the pairs were chosen
         if (learned := graph.for_learning()) is not graph:
@@ -127,7 +128,7 @@ class NetworkModel(Estimator, ABC):
         return learned
 
     @abstractmethod
-    def _fit(self, graph: PartialGraph, seed: int) -> None: ...
+    def _fit(self, graph: Graph, seed: int) -> None: ...
 
     @abstractmethod
     def _probabilities(self, i: Ints, j: Ints) -> Floats:

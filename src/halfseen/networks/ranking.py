@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
-from halfseen.networks import sparse
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints, Rows
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Rows
 
 _EXACT_WORK = 4e9  # multiplications; past this, each node scans only the heads of the groups
 _LEAST_SCAN = 64

@@ -1,1 +1,1 @@
-"""Results as one offline HTML page."""
+"""Figures, and the pages made of them. It knows nothing of the three fields."""

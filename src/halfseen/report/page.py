@@ -1,15 +1,26 @@
 """The page that every report fills in: the answer first, then sections of tables and charts."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from jinja2 import Environment, PackageLoader
 
+from halfseen.core.errors import InputError
+from halfseen.report.charts import Chart, to_svg
 from halfseen.report.text import format_cell
 
 _PROSE = 40  # characters
 _FIT_A_PHONE = 5  # columns
+
+
+def check_page_suffix(path: str | Path) -> None:
+    """Refuse a name that promises another format. A device such as /dev/stdout has no suffix."""
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(
+            f"Can't write the report to {path}: a report is an HTML page, so end its name in "
+            ".html. For a PDF, print the page from a browser."
+        )
 
 
 @dataclass
@@ -40,14 +51,21 @@ class Page:
         names = [name.replace("_", " ") for name in frame.columns]
         return self._add(kind="table", names=names, styles=styles, rows=rows, total=frame.height)
 
-    def chart(self, svg: str, caption: str, wide: bool = False) -> Self:
-        """A chart from `charts.chart`. Charts sit two abreast where there is room, unless wide."""
-        return self._add(kind="chart", svg=svg, caption=caption, wide=wide)
+    def chart(self, chart: Chart, caption: str, wide: bool = False) -> Self:
+        """Charts sit two abreast where there is room, unless wide."""
+        return self._add(kind="chart", chart=chart, caption=caption, wide=wide)
+
+    @property
+    def charts(self) -> list[Chart]:
+        blocks = [block for section in self._sections for block in section["blocks"]]
+        return [block["chart"] for block in blocks if block["kind"] == "chart"]
 
     def html(self) -> str:
+        from jinja2 import Environment, PackageLoader
+
         templates = Environment(loader=PackageLoader("halfseen.report", "."), autoescape=True)
         return templates.get_template("page.html").render(
-            title=self.title, lead=self.lead, sections=self._sections
+            title=self.title, lead=self.lead, sections=self._sections, to_svg=to_svg
         )
 
     def _add(self, **block: Any) -> Self:

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from halfseen.core.arrays import Floats
+
 Values = Floats | pl.Series  # numbers with NaN for gaps, or text
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|cid|sku|code|key))$|[a-z](Id|ID)$")

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.tables import cells
-from halfseen.tables.identifiers import Floats, Values, are_whole, has_leading_zeros
+from halfseen.tables.identifiers import Values, are_whole, has_leading_zeros
 from halfseen.tables.sources import as_table
 from halfseen.tables.table import Table
 from halfseen.tables.times import read_times

@@ -7,7 +7,7 @@ import pytest
 from networks_support import KINDS, MASKS, dense, planted
 from scipy.special import betaln, gammaln, softmax
 
-from halfseen.networks.blocks import priors
+from halfseen.learning import priors
 from halfseen.networks.blocks.em import memberships, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem

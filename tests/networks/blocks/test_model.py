@@ -9,9 +9,10 @@ from scipy.special import xlogy
 from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
-from halfseen.networks import designs, sparse
+from halfseen.networks import designs
 from halfseen.networks.blocks.graphon import graphon_k
-from halfseen.networks.covariates import Covariates
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.covariates import Covariates
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -5,7 +5,7 @@ import pytest
 from networks_support import MASKS, dense, planted
 from scipy.linalg import expm
 
-from halfseen.networks import spectral
+from halfseen.networks.graph import spectral
 from halfseen.networks.links import diffusion, local, sampling
 from halfseen.networks.links.features import Features
 from halfseen.networks.links.folds import NO_FOLD, partition

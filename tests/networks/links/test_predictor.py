@@ -8,9 +8,9 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 import halfseen as hs
 from halfseen.networks import designs, model
-from halfseen.networks.links import evaluation
-from halfseen.networks.links.baselines import ResourceAllocation
-from halfseen.networks.links.evaluation import Recovery
+from halfseen.networks.evaluation import holdout as evaluation
+from halfseen.networks.evaluation.baselines import ResourceAllocation
+from halfseen.networks.evaluation.holdout import Recovery
 
 
 def hidden(graph, whole):

@@ -6,10 +6,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.divergence import GAUSSIAN, RANGES, family_code
 from halfseen.bandits.policy import Policy
 from halfseen.bandits.streams import Stream, below, highest, new_stream
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import routine
 from halfseen.core.errors import InputError
 
 

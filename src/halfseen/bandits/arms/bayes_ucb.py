@@ -9,9 +9,11 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from halfseen.bandits.arms.base import ArmPolicy, Tally, lacks_data, record, take_turns
-from halfseen.bandits.dispatch import Choice, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, POISSON
 from halfseen.bandits.streams import highest
+from halfseen.core.arrays import Mask
+from halfseen.core.compiled import routine
 
 _CEILING, _VALID_UNTIL = range(2)  # rows of memory: an arm's quantile at a later time; that time
 _ARGUMENTS = {"betainc": 3, "betaincinv": 3, "gammainc": 2, "gammaincinv": 2, "ndtri": 1}

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from halfseen.bandits import checks
 from halfseen.bandits.arms.base import ArmPolicy
 from halfseen.bandits.arms.ucb import KLUCB, UCB
-from halfseen.bandits.dispatch import Choice, Ints, Mask, choose, register, update
+from halfseen.bandits.dispatch import Choice, choose, register, update
 from halfseen.bandits.policy import Policy
 from halfseen.bandits.streams import Stream, below, new_stream
+from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError
 
 GRID = 2**20  # points are the middles of this many equal cells

@@ -8,8 +8,10 @@ import numpy as np
 from halfseen.bandits import checks
 from halfseen.bandits.arms.base import ArmPolicy, Tally, record
 from halfseen.bandits.arms.ucb import proxy_variance
-from halfseen.bandits.dispatch import Choice, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.streams import highest
+from halfseen.core.arrays import Mask
+from halfseen.core.compiled import routine
 
 _LOWER, _UPPER, _DROPPED, _HEARD = range(4)  # rows of memory
 

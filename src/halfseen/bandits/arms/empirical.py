@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from halfseen.bandits.arms.base import ArmPolicy, Tally, lacks_data, record, take_turns
-from halfseen.bandits.dispatch import Choice, Mask, is_open, register
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.divergence import divergence
 from halfseen.bandits.streams import highest, weighted
+from halfseen.core.arrays import Mask
 
 _DRAWN, _INDEXED = range(2)
 _MEAN, _LOG_COUNT = range(2)  # rows of memory

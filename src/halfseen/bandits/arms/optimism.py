@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from halfseen.bandits.arms.base import Tally, lacks_data, record, take_turns
-from halfseen.bandits.dispatch import Choice, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.divergence import (
     BERNOULLI,
     EXPONENTIAL,
@@ -20,6 +20,8 @@ from halfseen.bandits.divergence import (
     variance_at,
 )
 from halfseen.bandits.streams import highest
+from halfseen.core.arrays import Mask
+from halfseen.core.compiled import routine
 
 # The rules for the level, at time t: `limit` if that is set, else the number of rewards so far.
 LOG, LOG_LOGLOG, LOG_PLUS = range(3)  # log t; log t + 3 log log t; log⁺(t / (K n))

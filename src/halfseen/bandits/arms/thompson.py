@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from halfseen.bandits.arms.base import ArmPolicy, Tally, lacks_data, record, take_turns
-from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, POISSON
 from halfseen.bandits.streams import gamma, normal, uniform
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import routine
 
 _SQUARES, _SCALE = range(2)  # rows of memory: squared deviations; the posterior's scale
 _OFFSETS = np.sinh(np.linspace(-3.2, 3.2, 41))  # in posterior standard deviations

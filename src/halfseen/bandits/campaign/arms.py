@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats
-from halfseen.bandits.linear.designs.columns import amounts, read_actions, read_candidates
+from halfseen.bandits.designs.columns import amounts, read_actions, read_candidates
 from halfseen.bandits.pool.columns import named_columns
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.storage import to_json
 from halfseen.tables import Table, as_table

@@ -10,9 +10,9 @@ import numpy as np
 
 from halfseen.bandits.campaign.arms import Arm
 from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.dispatch import Floats
+from halfseen.bandits.designs.span import Span
 from halfseen.bandits.divergence import kl_lower_bound, kl_upper_bound
-from halfseen.bandits.linear.designs.span import Span
+from halfseen.core.arrays import Floats
 
 RISK = 0.05
 _MIXTURE = 0.1  # the intervals are tightest, for their sample size, near 8 / this many rewards

@@ -10,9 +10,9 @@ import numpy as np
 from halfseen.bandits.campaign.arms import Arm, Names, find_arms, numbered
 from halfseen.bandits.campaign.settings import Settings
 from halfseen.bandits.campaign.store import check_log
-from halfseen.bandits.dispatch import Mask
 from halfseen.bandits.linear.stages import StagedPolicy
 from halfseen.bandits.policy import changing_arrays
+from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError
 
 _RELEASE = version("halfseen")

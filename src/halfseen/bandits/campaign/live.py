@@ -33,7 +33,7 @@ from halfseen.bandits.campaign.store import (
     value,
 )
 from halfseen.core.errors import InputError, listing
-from halfseen.core.progress import note
+from halfseen.core.notes import note
 from halfseen.tables import as_table
 
 MAX_BATCH = 1_000_000

@@ -10,11 +10,11 @@ import numpy as np
 from halfseen.bandits import checks
 from halfseen.bandits.campaign.arms import Arm
 from halfseen.bandits.catalog import POLICIES, make_policy, policy_name
-from halfseen.bandits.dispatch import Floats
 from halfseen.bandits.divergence import RANGES, family_code
 from halfseen.bandits.linear.bias import Geometry
 from halfseen.bandits.linear.stages import StagedPolicy
 from halfseen.bandits.policy import Policy
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.storage import to_json
 

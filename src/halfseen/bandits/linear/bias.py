@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats
-from halfseen.bandits.linear.designs.elfving import cheapest_combination
-from halfseen.bandits.linear.designs.optimal import checked_gaps
-from halfseen.bandits.linear.designs.span import Span
+from halfseen.bandits.designs.elfving import cheapest_combination
+from halfseen.bandits.designs.optimal import checked_gaps
+from halfseen.bandits.designs.span import Span
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 
 _MISSING = ("", "nan", "<NA>", "NaT")

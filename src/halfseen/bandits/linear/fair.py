@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats, Mask
 from halfseen.bandits.linear.bias import BiasEstimate, Geometry
 from halfseen.bandits.linear.stages import (
     COUNT,
@@ -19,6 +18,7 @@ from halfseen.bandits.linear.stages import (
     StageState,
     risk,
 )
+from halfseen.core.arrays import Floats, Mask
 
 _LOWER_GROUP, _UPPER_GROUP, _BIAS = -1, 1, 0  # the stages of a phase
 _EVALUATION, _GAP, _OMEGA = range(3)  # rows of notes: a·θ̂, the bound on the gap, and z·ω̂
@@ -102,7 +102,7 @@ class FairPhasedElimination(StagedPolicy):
         samples, kappa = self._geometry.cheapest_samples(self.state.notes[_GAP])
         if self._precision**3 <= self.noise**2 * kappa * math.log(self.horizon) / self.horizon:
             return None
-        return np.ceil(samples * self._samples(1))
+        return np.asarray(np.ceil(samples * self._samples(1)))
 
     def _eliminate_within(self, sign: int) -> None:
         members = self._group(sign)

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.bandits.dispatch import Choice, Floats, Mask, is_open, register, routine
+from halfseen.bandits.dispatch import Choice, is_open, register
 from halfseen.bandits.linear.ridge import combine
 from halfseen.bandits.streams import Stream, highest, uniform
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import routine
 
 # Rows of `tallies`. ASKED includes the pulls whose rewards are still out.
 COUNT, ASKED, TOTAL, SQUARES, LEVERAGE, OPEN, MEAN, DOUBT, SCORE, SHARE, SCRATCH = range(11)

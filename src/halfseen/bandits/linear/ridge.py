@@ -7,10 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Choice, Floats, Mask, register, routine
+from halfseen.bandits.dispatch import Choice, register
 from halfseen.bandits.linear.bias import Geometry
 from halfseen.bandits.policy import Policy, constant
 from halfseen.bandits.streams import Stream, highest, new_stream, normal
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import routine
 
 _ROUNDING = 1e-12
 _THETA, _ROOTED, _DIRECTION = range(3)  # rows of `vectors`

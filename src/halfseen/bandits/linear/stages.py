@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import REPLAN, Choice, Floats, Ints, Mask, is_open, register
-from halfseen.bandits.linear.designs.exchange import g_weights
-from halfseen.bandits.linear.designs.span import Span
+from halfseen.bandits.designs.exchange import g_weights
+from halfseen.bandits.designs.span import Span
+from halfseen.bandits.dispatch import REPLAN, Choice, is_open, register
 from halfseen.bandits.policy import Policy
 from halfseen.bandits.streams import Stream, highest, new_stream, weighted
+from halfseen.core.arrays import Floats, Ints, Mask
 
 # Rows of `tallies`: the stage's quotas, asks, rewards and their sums; then the same for all time.
 QUOTA, ASKED, HEARD, SUM, COUNT, TOTAL = range(6)

@@ -11,7 +11,8 @@ from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
 from halfseen.bandits.pool.basis import Shape, Term, build_terms, design_matrix
-from halfseen.bandits.pool.levels import Codes, Features, Floats, Singles
+from halfseen.bandits.pool.levels import Codes, Features
+from halfseen.core.arrays import Floats, Singles
 from halfseen.core.compiled import kernel
 
 _PRIOR_ROUNDS = 7
@@ -30,7 +31,7 @@ _SHAPE_PRIOR_WEIGHT = 3.0
 
 def sigmoid(score: Floats) -> Floats:
     """The logistic function, without overflow."""
-    return 0.5 + 0.5 * np.tanh(0.5 * score)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * score))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import GAP, Codes, Column, Features, Floats
+from halfseen.bandits.pool.levels import GAP, Codes, Column, Features
+from halfseen.core.arrays import Floats
 
 _COMFORTABLE_WIDTH = 280
 _MAX_WIDTH = 800

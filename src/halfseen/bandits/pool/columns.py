@@ -8,8 +8,8 @@ import polars as pl
 
 from halfseen.bandits.pool.outcomes import Outcomes
 from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import note
 from halfseen.core.parallel import run_threads
-from halfseen.core.progress import note
 from halfseen.tables import Table, cells
 from halfseen.tables.identifiers import ID_NAME, Values, are_whole, counts_rows, is_identifier
 from halfseen.tables.values import read_values

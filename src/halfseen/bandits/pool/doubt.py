@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from halfseen.bandits.pool.additive import Additive, inverse_root
-from halfseen.bandits.pool.levels import Features, Floats, Rows, Singles
+from halfseen.bandits.pool.levels import Features
+from halfseen.core.arrays import Floats, Ints, Singles
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,13 @@ class Doubt:
     features: Features
     slopes: Floats
 
-    def of_sum(self, rows: Rows) -> float:
+    def of_sum(self, rows: Ints) -> float:
         """The standard deviation of the sum of these rows' outcomes, by luck and by error."""
         additive, slopes = self.additive, self.slopes[rows]
         luck = slopes.sum() if additive.binary else additive.noise * slopes @ slopes
         return float(np.sqrt(luck + additive.variance_of_sum(self.features.of(rows), slopes)))
 
-    def draws(self, rows: Rows, count: int, rng: np.random.Generator) -> Singles:
+    def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Singles:
         """Posterior draws of the error of these rows' estimates, one draw a row of the result."""
         root = inverse_root(self.additive.precision)
         tables = self.additive.tables(root @ rng.normal(size=(len(root), count)))

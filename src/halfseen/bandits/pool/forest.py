@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import Codes, Floats, Singles
+from halfseen.bandits.pool.levels import Codes
 from halfseen.bandits.pool.trees import MIN_LEAF, Nodes, add_tree, grow_tree
+from halfseen.core.arrays import Floats, Singles
 from halfseen.core.parallel import over_ranges
 
 _TREES = 64

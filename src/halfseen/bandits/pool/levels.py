@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Rows = NDArray[np.intp]
 Codes = NDArray[np.uint16]
 
 GAP = 0
@@ -41,7 +39,7 @@ class Features:
     columns: list[Column]
     codes: Codes
 
-    def of(self, rows: Rows) -> Codes:
+    def of(self, rows: Ints) -> Codes:
         """The codes of some rows."""
         return np.take(self.codes, rows, axis=1)
 

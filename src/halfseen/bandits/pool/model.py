@@ -6,7 +6,8 @@ import numpy as np
 
 from halfseen.bandits.pool.additive import Additive, fit_additive
 from halfseen.bandits.pool.forest import Forest, fit_forest
-from halfseen.bandits.pool.levels import Codes, Features, Floats, Rows
+from halfseen.bandits.pool.levels import Codes, Features
+from halfseen.core.arrays import Floats, Ints
 
 MAX_TRAINING_ROWS = 100_000
 _MIN_HOPEFUL = 50_000
@@ -56,7 +57,7 @@ class Model:
 
 
 def fit_model(
-    features: Features, rows: Rows, target: Floats, binary: bool, rng: np.random.Generator
+    features: Features, rows: Ints, target: Floats, binary: bool, rng: np.random.Generator
 ) -> Model:
     """Learn `target` (0 or 1 if `binary`, else standardised) from the features of `rows`."""
     if len(rows) > MAX_TRAINING_ROWS and len(features.columns) > 1:

@@ -5,7 +5,8 @@ from scipy.linalg import cholesky, solve_triangular
 
 from halfseen.bandits.pool.additive import Additive, weighted_gram
 from halfseen.bandits.pool.basis import design_matrix
-from halfseen.bandits.pool.levels import Features, Floats, Rows
+from halfseen.bandits.pool.levels import Features
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import over_ranges
 
 _DIRECTIONS = 32
@@ -29,13 +30,13 @@ def boldness(tried: int, later: int, columns: int) -> float:
 def optimistic_batch(
     additive: Additive,
     features: Features,
-    candidates: Rows,
+    candidates: Ints,
     scores: Floats,
-    pending: Rows,
+    pending: Ints,
     size: int,
     bonus: float,
     rng: np.random.Generator,
-) -> Rows:
+) -> Ints:
     """Positions in `candidates`, chosen in parts by score plus `bonus` standard deviations.
 
     Pending rows and earlier parts count as if their outcomes were known already, which removes the
@@ -50,7 +51,7 @@ def optimistic_batch(
     sketch *= np.sqrt(width / sketch.shape[1])
     precision = additive.precision + _information(additive, features, pending, rng)
     open_places = np.arange(len(candidates))
-    parts: list[Rows] = []
+    parts: list[Ints] = []
     for count in np.diff(np.linspace(0, size, min(size, _PARTS) + 1).astype(int)):
         directions = solve_triangular(cholesky(precision.T), sketch)
         doubt = _deviations(additive, features, candidates[open_places], directions)
@@ -67,13 +68,13 @@ def optimistic_batch(
     return np.concatenate(parts)
 
 
-def highest(values: Floats, count: int) -> Rows:
+def highest(values: Floats, count: int) -> Ints:
     """Where the `count` highest values are, best first."""
     top = np.argpartition(-values, count - 1)[:count]
     return top[np.argsort(-values[top], kind="stable")]
 
 
-def _deviations(additive: Additive, features: Features, rows: Rows, directions: Floats) -> Floats:
+def _deviations(additive: Additive, features: Features, rows: Ints, directions: Floats) -> Floats:
     tables = additive.tables(directions)
 
     def measure(start: int, stop: int) -> Floats:
@@ -84,7 +85,7 @@ def _deviations(additive: Additive, features: Features, rows: Rows, directions: 
 
 
 def _information(
-    additive: Additive, features: Features, rows: Rows, rng: np.random.Generator
+    additive: Additive, features: Features, rows: Ints, rng: np.random.Generator
 ) -> Floats:
     """What the outcomes of these rows will add to the posterior precision."""
     sample = rows if len(rows) <= _MAX_IMAGINED else rng.choice(rows, _MAX_IMAGINED, replace=False)

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from halfseen.bandits.checks import MAX_MAGNITUDE
-from halfseen.bandits.pool.levels import Floats, Rows
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.tables import Table, cells
 
@@ -28,11 +28,11 @@ class Outcomes:
     minimize: bool
 
     @property
-    def tried(self) -> Rows:
+    def tried(self) -> Ints:
         return np.flatnonzero(~np.isnan(self.values))
 
     @property
-    def untried(self) -> Rows:
+    def untried(self) -> Ints:
         return np.flatnonzero(np.isnan(self.values) & ~self.pending)
 
     @property
@@ -55,6 +55,7 @@ def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
     if not len(table):
         raise InputError(f"{table.name} has a header and no rows.")
     pending = np.zeros(len(table), np.bool_)
+    values: Floats
     if table.frame[name].dtype.is_numeric() or table.frame[name].dtype == pl.Boolean:
         values = table.numbers(name)
     else:

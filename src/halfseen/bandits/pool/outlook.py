@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from halfseen.bandits.pool.doubt import Doubt
-from halfseen.bandits.pool.levels import Floats
 from halfseen.bandits.pool.optimism import highest
 from halfseen.bandits.pool.outcomes import Outcomes
 from halfseen.bandits.pool.pickers import Batch
+from halfseen.core.arrays import Floats
 from halfseen.core.parallel import serial_blas
 
 _NORMAL_95 = 1.645

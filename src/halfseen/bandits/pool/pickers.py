@@ -8,20 +8,13 @@ import polars as pl
 from halfseen.bandits import checks
 from halfseen.bandits.pool.columns import Columns
 from halfseen.bandits.pool.doubt import Doubt
-from halfseen.bandits.pool.levels import (
-    Codes,
-    Column,
-    Features,
-    Floats,
-    Rows,
-    code_categories,
-    code_numbers,
-)
+from halfseen.bandits.pool.levels import Codes, Column, Features, code_categories, code_numbers
 from halfseen.bandits.pool.model import fit_model
 from halfseen.bandits.pool.optimism import boldness, optimistic_batch
 from halfseen.bandits.pool.outcomes import Outcomes, Scale
 from halfseen.bandits.pool.spread import spread_batch
 from halfseen.bandits.pool.ucbf import UCBF
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_threads
 from halfseen.tables.identifiers import Values
@@ -32,7 +25,7 @@ from halfseen.tables.table import fold
 class Batch:
     """`estimates` has the expected outcome of every row that has none yet, or NaN if unknown."""
 
-    rows: Rows
+    rows: Ints
     estimates: Floats
     influence: dict[str, float] = field(default_factory=dict)
     doubt: Doubt | None = None
@@ -118,7 +111,7 @@ class UCBFPicker:
         seen = outcomes.values[outcomes.tried]
         low, width = 0.0, 1.0
         if len(seen) and (seen.min() < 0 or seen.max() > 1):  # the paper's rewards are in [0, 1]
-            low, width = seen.min(), np.ptp(seen) or 1.0
+            low, width = float(seen.min()), float(np.ptp(seen)) or 1.0
         rewards = (seen - low) / width
         policy.tell_many(outcomes.tried, 1 - rewards if outcomes.minimize else rewards)
         rows: list[int] = []

@@ -14,8 +14,8 @@ from halfseen.bandits.pool.outlook import Outlook, look_ahead
 from halfseen.bandits.pool.pickers import Batch, make_picker
 from halfseen.bandits.pool.results import refuse_pasted_batch, with_results
 from halfseen.core.errors import InputError
+from halfseen.core.notes import note
 from halfseen.core.parallel import serial_blas
-from halfseen.core.progress import note
 from halfseen.tables import Table, as_table
 
 MAX_ROWS = 20_000_000

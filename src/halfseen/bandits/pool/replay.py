@@ -12,8 +12,8 @@ from halfseen.bandits.pool.outcomes import read_outcomes
 from halfseen.bandits.pool.pickers import make_picker
 from halfseen.bandits.pool.picking import read_sheet, stream
 from halfseen.core.errors import InputError
+from halfseen.core.notes import track
 from halfseen.core.parallel import serial_blas
-from halfseen.core.progress import track
 
 DEFAULT_BATCHES = 20
 MAX_BATCHES = 20_000

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits.pool.columns import Columns
-from halfseen.bandits.pool.levels import Rows
 from halfseen.bandits.pool.outcomes import Outcomes, read_outcomes
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.tables import Table, as_table, cells
 
@@ -36,7 +36,7 @@ def with_results(sheet: Table, outcomes: Outcomes, results: Any) -> Outcomes:
     return replace(outcomes, values=values, pending=pending & np.isnan(values))
 
 
-def _rows_in(sheet: Table, batch: Table, outcome: str) -> Rows:
+def _rows_in(sheet: Table, batch: Table, outcome: str) -> Ints:
     """The rows of the sheet that a batch names, provided that they still hold what it shows."""
     numbers = batch.numbers("row")
     if (bad := ~((numbers >= 1) & (numbers <= len(sheet)) & (numbers % 1 == 0))).any():

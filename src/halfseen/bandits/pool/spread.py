@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from halfseen.bandits.pool.levels import Features, Rows, Singles
+from halfseen.bandits.pool.levels import Features
+from halfseen.core.arrays import Ints, Singles
 from halfseen.core.compiled import kernel
 
 _RIVALS = 30
@@ -12,8 +13,8 @@ _MAX_NEIGHBOURS = 1024
 
 
 def spread_batch(
-    features: Features, candidates: Rows, taken: Rows, size: int, rng: np.random.Generator
-) -> Rows:
+    features: Features, candidates: Ints, taken: Ints, size: int, rng: np.random.Generator
+) -> Ints:
     """Positions in `candidates`: each the farthest of a few random rows from all rows before it.
 
     This is Mitchell's best-candidate rule. Unlike the farthest row of all, it doesn't spend the
@@ -29,7 +30,7 @@ def spread_batch(
     return drawn[_farthest(points, neighbours, len(taken), rivals)]
 
 
-def _embed(features: Features, rows: Rows, rng: np.random.Generator) -> Singles:
+def _embed(features: Features, rows: Ints, rng: np.random.Generator) -> Singles:
     """Rows as points: numbers by rank along one direction a column, categories at random spots."""
     count = len(features.columns)
     if count <= _MAX_DIMENSIONS:
@@ -46,7 +47,7 @@ def _embed(features: Features, rows: Rows, rng: np.random.Generator) -> Singles:
 
 
 @kernel(fastmath=True)
-def _farthest(points: Singles, neighbours: Singles, taken: int, rivals: int) -> Rows:
+def _farthest(points: Singles, neighbours: Singles, taken: int, rivals: int) -> Ints:
     """The winner of each run of `rivals` points after the first `taken`."""
     winners = np.zeros((len(points) - taken) // rivals, np.intp)
     for place in range(len(winners)):

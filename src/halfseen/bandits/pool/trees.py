@@ -6,7 +6,8 @@ A split asks whether a code lies in a range: a threshold for numbers, one level 
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import Codes, Floats, Rows, Singles
+from halfseen.bandits.pool.levels import Codes
+from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import kernel
 
 Nodes = NDArray[np.int32]
@@ -45,7 +46,7 @@ def add_tree(nodes: Nodes, values: Singles, codes: Codes, rows: Members, total: 
 def grow_tree(
     codes: Codes,
     by_row: Codes,
-    columns: Rows,
+    columns: Ints,
     ordered: NDArray[np.bool_],
     sums: Singles,
     rows: Members,

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from halfseen.bandits import checks
 from halfseen.bandits.arms.base import ArmPolicy
 from halfseen.bandits.arms.ucb import KLUCB, UCB
-from halfseen.bandits.dispatch import Floats, Ints
 from halfseen.bandits.policy import Policy, constant
 from halfseen.bandits.pool.ucbf_steps import PoolState
 from halfseen.bandits.streams import new_stream
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 
 MAX_ITEMS = 20_000_000

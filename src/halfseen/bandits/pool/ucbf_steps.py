@@ -2,17 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from halfseen.bandits.dispatch import (
-    EXHAUSTED,
-    Choice,
-    Ints,
-    Mask,
-    choose,
-    register,
-    routine,
-    update,
-)
+from halfseen.bandits.dispatch import EXHAUSTED, Choice, choose, register, update
 from halfseen.bandits.streams import Stream, below
+from halfseen.core.arrays import Ints, Mask
+from halfseen.core.compiled import routine
 
 
 class PoolState(NamedTuple):

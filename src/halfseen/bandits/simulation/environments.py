@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
 from halfseen.bandits.arms.continuum import GRID
-from halfseen.bandits.dispatch import Floats
 from halfseen.bandits.divergence import BERNOULLI, FAMILIES, GAUSSIAN, POISSON, RANGES, family_code
 from halfseen.bandits.linear.bias import group_signs
 from halfseen.bandits.pool.ucbf import MAX_ITEMS
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 
 MAX_POISSON_MEAN = 1e6

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from halfseen.bandits import checks
-from halfseen.bandits.dispatch import Floats
 from halfseen.bandits.simulation.environments import Biased, Linear
+from halfseen.core.arrays import Floats
 
 
 def worst_case_instances(

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from halfseen.bandits.dispatch import NO_HEAP, Floats, Ints, Mask, choose, update
+from halfseen.bandits.dispatch import choose, update
 from halfseen.bandits.divergence import BERNOULLI, GAUSSIAN, POISSON
 from halfseen.bandits.policy import constant, isolated
 from halfseen.bandits.simulation.environments import Problem
 from halfseen.bandits.streams import Stream, below, new_stream, normal, poisson, uniform
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.compiled import NO_HEAP, kernel
 
 STEP, MARK = range(2)  # entries of `clock`
 _ARM, _NEXT, _FIRST, _LAST = range(4)  # rows of `queue`

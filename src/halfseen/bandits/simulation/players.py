@@ -14,12 +14,13 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from halfseen.bandits.arms.continuum import GRID
-from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, Mask, register
+from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, register
 from halfseen.bandits.divergence import FAMILIES, RANGES
 from halfseen.bandits.policy import Policy, changing_arrays
 from halfseen.bandits.simulation.entries import named_policy
 from halfseen.bandits.simulation.environments import Problem
 from halfseen.bandits.simulation.loop import STEP, Feedback, World, advance, compiled_advance
+from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError
 
 _STRIDE_SECONDS = 0.1  # between returns to Python, where Ctrl-C is heard

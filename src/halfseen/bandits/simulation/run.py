@@ -11,13 +11,13 @@ import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.arms.continuum import GRID
-from halfseen.bandits.dispatch import Floats, Ints
 from halfseen.bandits.policy import Policy, changing_arrays
 from halfseen.bandits.simulation.entries import labelled
 from halfseen.bandits.simulation.environments import Environment, Problem
 from halfseen.bandits.simulation.loop import Feedback, new_world
 from halfseen.bandits.simulation.players import Player
 from halfseen.bandits.simulation.results import Simulation
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from halfseen.bandits import checks
-from halfseen.bandits.linear.designs.columns import read_actions
+from halfseen.bandits.designs.columns import read_actions
 from halfseen.bandits.simulation import environments as kinds
 from halfseen.bandits.simulation import instances
 from halfseen.bandits.simulation.entries import tidy_keys

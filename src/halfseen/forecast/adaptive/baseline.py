@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.forecast.additive.fitting import AdditiveFit, Target, fit_groups, nearest
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.series.zone import Zone
 from halfseen.forecast.terms import YEAR_DAYS, zone_design
 

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
+from halfseen.core.notes import track
 from halfseen.core.parallel import run_tasks
-from halfseen.core.progress import track
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.adaptive.experts import EXPERTS, prior_weights
 from halfseen.forecast.adaptive.network import Network
 from halfseen.forecast.adaptive.season import Season, Span
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.engine import Mix, Rolled, ZoneModel
 from halfseen.forecast.online.blend import blend_weights
 from halfseen.forecast.online.rules import mixed

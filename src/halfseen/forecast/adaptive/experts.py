@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.adaptive.signals import circumstances, model_changes, remember
-from halfseen.forecast.arrays import Floats, Rows, Singles
 from halfseen.forecast.online.kalman import kalman_forecasts
 from halfseen.forecast.series.zone import Zone
 
@@ -52,7 +52,7 @@ class ZoneWork:
     shared: Floats  # the mean surprise of all zones
     first: int  # the first position to forecast
     since: int  # the first position that the filters learn from
-    rows: Rows  # of the network's examples
+    rows: Ints  # of the network's examples
     imagined: Floats | None  # made-up changes, if the network is to train
     strength: float  # of those changes in this zone
 
@@ -126,7 +126,7 @@ class ZoneWork:
 def _filtered(
     signals: list[Floats],
     target: Floats,
-    groups: list[Rows],
+    groups: list[Ints],
     lead: int,
     drifts: list[tuple[float, float]],
 ) -> Floats:

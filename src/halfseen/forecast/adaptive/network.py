@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from halfseen.forecast.arrays import Rows, Singles
+from halfseen.core.arrays import Ints, Singles
 
 MEMBERS = 4
 BATCH = 128
@@ -36,7 +36,7 @@ class Network:
         return _forward(_layers(self.parameters, self.inputs), inputs)[2][..., 0]
 
     def trained(
-        self, inputs: Singles, target: Singles, batches: Rows, rate: float, decay: float
+        self, inputs: Singles, target: Singles, batches: Ints, rate: float, decay: float
     ) -> "Network":
         """After a step of AdamW on the Huber loss for each (member, row) array in `batches`."""
         parameters, variance = self.parameters.copy(), self.variance.copy()

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import run_tasks
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.adaptive.experts import Examples, ZoneWork
 from halfseen.forecast.adaptive.network import BATCH, MEMBERS, Network
 from halfseen.forecast.adaptive.signals import imagined_changes
-from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.series.zone import Zone
 
 _OLD_EXAMPLES = 120_000
@@ -64,7 +64,7 @@ class Season:
         ordered = [kinds[kind] for kind in range(1 + training) for kinds in examples]
         self.examples = Examples(*(np.concatenate(part) for part in zip(*ordered, strict=True)))
 
-    def _older_rows(self, usual: Usual, since: int, zones: int, rng: np.random.Generator) -> Rows:
+    def _older_rows(self, usual: Usual, since: int, zones: int, rng: np.random.Generator) -> Ints:
         """The recent rows before the season, and a sample of the others that the lead allows."""
         lead = self.timing.lead
         recent = max(since - lead - _RECENT_DAYS * self.timing.axis.per_day, lead)
@@ -81,7 +81,7 @@ class Season:
         known = np.flatnonzero((self.rows <= latest) & ~np.isnan(target[: len(self.rows)]))
         recent = known[self.rows[known] > latest - _RECENT_DAYS * self.timing.axis.per_day]
 
-        def batches(steps: int) -> Rows:
+        def batches(steps: int) -> Ints:
             shape = (steps if len(known) else 0, MEMBERS, BATCH)
             rows = rng.choice(known, shape)
             if len(recent):

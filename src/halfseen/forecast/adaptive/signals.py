@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.adaptive.baseline import Baseline, Usual
-from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.series.filters import smoothed, trailing_mean
 from halfseen.forecast.series.zone import Lags, Zone
 from halfseen.forecast.terms import YEAR_DAYS
@@ -32,7 +32,7 @@ class Memory(NamedTuple):
         return [values - anchor for values in (*self[:4], *self.others)]
 
 
-def remember(surprise: Floats, zone: Zone, rows: Rows, lags: Lags) -> Memory:
+def remember(surprise: Floats, zone: Zone, rows: Ints, lags: Lags) -> Memory:
     per_day = zone.timing.axis.per_day
 
     def mean(values: Floats, keep: float, stride: int = per_day) -> Floats:
@@ -62,7 +62,7 @@ def remember(surprise: Floats, zone: Zone, rows: Rows, lags: Lags) -> Memory:
     )
 
 
-def model_changes(baseline: Baseline, usual: Usual, rows: Rows, lags: Lags) -> list[Floats]:
+def model_changes(baseline: Baseline, usual: Usual, rows: Ints, lags: Lags) -> list[Floats]:
     """How the usual load has moved since the remembered days, and where the two models differ."""
     weather, unit = usual.weather, baseline.unit
     by_weather = weather[rows] - weather[lags.day]
@@ -76,7 +76,7 @@ def model_changes(baseline: Baseline, usual: Usual, rows: Rows, lags: Lags) -> l
 
 
 def circumstances(
-    zone: Zone, baseline: Baseline, usual: Usual, rows: Rows, lags: Lags
+    zone: Zone, baseline: Baseline, usual: Usual, rows: Ints, lags: Lags
 ) -> list[Floats]:
     """The calendar, the weather and the covariates, each on a scale near one."""
     columns, axis = zone.derived, zone.timing.axis
@@ -98,7 +98,7 @@ def circumstances(
     if zone.temperature is None:
         return out
 
-    def warmth(name: str, at: Rows = rows) -> Floats:
+    def warmth(name: str, at: Ints = rows) -> Floats:
         return baseline.standard("temperature", columns[name][at])
 
     now, yesterday = warmth("temperature"), warmth("temperature", lags.day)

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.forecast.additive.formula import Margin, Term, completed
 from halfseen.forecast.additive.splines import make_spline, place_breaks
-from halfseen.forecast.arrays import Floats, Rows
 
 Columns = Mapping[str, NDArray[Any]]
 Periods = Mapping[str, tuple[float, float]]
@@ -89,7 +89,7 @@ class Design:
                 blocks.append(Block(term, breaks, [np.unique(columns[f]) for f in term.factors]))
         return cls(blocks, shrink)
 
-    def matrix(self, columns: Columns, rows: Rows, spare: int = 0) -> Floats:
+    def matrix(self, columns: Columns, rows: Ints, spare: int = 0) -> Floats:
         """(coefficient, row) for the chosen rows, and `spare` unfilled coefficients at the end."""
         chosen = {name: columns[name][rows] for name in self.variables}
         out = np.empty((self.width + spare, len(rows)))

@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.forecast.additive.design import Columns, Design
 from halfseen.forecast.additive.reml import Moments, choose_smoothing, degrees_of_freedom, solve
-from halfseen.forecast.arrays import Floats, Rows
 
-Groups = list[Rows]
+Groups = Sequence[Ints]
 
 _ROWS_AT_ONCE = 4096
 
@@ -33,12 +33,12 @@ class AdditiveFit:
         first = np.zeros((groups, design.width)), np.full(groups, np.nan)
         return cls(design, *first, *(np.zeros((groups, width)) for width in widths))
 
-    def nearest_fitted(self) -> Rows:
+    def nearest_fitted(self) -> Ints:
         """Each group itself, or its nearest neighbour if it had no rows to learn from."""
         fitted = np.flatnonzero(~np.isnan(self.intercepts))
         return np.asarray(fitted[nearest(fitted, len(self.intercepts))])
 
-    def explain(self, columns: Columns, rows: Rows, groups: Rows) -> tuple[Floats, Floats]:
+    def explain(self, columns: Columns, rows: Ints, groups: Ints) -> tuple[Floats, Floats]:
         """The predictions of some rows, each in its own group, and each term's part in them."""
         groups = self.nearest_fitted()[groups]
         effects = -self.offsets[groups]
@@ -126,7 +126,7 @@ def _whiten(series: Floats, correlations: Floats, centre: bool) -> Floats:
     return means
 
 
-def nearest(marks: Rows, count: int) -> Rows:
+def nearest(marks: Ints, count: int) -> Ints:
     """For each number below `count`, the index of the nearest of the rising `marks`."""
     return np.searchsorted((marks[1:] + marks[:-1]) / 2, np.arange(count))
 

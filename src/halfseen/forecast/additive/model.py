@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
 from halfseen.forecast.additive.design import Design
 from halfseen.forecast.additive.fitting import Target, fit_groups
 from halfseen.forecast.additive.formula import Term, parse_formula
-from halfseen.forecast.arrays import Floats, Mask
 from halfseen.tables import Table, as_table
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from halfseen.forecast.arrays import Floats
+from halfseen.core.arrays import Floats
 
 _LOG_LIMIT = 22.0  # a penalty this far from the data's own scale is as good as none, or infinite
 _RIDGE = 1e-9  # settles columns that two terms share

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.compiled import kernel
-from halfseen.forecast.arrays import Floats
 
 BASES = ("cr", "cc", "ps", "cp")
 CYCLIC = ("cc", "cp")

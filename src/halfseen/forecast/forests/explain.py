@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
-from halfseen.forecast.arrays import Floats, Rows
+from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.forests.forest import QuantileForest
 from halfseen.forecast.online.rules import pinball
 
 
-def lasso_selection(inputs: Floats, target: Floats, count: int) -> Rows:
+def lasso_selection(inputs: Floats, target: Floats, count: int) -> Ints:
     """The columns that are active where the lasso's path first has `count` of them, or the most."""
     from sklearn.linear_model import lars_path
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import over_ranges
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.forests.trees import BINS, Bins, grow, summarise
 
 MAX_TREE_ROWS = 400_000_000

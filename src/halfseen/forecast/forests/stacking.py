@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.forecast.additive.model import AdditiveModel
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.forests import explain
 from halfseen.forecast.forests.forest import QuantileForest
-from halfseen.forecast.series.layout import Names, split_names
+from halfseen.forecast.io.layout import Names, split_names
 from halfseen.tables import Table, as_table
 
 _MOST_ROWS_EXPLAINED = 2000
@@ -70,7 +70,7 @@ class StackedForest(Estimator):
         errors = (data.numbers(name) - predictions) / self._sizes(data)
         values = inputs.to_numpy()
         known = np.isfinite(errors) & np.isfinite(values).all(axis=1)
-        kept = np.arange(inputs.width)
+        kept: Ints = np.arange(inputs.width)
         if self.select and known.any():
             kept = explain.lasso_selection(values[known], errors[known], self.select)
         self.inputs_ = [inputs.columns[column] for column in kept]

@@ -7,8 +7,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats
 from halfseen.core.compiled import kernel
-from halfseen.forecast.arrays import Floats
+from halfseen.core.random import INCREMENT, mix
 
 Bins = NDArray[np.uint8]
 Index = NDArray[np.int32]
@@ -18,11 +19,7 @@ BINS = 256
 
 @kernel
 def _scramble(key: np.uint64) -> np.uint64:
-    """SplitMix64."""
-    key += np.uint64(0x9E3779B97F4A7C15)
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return key ^ (key >> np.uint64(31))
+    return mix(key + INCREMENT)
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.forecast.arrays import Floats, Rows
 
 # Errors are remembered twice: for days, to follow a change, and for weeks, to stay steady.
 _HALF_LIVES = np.array([4.0, 40.0])
@@ -36,7 +36,7 @@ def blend_weights(
 
 
 @kernel
-def _minimise(products: Floats, rows: Rows, prior: Floats, keep: Floats, shares: Floats) -> Floats:
+def _minimise(products: Floats, rows: Ints, prior: Floats, keep: Floats, shares: Floats) -> Floats:
     zones, days, count, _ = products.shape
     out, cost = np.empty((zones, days, count)), np.empty((count, count))
     for zone in range(zones):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.compiled import kernel
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.series.zone import Zone
 
 TAIL = 0.05

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.online.stream import checked_rows
 
 
@@ -15,7 +15,7 @@ def kalman_forecasts(
     prior: ArrayLike = 1.0,
     drift: ArrayLike = 0.0,
     start: ArrayLike = 0.0,
-    seen: Rows | None = None,
+    seen: Ints | None = None,
     clip: float = np.inf,
 ) -> Floats:
     """Each row's forecast from the rows before it, or from the first `seen[row]` of them.
@@ -32,7 +32,7 @@ def kalman_forecasts(
 def _filter(
     inputs: Floats,
     target: Floats,
-    seen: Rows,
+    seen: Ints,
     clip: float,
     state: Floats,
     prior: Floats,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.arrays import Floats, Rows
 from halfseen.forecast.online.stream import checked_rows
 
 RULES = ("mlpoly", "boa", "ewa")
@@ -22,7 +22,7 @@ def expert_weights(
     quantile: float = 0.5,
     gradient: bool = True,
     learning_rate: float | None = None,
-    seen: Rows | None = None,
+    seen: Ints | None = None,
 ) -> Floats:
     """Each row's weights, learnt from the rows before it, or from the first `seen[row]` of them.
 
@@ -60,7 +60,7 @@ def mixed(experts: Floats, weights: Floats) -> Floats:
 def _run(
     experts: Floats,
     target: Floats,
-    seen: Rows,
+    seen: Ints,
     rule: int,
     quantile: float,
     gradient: bool,

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.arrays import Floats, Rows
 
 
 def checked_rows(
     inputs: ArrayLike, target: ArrayLike, seen: ArrayLike | None
-) -> tuple[Floats, Floats, Rows]:
+) -> tuple[Floats, Floats, Ints]:
     """With `seen`, how many rows each one may learn from: by default, all before it."""
     values, outcomes = (np.require(array, float, ["C", "W", "E"]) for array in (inputs, target))
     if values.ndim != 2 or not values.shape[1] or outcomes.shape != values.shape[:1]:

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.arrays import Ints, Rows
-from halfseen.forecast.series.clock import utc_offsets
+from halfseen.forecast.io.clock import utc_offsets
 from halfseen.tables.times import DAY
 
 MAX_YEARS = 60
@@ -49,7 +49,7 @@ class Axis:
         return self.local % DAY // self.step
 
     @cached_property
-    def slots(self) -> list[Rows]:
+    def slots(self) -> list[Ints]:
         """The positions at each time of day."""
         order = np.argsort(self.slot, kind="stable")
         return np.split(order, np.searchsorted(self.slot[order], np.arange(1, self.per_day)))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError
-from halfseen.forecast.arrays import Floats, Ints, Mask
 from halfseen.forecast.series.axis import Axis
 
 SATURDAY = 5

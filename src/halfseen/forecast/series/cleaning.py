@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from halfseen.forecast.arrays import Floats, Mask
+from halfseen.core.arrays import Floats, Mask
 from halfseen.forecast.series.axis import Axis
 
 _WINDOW_DAYS = 15

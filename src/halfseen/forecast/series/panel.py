@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.progress import note
-from halfseen.forecast.arrays import Floats, Ints, Mask
+from halfseen.core.notes import note
 from halfseen.forecast.series.axis import Axis
 from halfseen.tables.times import DAY
 

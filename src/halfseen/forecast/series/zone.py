@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.forecast.arrays import Floats, Ints, Mask, Rows
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.calendar import days_off
 from halfseen.forecast.series.filters import carried_forward, interpolated, smoothed
@@ -18,13 +18,13 @@ _TEMPERATURE_MEMORY = {"temp_s85": 0.85, "temp_s95": 0.95, "temp_s99": 0.99, "te
 class Lags(NamedTuple):
     """For some rows, the positions of the loads that their forecasts may use."""
 
-    latest: Rows
-    day: Rows
-    two_days: Rows
-    three_days: Rows
-    week: Rows
-    week_and_day: Rows
-    two_weeks: Rows
+    latest: Ints
+    day: Ints
+    two_days: Ints
+    three_days: Ints
+    week: Ints
+    week_and_day: Ints
+    two_weeks: Ints
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,19 @@ class Timing:
             self.axis, marks, self.public_holidays, self.weekend, year_end
         )
 
-    def days_before(self, rows: Rows, days: int) -> Rows:
+    def days_before(self, rows: Ints, days: int) -> Ints:
         """The same time on the local clock, some days earlier, or as near as the lead allows."""
         axis = self.axis
         earlier = (rows - days * axis.per_day).clip(0)
         earlier += (axis.offsets[rows] - axis.offsets[earlier]) // axis.step * (axis.per_day > 1)
         return np.asarray(np.minimum(earlier, rows - self.lead).clip(0))
 
-    def lags(self, rows: Rows) -> Lags:
+    def lags(self, rows: Ints) -> Lags:
         day, week = self.lead_days, 7 * self.lead_weeks
         spans = (day, day + 1, day + 2, week, week + day, week + 7)
         return Lags((rows - self.lead).clip(0), *(self.days_before(rows, days) for days in spans))
 
-    def by_slot(self, chosen: Mask) -> list[Rows]:
+    def by_slot(self, chosen: Mask) -> list[Ints]:
         """The chosen positions at each time of day."""
         inside = (rows[: np.searchsorted(rows, len(chosen))] for rows in self.axis.slots)
         return [rows[chosen[rows]] for rows in inside]
@@ -121,13 +121,13 @@ class Zone:
     def carried(self) -> Floats:
         return np.nan_to_num(carried_forward(self.load, self.timing.axis.per_day))
 
-    def lag_columns(self, filled: Floats, rows: Rows) -> dict[str, Floats]:
+    def lag_columns(self, filled: Floats, rows: Ints) -> dict[str, Floats]:
         return {
             "lag_day": self._lag(filled, rows, self.timing.lead_days),
             "lag_week": self._lag(filled, rows, 7 * self.timing.lead_weeks),
         }
 
-    def _lag(self, filled: Floats, rows: Rows, days: int) -> Floats:
+    def _lag(self, filled: Floats, rows: Ints, days: int) -> Floats:
         lag = filled[self.timing.days_before(rows, days)]
         for given_days, given in self.given_lags.values():
             if given_days == days:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halfseen.forecast.arrays import Floats, Rows
+from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.forests.explain import lasso_selection
 from halfseen.forecast.forests.forest import QuantileForest
 
@@ -25,9 +25,9 @@ class Corrections:
 
     inputs: Floats
     errors: Floats
-    seen: Rows  # for each day, how many earlier days it may learn from
-    days: Rows  # the ones to forecast
-    positions: Rows  # of those days on the axis
+    seen: Ints  # for each day, how many earlier days it may learn from
+    days: Ints  # the ones to forecast
+    positions: Ints  # of those days on the axis
     lasso: bool
     seed: int
 
@@ -35,7 +35,7 @@ class Corrections:
         """(zone, day, expert); NaN until there is an error to learn from."""
         zones = len(self.errors)
         out = np.full((zones, len(self.days), 2 + 2 * self.lasso, len(QUANTILES)), np.nan)
-        chosen: dict[tuple[int, int, int], Rows] = {}
+        chosen: dict[tuple[int, int, int], Ints] = {}
         for index, (day, position) in enumerate(zip(self.days, self.positions, strict=True)):
             forest = QuantileForest(random_state=self.seed * 2**32 + int(position))
             inputs, errors = self._past(slice(None), day)
@@ -63,6 +63,6 @@ class Corrections:
         known = ~np.isnan(self.errors[zones, span])
         return self.inputs[zones, span][known], self.errors[zones, span][known]
 
-    def _selected(self, zone: int, day: int, size: int) -> Rows:
+    def _selected(self, zone: int, day: int, size: int) -> Ints:
         inputs, errors = self._past(zone, day)
         return lasso_selection(inputs, errors, size) if len(errors) else np.arange(inputs.shape[1])

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.parallel import run_tasks
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.engine import Mix, Rolled, ZoneModel
 from halfseen.forecast.plan import Plan
 from halfseen.forecast.series.zone import Zone

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
 from halfseen.forecast.additive.fitting import Target, fit_groups
-from halfseen.forecast.arrays import Floats
 from halfseen.forecast.engine import ZoneModel
 from halfseen.forecast.series.filters import smoothed
 from halfseen.forecast.series.zone import Zone

@@ -5,7 +5,7 @@ A fifth, "median", aggregates nothing: it is the stacked individual forest of Ta
 
 import numpy as np
 
-from halfseen.forecast.arrays import Floats, Rows
+from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.online.rules import expert_weights, mixed
 from halfseen.forecast.thesis.corrections import QUANTILES
@@ -20,7 +20,7 @@ def aggregate_zones(
     load: Floats,
     means: Floats,
     hierarchy: Hierarchy,
-    seen: Rows,
+    seen: Ints,
 ) -> tuple[Floats, Floats]:
     """(zone, day) forecasts and (zone, day, expert) weights, at one time of day.
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
 from halfseen.networks.blocks import counts, degrees, moves
@@ -13,8 +14,7 @@ from halfseen.networks.blocks.em import Fit, refine
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.search import FIRST_K, Search
 from halfseen.networks.designs import DESIGNS, Design
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
 
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
 _WORTH_FITTING = 12.0
@@ -23,7 +23,7 @@ _MOST_COVARIATES = 20
 
 @dataclass(frozen=True)
 class Request:
-    graph: PartialGraph
+    graph: Graph
     fewest: int
     most: int
     every_k: bool

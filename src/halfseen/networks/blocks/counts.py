@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfseen.networks import sparse
 from halfseen.networks.blocks.em import Fit
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 
 _POISSON_BELOW = 1.2
 
@@ -25,10 +25,10 @@ def dispersion(fit: Fit) -> float:
     return ratio if ratio > _POISSON_BELOW else 1.0
 
 
-def in_units_of(graph: PartialGraph, unit: float) -> PartialGraph:
+def in_units_of(graph: Graph, unit: float) -> Graph:
     """Dividing the counts by their dispersion gives the quasi-Poisson likelihood."""
     return replace(graph, links=sparse.tidy(graph.links / np.float32(unit)))
 
 
-def presence(graph: PartialGraph) -> PartialGraph:
+def presence(graph: Graph) -> Graph:
     return replace(graph, links=graph.adjacency, counts=False)

@@ -3,28 +3,28 @@
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import capped
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
 
 _SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)
 _SAMPLE = 20_000
 _COST_OF_THE_SHAPE = 5.0  # nats
 
 
-def strengths(graph: PartialGraph) -> Floats:
+def strengths(graph: Graph) -> Floats:
     """Links, or counts, at each node. One row; if directed, outgoing then incoming."""
     axes = (1, 0) if graph.directed else (1,)
     return np.stack([graph.links.sum(axis=axis, dtype=np.float64) for axis in axes])
 
 
-def observed_views(graph: PartialGraph) -> list[PairSet]:
+def observed_views(graph: Graph) -> list[PairSet]:
     return [graph.observed, graph.observed.reversed][: 1 + graph.directed]
 
 
-def degree_weights(graph: PartialGraph) -> Floats:
+def degree_weights(graph: Graph) -> Floats:
     """Weights with mean 1 whose products, summed over observed pairs, match each node's links."""
     wanted, weight = strengths(graph), np.ones((1 + graph.directed, graph.n_nodes))
     for step in range(3):
@@ -49,7 +49,7 @@ def unevenness(links: Floats, expected: Floats) -> tuple[float, float]:
     return float(shape[0]), float(gain(shape, 1)[0])
 
 
-def are_even(graph: PartialGraph) -> bool:
+def are_even(graph: Graph) -> bool:
     """Whether the degrees vary no more than chance makes them, even with no blocks."""
     views = zip(strengths(graph), observed_views(graph), strict=True)
     gains = (
@@ -59,7 +59,7 @@ def are_even(graph: PartialGraph) -> bool:
     return all(gain < _COST_OF_THE_SHAPE for gain in gains)
 
 
-def degree_evidence(graph: PartialGraph, weight: Floats) -> float:
+def degree_evidence(graph: Graph, weight: Floats) -> float:
     """The weights' share of the log-likelihood, less what it costs to have fitted them."""
     total = 0.0
     for links, seen, own in zip(strengths(graph), observed_views(graph), weight, strict=True):
@@ -70,7 +70,7 @@ def degree_evidence(graph: PartialGraph, weight: Floats) -> float:
     return float(total)
 
 
-def expected_links(graph: PartialGraph, weight: Floats, tau: Floats, rates: Floats) -> Floats:
+def expected_links(graph: Graph, weight: Floats, tau: Floats, rates: Floats) -> Floats:
     """What each node's links would be with a weight of 1, given everyone else's."""
     return np.stack(
         [
@@ -83,7 +83,7 @@ def expected_links(graph: PartialGraph, weight: Floats, tau: Floats, rates: Floa
 
 
 def shrunk_weights(
-    graph: PartialGraph, weight: Floats, tau: Floats, rates: Floats
+    graph: Graph, weight: Floats, tau: Floats, rates: Floats
 ) -> tuple[Floats, float]:
     """Posterior mean weights, near 1 in every block; and how uneven degrees are inside blocks.
 
@@ -99,7 +99,7 @@ def shrunk_weights(
     return shrunk, gain
 
 
-def bernoulli_correction(graph: PartialGraph, weight: Floats, labels: Ints, rates: Floats) -> float:
+def bernoulli_correction(graph: Graph, weight: Floats, labels: Ints, rates: Floats) -> float:
     """What turns the Poisson log-likelihood of 0/1 data into Bernoulli's, for a fair comparison."""
     i, j, _ = sparse.entries(graph.links, graph.directed)
     rate = weight[0, i] * weight[-1, j] * rates[labels[i], labels[j]]

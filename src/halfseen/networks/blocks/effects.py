@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.networks import sparse
-from halfseen.networks.covariates import Covariates
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import group_sums, group_totals
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.core.arrays import Floats, Ints
+from halfseen.learning.regression import regress
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.covariates import Covariates
+from halfseen.networks.graph.pairs import group_sums, group_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Effects:
     coefficients: Floats
 
     @classmethod
-    def of(cls, graph: PartialGraph, covariates: Covariates) -> "Effects":
+    def of(cls, graph: Graph, covariates: Covariates) -> "Effects":
         cell, terms = covariates.cells(graph.n_nodes)
         links = group_totals(graph.links, cell, int(cell.max()) + 1) / (2 - graph.directed)
         return cls(cell, terms, links, np.zeros(len(terms)))
@@ -40,9 +40,7 @@ class Effects:
         price = 0.5 * len(self.terms) * np.log(1 + self.links.sum())
         return float((self.links * self.log_boost).sum() - price)
 
-    def refitted(
-        self, graph: PartialGraph, weight: Floats, tau: Floats, rates: Floats
-    ) -> "Effects":
+    def refitted(self, graph: Graph, weight: Floats, tau: Floats, rates: Floats) -> "Effects":
         """Poisson regression of the links between cells on the terms, given the blocks."""
         seen, count = graph.observed, len(self.links)
         sent, received = (weight[0, :, None] * tau) @ rates, weight[-1, :, None] * tau

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.core.progress import stage
-from halfseen.networks.blocks import priors
+from halfseen.core.arrays import Floats, Ints
+from halfseen.core.notes import stage
+from halfseen.learning import priors
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import GIBBS, SOFT, TALLY, Terms, sweep
 from halfseen.networks.designs.base import Evidence
-from halfseen.networks.graph import SECOND_SIDE
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import SECOND_SIDE
 
 _NO_UNIFORMS = np.zeros(1)
 _IMPOSSIBLE = -1e30

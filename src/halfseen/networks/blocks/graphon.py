@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.networks.blocks.model import BlockModel
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats
+from halfseen.networks.graph.base import Graph
 
 
 def graphon_k(n: int, rho: float, smoothness: float = 1.0) -> int:
@@ -37,7 +37,7 @@ class Graphon:
 
 
 def estimate_graphon(
-    graph: PartialGraph,
+    graph: Graph,
     smoothness: float = 1.0,
     bounds: tuple[float, float] | None = None,
     random_state: int = 0,

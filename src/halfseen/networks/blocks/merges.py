@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.networks import sparse
+from halfseen.learning.priors import empty_form, evidence
 from halfseen.networks.blocks.em import Fit
-from halfseen.networks.blocks.priors import empty_form, evidence
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph import sparse
 
 _PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
 _NO_LINK = 1e-6

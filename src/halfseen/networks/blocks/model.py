@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.blocks import counts, restricted, saving
 from halfseen.networks.blocks.choice import Request, choose
@@ -15,13 +16,12 @@ from halfseen.networks.blocks.degrees import shrunk_weights
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.em import Fit, memberships, saem, tally
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.covariates import Covariates
 from halfseen.networks.designs import DESIGNS, Design
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.covariates import Covariates
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import NetworkModel, capped
-from halfseen.networks.pairs import PairSet
 from halfseen.networks.ranking import Factors
-from halfseen.networks.sparse import Floats, Ints
 
 MAX_K = 2000
 MAX_MEMBERSHIPS = 2**29  # nodes × k
@@ -96,7 +96,7 @@ class BlockModel(NetworkModel):
     def load(cls, path: str | Path) -> Self:
         return saving.load(cls, path)
 
-    def _fit(self, graph: PartialGraph, seed: int) -> None:
+    def _fit(self, graph: Graph, seed: int) -> None:
         choice = choose(self._request(graph, seed))
         fit, design, rng = choice.fit, choice.design, np.random.default_rng([seed, 2])
         if self.estimator == "saem":
@@ -150,12 +150,12 @@ class BlockModel(NetworkModel):
         observed = design.shaping(evidence).rates if fit.problem.binary else fit.rates
         return fit.tau, observed, fit.rates * design.connectivity(evidence) / evidence.rates
 
-    def _covariates(self, graph: PartialGraph) -> Covariates:
+    def _covariates(self, graph: Graph) -> Covariates:
         return graph.covariates.only(
             [self.covariates] if isinstance(self.covariates, str) else self.covariates
         )
 
-    def _request(self, graph: PartialGraph, seed: int) -> Request:
+    def _request(self, graph: Graph, seed: int) -> Request:
         fewest, most = self._k_range(graph)
         if self.estimator not in ESTIMATORS:
             raise InputError(f"No estimator {self.estimator!r}. Choose from {listing(ESTIMATORS)}.")
@@ -182,7 +182,7 @@ class BlockModel(NetworkModel):
         every_k = self.k is not None and most - fewest <= 30
         return Request(graph, fewest, most, every_k, families, design, effects, seed)
 
-    def _k_range(self, graph: PartialGraph) -> tuple[int, int]:
+    def _k_range(self, graph: Graph) -> tuple[int, int]:
         n, least = graph.n_nodes, 1 + graph.bipartite
         limit = min(MAX_K, MAX_MEMBERSHIPS // n)
         if self.k is None:
@@ -248,7 +248,7 @@ def _shrunk(fit: Fit) -> Fit:
     return tally(problem.with_weights(weight), fit.tau)
 
 
-def _design_for(graph: PartialGraph, name: str) -> Design:
+def _design_for(graph: Graph, name: str) -> Design:
     if name not in DESIGNS:
         raise InputError(f"No sampling design {name!r}. Choose from {listing(['auto', *DESIGNS])}.")
     kind = DESIGNS[name]

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.networks import sparse, spectral
 from halfseen.networks.blocks.em import Fit, memberships
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats, Ints, Rows
+from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.sparse import Rows
 
 SPLITS = ("inside", "partners", "degree")
 _POINTS_FOR_CENTRES = 10_000
 _UNEVEN = 0.08
 
 
-def coordinates(graph: PartialGraph, k: int, rng: np.random.Generator) -> Floats:
+def coordinates(graph: Graph, k: int, rng: np.random.Generator) -> Floats:
     """Points in which nodes of one block lie close together."""
     if graph.directed:
         values, vectors = spectral.embedding(spectral.double_cover(graph.adjacency), 2 * k, rng)

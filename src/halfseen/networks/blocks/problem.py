@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import vstack
 
-from halfseen.networks import sparse
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.blocks.degrees import degree_evidence, degree_weights
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.sweep import Layout
 from halfseen.networks.designs.base import Design
-from halfseen.networks.graph import SECOND_SIDE, PartialGraph
-from halfseen.networks.sparse import Floats, Ints, Mask, Matrix, Rows
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import SECOND_SIDE, Graph
+from halfseen.networks.graph.sparse import Matrix, Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    graph: PartialGraph
+    graph: Graph
     degree_corrected: bool
     layout: Layout
     cell_class: Ints  # each cell's class in the graph's pair sets
@@ -26,9 +27,7 @@ class Problem:
     effects: Effects | None = field(default=None)
 
     @classmethod
-    def of(
-        cls, graph: PartialGraph, degree_corrected: bool, effects: Effects | None = None
-    ) -> "Problem":
+    def of(cls, graph: Graph, degree_corrected: bool, effects: Effects | None = None) -> "Problem":
         views = 1 + graph.directed
         finer = 0 if effects is None else 4 * effects.cell
         used, cell = np.unique(graph.observed.classes + finer, return_inverse=True)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import Layout
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import group_totals
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import group_totals
 
 _RESTART_WORK = 3e6
 _MOST_PASSES = 100  # with huge counts, rounding alone could keep nodes moving
@@ -25,9 +25,7 @@ class Goal(NamedTuple):
     squares: bool
 
 
-def adaptive_bounds(
-    graph: PartialGraph, rng: np.random.Generator
-) -> tuple[PartialGraph, tuple[float, float]]:
+def adaptive_bounds(graph: Graph, rng: np.random.Generator) -> tuple[Graph, tuple[float, float]]:
     """The thesis's bounds (V.2.4), from n observed pairs set aside; and the graph without them."""
     n = graph.n_nodes
     i, j = graph.observed.sample(min(0.2, n / graph.observed.size), rng)
@@ -36,14 +34,14 @@ def adaptive_bounds(
     return graph.hiding(i, j), (min(density / spread, 0.99), min(density * spread, 1 - 1e-6))
 
 
-def block_means(graph: PartialGraph, labels: Ints, k: int) -> Floats:
+def block_means(graph: Graph, labels: Ints, k: int) -> Floats:
     """The mean of the observed pairs between two blocks (VI.8); with none, the overall mean."""
     links, seen = group_totals(graph.links, labels, k), graph.observed.between(labels, k)
     return np.where(seen > 0, links / np.maximum(seen, 1), links.sum() / seen.sum())
 
 
 def best_labels(
-    graph: PartialGraph,
+    graph: Graph,
     start: Ints,
     k: int,
     bounds: tuple[float, float],

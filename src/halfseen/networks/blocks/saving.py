@@ -9,7 +9,8 @@ import numpy as np
 from halfseen.core.errors import InputError
 from halfseen.core.storage import load_model, save_model
 from halfseen.networks.designs import DESIGNS
-from halfseen.networks.storing import graph_from_arrays, graph_to_arrays
+from halfseen.networks.graph.storing import graph_from_arrays, graph_to_arrays
+from halfseen.networks.io.partial_graph import PartialGraph
 
 M = TypeVar("M")
 KIND, VERSION = "block model", 1
@@ -58,7 +59,7 @@ def load(kind: type[M], path: str | Path) -> M:
     meta, arrays, _ = load_model(path, KIND, VERSION)
     try:
         model: Any = kind(**_lists_as(tuple, meta["parameters"]))
-        model.graph_ = model._as_learned(graph_from_arrays(meta["graph"], arrays))
+        model.graph_ = model._as_learned(PartialGraph.of(graph_from_arrays(meta["graph"], arrays)))
         model.sampling_ = DESIGNS[meta["design"].pop("name")](**_lists_as(np.array, meta["design"]))
         model.icl_by_k_ = {
             family: {int(k): icl for k, icl in curve.items()}

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from halfseen.core.progress import track
+from halfseen.core.arrays import Floats, Ints
+from halfseen.core.notes import track
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
-from halfseen.networks.sparse import Floats, Ints
 
 FIRST_K = 12
 _RESUMED_SWEEPS = 10

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.networks.sparse import Floats, Ints, Rows
+from halfseen.networks.graph.sparse import Rows
 
 TALLY, SOFT, HARD, GIBBS = range(4)
 _NEGLIGIBLE = -8.0  # log odds below which a membership is dropped, so that most nodes have one

@@ -8,16 +8,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.special import xlogy
 
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import PairSet, group_sums, group_totals
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet, group_sums, group_totals
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """A block fit, as a design sees it."""
 
-    graph: PartialGraph
+    graph: Graph
     tau: Floats
     weight: Floats
     rates: Floats
@@ -62,7 +62,7 @@ class Design(ABC):
     score: float = field(default=0.0, kw_only=True, repr=False)  # its share of the ICL
 
     @abstractmethod
-    def simulate(self, graph: PartialGraph, labels: Any, random_state: Any = 0) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
         """What this design shows of a fully observed graph whose blocks are `labels`."""
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Design(ABC):
         """Rates by pair of blocks over all pairs, observed or not."""
         return evidence.rates
 
-    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+    def odds_factors(self, graph: Graph, i: Ints, j: Ints) -> Any:
         """What corrects odds learned on observed pairs. Being unobserved counts as evidence."""
         return 1.0
 
@@ -104,7 +104,7 @@ def price(parameters: float, observations: float) -> float:
     return float(0.5 * parameters * np.log(max(observations, 2)))
 
 
-def hiding_at_rates(graph: PartialGraph, seen_rate: Any, rates: Any, rng: Any) -> PartialGraph:
+def hiding_at_rates(graph: Graph, seen_rate: Any, rates: Any, rng: Any) -> Graph:
     """Observe each pair with probability seen_rate(i, j), which lies within `rates`."""
     low, high = float(np.min(rates)), float(np.max(rates))
     if high < 1 - low:
@@ -116,5 +116,5 @@ def hiding_at_rates(graph: PartialGraph, seen_rate: Any, rates: Any, rng: Any) -
     return graph.hiding(i[hide], j[hide])
 
 
-def _listing(graph: PartialGraph, i: Ints, j: Ints) -> PairSet:
+def _listing(graph: Graph, i: Ints, j: Ints) -> PairSet:
     return replace(graph.possible, base=0 * graph.possible.base, exceptions=graph.pair_matrix(i, j))

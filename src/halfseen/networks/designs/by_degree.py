@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, log_expit
 
+from halfseen.core.arrays import Floats, Ints
+from halfseen.learning.regression import regress
 from halfseen.networks.designs.base import Design, Evidence, Shaping, log_likelihood, price
 from halfseen.networks.designs.by_node import sampled_nodes, survey
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
 
 _POINTS, _POINT_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
@@ -30,9 +30,7 @@ class Degree(Design):
     slope: float = 0.0
     tilts: Any = field(default=None, repr=False)
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         return survey(graph, expit(self.intercept + self.slope * _degrees(graph)), random_state)
 
     def fit(self, evidence: Evidence) -> Self:
@@ -102,7 +100,7 @@ class Degree(Design):
         by_node[unsampled] = log_expit(-self.intercept - self.slope * degrees)
         return Shaping(rates, by_node=by_node)
 
-    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+    def odds_factors(self, graph: Graph, i: Ints, j: Ints) -> Any:
         return np.where(graph.observed.contains(i, j), 1, self.tilts[i] * self.tilts[j])
 
     def node_factors(self) -> Floats | None:
@@ -135,12 +133,12 @@ class Degree(Design):
         return (mean + pull).clip(0), (variance + pull).clip(0), pull
 
 
-def _directions(graph: PartialGraph) -> int:
+def _directions(graph: Graph) -> int:
     """Whether a degree counts incoming links too: not where only outgoing ones were surveyed."""
     return 1 + (graph.directed and np.array_equal(graph.observed.base, graph.observed.base.T))
 
 
-def _degrees(graph: PartialGraph) -> Floats:
+def _degrees(graph: Graph) -> Floats:
     return np.asarray(
         sum(graph.adjacency.sum(axis=axis, dtype=float) for axis in (1, 0)[: _directions(graph)])
     )

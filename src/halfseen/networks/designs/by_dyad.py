@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
-from halfseen.networks.blocks import priors
+from halfseen.core.arrays import Floats, Ints
+from halfseen.learning import priors
+from halfseen.learning.regression import regress
 from halfseen.networks.designs.base import (
     Design,
     Evidence,
@@ -15,9 +17,7 @@ from halfseen.networks.designs.base import (
     log_likelihood,
     price,
 )
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
 
 _EDGE = 1e-6
 
@@ -29,9 +29,7 @@ class Dyad(Design):
     name = "dyad"
     rate: float = 0.5
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         rng = np.random.default_rng(random_state)
         return hiding_at_rates(graph, lambda i, j: self.rate, self.rate, rng)
 
@@ -55,9 +53,7 @@ class CovarDyad(Design):
     intercept: float = 0.0
     effects: dict[str, float] = field(default_factory=dict)  # "same x" or "distance in x"
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         cell, terms = graph.covariates.cells(graph.n_nodes)
         rates = expit(
             self.intercept + sum(size * terms[name] for name, size in self.effects.items())
@@ -94,9 +90,7 @@ class DoubleStandard(Design):
     rho0: float = 0.5
     rho1: float = 0.5
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         def rate(i: Any, j: Any) -> Any:
             return np.where(graph.has_link(i, j), self.rho1, self.rho0)
 
@@ -155,7 +149,7 @@ class DoubleStandard(Design):
         seen = p * self.rho1 + (1 - p) * self.rho0
         return Shaping(p * self.rho1 / seen, seen)
 
-    def odds_factors(self, graph: PartialGraph, i: Ints, j: Ints) -> Any:
+    def odds_factors(self, graph: Graph, i: Ints, j: Ints) -> Any:
         if_unobserved = (1 - self.rho1) / (1 - self.rho0)
         return self.rho0 / self.rho1 * np.where(graph.observed.contains(i, j), 1, if_unobserved)
 
@@ -188,7 +182,7 @@ class BlockDyad(Design):
     at_random = False
     rates: Any = None  # k × k
 
-    def simulate(self, graph: PartialGraph, labels: Any, random_state: Any = 0) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
         rates, rng = np.asarray(self.rates), np.random.default_rng(random_state)
         return hiding_at_rates(graph, lambda i, j: rates[labels[i], labels[j]], rates, rng)
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.learning.regression import regress
 from halfseen.networks.designs.base import (
     Design,
     Evidence,
@@ -13,21 +15,19 @@ from halfseen.networks.designs.base import (
     log_likelihood,
     price,
 )
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats, Ints, Mask
-from halfseen.networks.storing import sampled_by_node
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.storing import sampled_by_node
 
 _MAX_WAVES = 3
 _MAX_LEVELS = 30
 
 
-def survey(graph: PartialGraph, rates: Any, random_state: Any) -> PartialGraph:
+def survey(graph: Graph, rates: Any, random_state: Any) -> Graph:
     sampled = np.random.default_rng(random_state).random(graph.n_nodes) < rates
     return graph.seeing(sampled_by_node(graph, sampled))
 
 
-def sampled_nodes(graph: PartialGraph) -> Mask:
+def sampled_nodes(graph: Graph) -> Mask:
     return np.ones(graph.n_nodes, bool) if graph.sampled is None else graph.sampled
 
 
@@ -39,9 +39,7 @@ class Node(Design):
     by_node = True
     rate: float = 0.5
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         return survey(graph, self.rate, random_state)
 
     def fit(self, evidence: Evidence) -> Self:
@@ -62,9 +60,7 @@ class Snowball(Design):
     rate: float = 0.05
     waves: int = 1
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         seeds = np.random.default_rng(random_state).random(graph.n_nodes) < self.rate
         return graph.seeing(sampled_by_node(graph, _spread(graph, seeds, self.waves)))
 
@@ -85,7 +81,7 @@ class Snowball(Design):
         return f"The sample grew from {100 * self.rate:.3g}% of the nodes by {waves} of neighbours."
 
 
-def _spread(graph: PartialGraph, nodes: Mask, waves: int) -> Mask:
+def _spread(graph: Graph, nodes: Mask, waves: int) -> Mask:
     for _ in range(waves):
         nodes = nodes | (graph.neighbours @ nodes.astype(np.float32) > 0)
     return nodes
@@ -101,9 +97,7 @@ class CovarNode(Design):
     intercept: float = 0.0
     effects: dict[str, float] = field(default_factory=dict)  # per standard deviation
 
-    def simulate(
-        self, graph: PartialGraph, labels: Any = None, random_state: Any = 0
-    ) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         columns = _node_columns(graph)
         log_odds = self.intercept + sum(size * columns[name] for name, size in self.effects.items())
         return survey(graph, expit(log_odds), random_state)
@@ -125,7 +119,7 @@ class CovarNode(Design):
         )
 
 
-def _node_columns(graph: PartialGraph) -> dict[str, Floats]:
+def _node_columns(graph: Graph) -> dict[str, Floats]:
     columns = graph.covariates.standardised()
     for name, codes in graph.covariates.categories.items():
         if name not in columns:
@@ -144,7 +138,7 @@ class BlockNode(Design):
     at_random = False
     rates: Any = None  # one for each block
 
-    def simulate(self, graph: PartialGraph, labels: Any, random_state: Any = 0) -> PartialGraph:
+    def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
         return survey(graph, np.asarray(self.rates)[labels], random_state)
 
     def fit(self, evidence: Evidence) -> Self:

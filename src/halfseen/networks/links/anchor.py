@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.links import sampling
 from halfseen.networks.links.features import Features
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _FEWEST, _MOST = 5_000, 30_000
 _LARGEST_SHIFT = 1.0

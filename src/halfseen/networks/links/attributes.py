@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from halfseen.networks import sparse, spectral
-from halfseen.networks.graph import PartialGraph
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import indicator
 from halfseen.networks.links.view import Columns, log
-from halfseen.networks.pairs import indicator
-from halfseen.networks.sparse import Floats, Ints
 
 _MOST_NUMBERS = 12  # more are replaced by their principal components
 _MOST_CATEGORIES = 12
@@ -14,7 +14,7 @@ _COMPONENTS = 48
 
 
 class Attributes:
-    def __init__(self, graph: PartialGraph) -> None:
+    def __init__(self, graph: Graph) -> None:
         self._degrees = graph.degrees
         numbers = list(graph.covariates.numbers.values())
         self._numbers = np.array([_ranks(values) for values in numbers], np.float32).reshape(
@@ -74,7 +74,7 @@ class Attributes:
 class _Category:
     """One categorical covariate; code 0 stands for unknown."""
 
-    def __init__(self, graph: PartialGraph, codes: Ints) -> None:
+    def __init__(self, graph: Graph, codes: Ints) -> None:
         members = indicator(codes, int(codes.max()) + 1)
         self.codes, self._sizes = codes, np.bincount(codes)
         self.company = sparse.tidy(graph.neighbours @ members)

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
+from halfseen.core.notes import track
 from halfseen.core.parallel import over_ranges
-from halfseen.core.progress import track
-from halfseen.networks import ranking, sparse
+from halfseen.networks import ranking
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links.features import Features
 from halfseen.networks.links.local import LIKE_NODES, Around, most_alike, spread
 from halfseen.networks.links.view import View
-from halfseen.networks.pairs import PairSet
 from halfseen.networks.ranking import replace_least
-from halfseen.networks.sparse import Floats, Ints
 
 Proposals = Iterator[tuple[Ints, Ints]]
 _LISTS = (

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
-from halfseen.networks import sparse
-from halfseen.networks.sparse import Floats, Ints, Matrix, Rows, multiply_rows
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.sparse import Matrix, Rows, multiply_rows
 
 LANES = 64
 _DEGREE = 10

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from halfseen.networks import sparse, spectral
-from halfseen.networks.graph import SECOND_SIDE, UNSAMPLED, PartialGraph, possible_pairs
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph.base import SECOND_SIDE, UNSAMPLED, Graph, possible_pairs
+from halfseen.networks.graph.nodes import Nodes
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links.attributes import Attributes
 from halfseen.networks.links.folds import NO_FOLD, Fold
 from halfseen.networks.links.overlap import overlaps
 from halfseen.networks.links.view import Columns, View, log
-from halfseen.networks.nodes import Nodes
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
 
 SIMPLE_MODELS = 3  # the first columns: the degrees' product, resource allocation, block models
 
@@ -30,7 +30,7 @@ class Table(NamedTuple):
     degree_product: Floats
 
 
-def two_sided(graph: PartialGraph) -> PartialGraph:
+def two_sided(graph: Graph) -> Graph:
     """The graph itself; or, if directed, one from its senders 0..n-1 to its receivers n..2n-1."""
     if not graph.directed:
         return graph
@@ -50,22 +50,22 @@ def two_sided(graph: PartialGraph) -> PartialGraph:
     )
 
 
-def without_directions(graph: PartialGraph) -> PartialGraph:
+def without_directions(graph: Graph) -> Graph:
     pairs = replace(
         graph.possible,
         classes=0 * graph.possible.classes,
         base=possible_pairs(False),
         directed=False,
     )
-    return PartialGraph(graph.names, graph.neighbours, pairs)
+    return Graph(graph.names, graph.neighbours, pairs)
 
 
-def hides_nodes(graph: PartialGraph) -> bool:
+def hides_nodes(graph: Graph) -> bool:
     """Whether folds are of nodes. Training has to leave gaps of the same shape as the real ones."""
     return graph.sampled is not None and 2 * graph.observed.exceptions.nnz < graph.n_unobserved
 
 
-def _without(graph: PartialGraph, fold: Fold) -> PartialGraph:
+def _without(graph: Graph, fold: Fold) -> Graph:
     n, seen = graph.n_nodes, graph.observed
     if hides_nodes(graph):
         classes = (seen.classes | UNSAMPLED * fold.holds(np.arange(n), np.arange(n))).astype(
@@ -85,7 +85,7 @@ def _without(graph: PartialGraph, fold: Fold) -> PartialGraph:
 class Features:
     """Features from the graph less the pairs of one fold, which is a fold of `two_sided(graph)`."""
 
-    def __init__(self, whole: PartialGraph, fold: Fold, seed: int) -> None:
+    def __init__(self, whole: Graph, fold: Fold, seed: int) -> None:
         self.shift = whole.n_nodes * whole.directed
         self.graph = graph = _without(whole, fold) if fold.share else whole
         # In a plain edge list, nothing marks where the missing links are; so nor in training.

@@ -9,7 +9,7 @@ import polars as pl
 
 from halfseen.core.errors import InputError
 from halfseen.networks.blocks.model import BlockModel
-from halfseen.networks.links.evaluation import Evaluation, evaluate
+from halfseen.networks.evaluation.holdout import Evaluation, evaluate
 from halfseen.networks.links.reasons import explain
 from halfseen.networks.model import NetworkModel
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Ints, Mask
 from halfseen.core.compiled import kernel
-from halfseen.networks.sparse import Ints, Mask
+from halfseen.core.random import mix
 
 
 class Fold(NamedTuple):
@@ -33,9 +34,7 @@ def partition(count: int, rng: np.random.Generator) -> list[Fold]:
 
 @kernel
 def in_fold(fold: Fold, i: int, j: int) -> bool:
-    mixed = np.uint64((min(i, j) << 32) + max(i, j)) + np.uint64(fold.salt)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)  # SplitMix64
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed = mix(np.uint64((min(i, j) << 32) + max(i, j)) + np.uint64(fold.salt))
     return bool(fold.low <= np.int64(mixed >> np.uint64(32)) < fold.high)
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
+from halfseen.networks.graph.sparse import Rows, entry
 from halfseen.networks.links.folds import Fold, in_fold
 from halfseen.networks.ranking import replace_least
-from halfseen.networks.sparse import Floats, Ints, Rows, entry
 
 LIKE_NODES = 16
 WEDGES = 48

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import over_ranges
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.links import local
 from halfseen.networks.links.folds import Fold
-from halfseen.networks.sparse import Floats, Ints
 
 _LEAST_CAP = 100
 _SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that is more
@@ -16,7 +16,7 @@ _SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that
 class Neighbourhoods:
     """`graph` lacks the links in `fold`. `whole` is the graph with them, which sets the effort."""
 
-    def __init__(self, graph: PartialGraph, fold: Fold, whole: PartialGraph) -> None:
+    def __init__(self, graph: Graph, fold: Fold, whole: Graph) -> None:
         self.graph, self.degrees = graph, graph.degrees.astype(np.float32)
         ordered = np.sort(whole.degrees).astype(float)
         affordable = np.cumsum(ordered**2) <= max(_SPREAD_WORK, 500 * len(ordered))

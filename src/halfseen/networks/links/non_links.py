@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from halfseen.networks.graph import PartialGraph
+from halfseen.core.arrays import Ints
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.links import sampling
 from halfseen.networks.links.features import two_sided
 from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.local import THREE_STEPS, TWO_STEPS
 from halfseen.networks.links.neighbourhoods import Neighbourhoods
-from halfseen.networks.sparse import Ints
 
 
 def plausible_non_links(
-    whole: PartialGraph, rest: PartialGraph, count: int, rng: np.random.Generator
+    whole: Graph, rest: Graph, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints, Any]:
     """A weighted sample. A uniform one would hold almost none that a model ranks high."""
     sided = two_sided(rest)

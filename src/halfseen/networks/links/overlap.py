@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.networks import sparse
-from halfseen.networks.sparse import Floats, Ints, Matrix, Rows, entry
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.sparse import Matrix, Rows, entry
 
 
 def overlaps(first: Matrix, second: Matrix, weight: Floats, i: Ints, j: Ints) -> Floats:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from halfseen.core.progress import track
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.notes import track
 from halfseen.networks.blocks.choice import fitted_designs
 from halfseen.networks.blocks.em import tally
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links import candidates
 from halfseen.networks.links.anchor import Anchor
 from halfseen.networks.links.features import SIMPLE_MODELS, Features
@@ -19,8 +21,6 @@ from halfseen.networks.links.folds import NO_FOLD
 from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import training_cases
 from halfseen.networks.model import NetworkModel, missing_chance
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _PAIRS_AT_ONCE = 2**19
 _BLOCKS_FOR_THE_DESIGN = 40
@@ -39,7 +39,7 @@ class LinkPredictor(NetworkModel):
     def facts(self) -> dict[str, Any]:
         return {"sampling": self.sampling_.name, "sampling_note": self.sampling_note_}
 
-    def _fit(self, graph: PartialGraph, seed: int) -> None:
+    def _fit(self, graph: Graph, seed: int) -> None:
         self._cold = _cold_nodes(graph)
         self._features = Features(graph, NO_FOLD, seed)
         anchor = Anchor.draw(self._features, self._cold, seed)
@@ -61,7 +61,7 @@ class LinkPredictor(NetworkModel):
             self._level, self._shift = 0.0, anchor.shift(self._chance, log_odds, as_trained)
         self._fit_design(graph, seed)
 
-    def _fit_design(self, graph: PartialGraph, seed: int) -> None:
+    def _fit_design(self, graph: Graph, seed: int) -> None:
         if self.sampling == "auto":
             # The features' own blocks show cheaply whether a search for the design is called for.
             blocks = (self._features.undirected or self._features.view).fits[1]
@@ -106,7 +106,7 @@ class LinkPredictor(NetworkModel):
         return candidates.search(self._features, pairs, count, per_node, self.probabilities)
 
 
-def _cold_nodes(graph: PartialGraph) -> Mask:
+def _cold_nodes(graph: Graph) -> Mask:
     """Nodes whose lack of links says nothing of them: never tested, or new with covariates."""
     if graph.open_world:
         return np.asarray((graph.degrees == 0) & bool(graph.covariates.names))

@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Ints
 from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.graph.sparse import Matrix
+from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.links.overlap import overlaps
-from halfseen.networks.sparse import Ints, Matrix
 
 _NAMED = 3
 
@@ -13,7 +15,7 @@ _NAMED = 3
 def explain(links: pl.DataFrame, blocks: BlockModel) -> pl.DataFrame:
     """The table of pairs with `shared_neighbours, source_block, target_block, reason` added."""
     graph = blocks.graph_
-    i, j = graph.names.locate_pairs(links.select("source", "target"))
+    i, j = locate_pairs(graph, links.select("source", "target"))
     shared = overlaps(graph.neighbours, graph.neighbours, np.ones(graph.n_nodes), i, j).astype(int)
     names = graph.nodes.cast(pl.String)
     weight, labels = blocks.weights_.astype(float), blocks.labels_

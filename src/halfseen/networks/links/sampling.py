@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.networks import sparse
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints, Mask, Matrix
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Matrix
 
 _MOST_DRAWS = 20_000_000
 _MOST_WASTE = 10  # draws for each one that lands in the set

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import over_ranges, run_tasks
-from halfseen.networks import sparse
-from halfseen.networks.links import network
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.learning import mlp as network
+from halfseen.learning.regression import regress
+from halfseen.networks.graph import sparse
 
 _MEMBERS = 4
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 450, 3000

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.parallel import run_tasks
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.links import sampling
 from halfseen.networks.links.features import Features, hides_nodes, two_sided
 from halfseen.networks.links.folds import Fold, partition
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _LINKS_WANTED = 24_000
 _MOST_LINKS_IN_A_FOLD = 50_000
@@ -28,9 +28,7 @@ class Cases(NamedTuple):
     anchor_columns: Floats  # the anchor's pairs, each as one of the folds sees it
 
 
-def training_cases(
-    graph: PartialGraph, anchor: tuple[Ints, Ints], with_cold: bool, seed: int
-) -> Cases:
+def training_cases(graph: Graph, anchor: tuple[Ints, Ints], with_cold: bool, seed: int) -> Cases:
     # Large networks hide less, so that the folds look more like the whole.
     count = max(
         _MOST_FOLDS_USED, min(graph.n_links // 12_000, 40), graph.n_links // _MOST_LINKS_IN_A_FOLD
@@ -42,9 +40,7 @@ def training_cases(
     return Cases(*(np.concatenate(part, axis=-1) for part in zip(*cases, strict=True)))
 
 
-def _cases(
-    graph: PartialGraph, with_cold: bool, seed: int, share: tuple[Fold, Ints, Ints]
-) -> Cases:
+def _cases(graph: Graph, with_cold: bool, seed: int, share: tuple[Fold, Ints, Ints]) -> Cases:
     fold, *anchor = share
     features, whole = Features(graph, fold, seed + fold.low), two_sided(graph)
     view, rng = features.view, np.random.default_rng([seed, fold.low])

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import run_threads
-from halfseen.networks import sparse, spectral
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.links import diffusion, local
 from halfseen.networks.links.folds import Fold
 from halfseen.networks.links.neighbourhoods import Neighbourhoods
 from halfseen.networks.ranking import Factors
-from halfseen.networks.sparse import Floats, Ints
 
 Columns = Iterator[Any]  # one value for each pair
 
@@ -39,7 +39,7 @@ def squash(values: Floats, scale: float) -> Floats:
 
 
 class View(Neighbourhoods):
-    def __init__(self, graph: PartialGraph, fold: Fold, whole: PartialGraph, seed: int) -> None:
+    def __init__(self, graph: Graph, fold: Fold, whole: Graph, seed: int) -> None:
         super().__init__(graph, fold, whole)
         self._diffuses = 2.0 * whole.n_links * whole.n_nodes <= _DIFFUSION_WORK
         self._describe_nodes()

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.errors import InputError
-from halfseen.networks import sparse
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.sparse import Matrix, Rows
 from halfseen.networks.lowrank.operator import Trial
-from halfseen.networks.sparse import Floats, Ints, Matrix, Rows
 
 MAX_ENTRIES = 100_000_000  # nodes × columns that may be non-zero
 _BATCH = 2**21

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.lowrank import proximal, validation
 from halfseen.networks.lowrank.objective import (
     FitWarning,
@@ -18,8 +20,6 @@ from halfseen.networks.lowrank.objective import (
 from halfseen.networks.lowrank.operator import Factored, Observations
 from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.model import NetworkModel
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
 
 METHODS = ("softimpute", "usvt")
 _MOST_CHOSEN_RANK = 128
@@ -60,7 +60,7 @@ class LowRank(NetworkModel):
         doubt = "" if self.converged_ else " The fit has not converged."
         return f"Rank {self.rank_}{limit} at a penalty of {self.penalty_:.3g}.{doubt}"
 
-    def _fit(self, graph: PartialGraph, seed: int) -> None:
+    def _fit(self, graph: Graph, seed: int) -> None:
         if self.method.lower() not in METHODS:
             raise InputError(f"No method {self.method!r}. Choose from {listing(METHODS)}.")
         check_settings(
@@ -94,9 +94,7 @@ class LowRank(NetworkModel):
             rank = max(rank, data.copies)  # the leading direction is the density, never noise
         return Factored(vectors[:, :rank].copy(), values[:rank] / data.share)
 
-    def _imputed(
-        self, graph: PartialGraph, data: Observations, space: Subspace, seed: int
-    ) -> Factored:
+    def _imputed(self, graph: Graph, data: Observations, space: Subspace, seed: int) -> Factored:
         if self.penalty:
             self.penalty_, start = self.penalty, Factored.zero(data.n)
         else:
@@ -126,7 +124,7 @@ class LowRank(NetworkModel):
         return self._search_factors(self.factors_, pairs, count, per_node)
 
 
-def _noise(graph: PartialGraph) -> float:
+def _noise(graph: Graph) -> float:
     """Just above the spectral norm of independent noise with the matrix's variance."""
     side = graph.names.second_side
     rows = graph.n_nodes if side is None else int(side.sum())

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from halfseen.core.progress import track
-from halfseen.networks import sparse
+from halfseen.core.arrays import Floats
+from halfseen.core.notes import track
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.lowrank.columns import Columns, excess, row_norms
 from halfseen.networks.lowrank.objective import Penalties, Point, Solution
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
-from halfseen.networks.sparse import Floats, Matrix
 
 _STEPS_BETWEEN_GAPS = 25
 

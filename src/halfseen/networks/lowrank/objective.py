@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
-from halfseen.networks import sparse
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.spectral import leading_eigenpairs
 from halfseen.networks.lowrank.columns import Columns
 from halfseen.networks.lowrank.operator import Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
-from halfseen.networks.sparse import Floats
-from halfseen.networks.spectral import leading_eigenpairs
 
 
 class FitWarning(UserWarning):

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from halfseen.networks import sparse, spectral
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import PairSet
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.ranking import Factors
-from halfseen.networks.sparse import Floats, Ints, Matrix
 
 _MOST_FACTOR_ENTRIES = 2**22
 _RANK_LIMITS = 32, 512
@@ -55,7 +56,7 @@ class Observations:
     A directed network becomes a bipartite one, of senders and receivers.
     """
 
-    def __init__(self, graph: PartialGraph) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.links, self.observed = graph.adjacency, graph.observed
         if graph.directed:
             self.links, self.observed = spectral.double_cover(self.links), _cover(self.observed)
@@ -132,7 +133,7 @@ class Trial:
         return product
 
 
-def _where(mask: sparse.Mask) -> Ints | slice:
+def _where(mask: Mask) -> Ints | slice:
     """A slice where one will do, since it copies nothing."""
     at = np.flatnonzero(mask)
     return slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at

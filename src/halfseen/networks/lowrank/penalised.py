@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.lowrank import mcgd, proximal
 from halfseen.networks.lowrank.columns import Columns, link_norms
 from halfseen.networks.lowrank.objective import Penalties, Solution, emptying_lambda1
 from halfseen.networks.lowrank.operator import Observations
 from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.ranking import Factors
-from halfseen.networks.sparse import Floats, Ints, Matrix
 
 # Each with its tolerance and its most steps. MCGD gains a digit for ten times the steps.
 SOLVERS = {"proximal": (proximal.solve, 1e-6, 500), "mcgd": (mcgd.solve, 1e-4, 2000)}
@@ -53,7 +54,7 @@ class Penalised:
 
 
 def fit_penalised(
-    graph: PartialGraph,
+    graph: Graph,
     seed: int,
     *,
     lambda1: float | None,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from halfseen.core.progress import track
+from halfseen.core.notes import track
 from halfseen.networks.lowrank.columns import best_columns
 from halfseen.networks.lowrank.objective import Penalties, Point, Solution
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial

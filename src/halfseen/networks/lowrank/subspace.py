@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from halfseen.networks.sparse import Floats
-from halfseen.networks.spectral import leading_eigenpairs
+from halfseen.core.arrays import Floats
+from halfseen.networks.graph.spectral import leading_eigenpairs
 
 _SPARE = 6
 _FIRST_PRODUCTS = 4

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.core.arrays import Floats, Mask
+from halfseen.learning.regression import regress
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.lowrank import proximal
 from halfseen.networks.lowrank.objective import emptying_lambda1
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
-from halfseen.networks.regression import regress
-from halfseen.networks.sparse import Floats
 
 _HELD = 0.1
 _MOST_HELD_NON_LINKS = 300_000
@@ -45,7 +45,7 @@ class Choice(NamedTuple):
 class _Fold:
     """A tenth of the links, and of the non-links unless that is too many, hidden from one fit."""
 
-    def __init__(self, graph: PartialGraph, held: sparse.Mask, most: int, seed: list[int]) -> None:
+    def __init__(self, graph: Graph, held: Mask, most: int, seed: list[int]) -> None:
         rng, (i, j, _) = np.random.default_rng(seed), sparse.entries(graph.links, graph.directed)
         self.share = min(_HELD, _MOST_HELD_NON_LINKS / max(1, graph.n_non_links))
         a, b = graph.non_links.sample(self.share, rng)
@@ -66,7 +66,7 @@ class _Fold:
         return float(self.linked.sum() - max(scores @ self.linked, 0) ** 2 / (square + 1e-30))
 
 
-def choose(graph: PartialGraph, data: Observations, most: int, seed: int) -> Choice:
+def choose(graph: Graph, data: Observations, most: int, seed: int) -> Choice:
     """Lower the penalty from where the fit is empty, until the held-out error stops falling."""
     rng = np.random.default_rng(seed)
     tenth = rng.permutation(graph.n_links) % 10
@@ -95,7 +95,7 @@ def _on_non_links(trial: Trial) -> float:
     return float(trial.observed_square / 2 - on_links @ on_links)
 
 
-def _calibrated(graph: PartialGraph, folds: list[_Fold], fits: list[Factored]) -> Calibration:
+def _calibrated(graph: Graph, folds: list[_Fold], fits: list[Factored]) -> Calibration:
     """Shrunken scores run low and may be negative, so they are no probabilities as they stand."""
     density = (graph.n_links + 0.5) / (graph.observed.size + 1)
     if not folds:

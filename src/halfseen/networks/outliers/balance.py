@@ -7,8 +7,8 @@ from the other tests.
 import numpy as np
 from scipy.special import log_ndtr, xlogy
 
+from halfseen.core.arrays import Floats
 from halfseen.networks.outliers.groups import View
-from halfseen.networks.sparse import Floats
 
 _CORRELATIONS = np.append(0, np.geomspace(1e-3, 1, 22))  # between the directions of a node's links
 _ODD_SHARE = 0.02

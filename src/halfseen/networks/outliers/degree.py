@@ -12,8 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import digamma, gammaln, log_ndtr, ndtr
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.outliers.groups import View
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _STEP = 0.04
 _GRID = _STEP * np.arange(-150, 201)  # logarithms of the factor

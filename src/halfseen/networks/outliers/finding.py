@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.networks.blocks.model import BlockModel
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.lowrank.penalised import Penalised
 from halfseen.networks.outliers.inliers import Separated, separate
 from halfseen.networks.outliers.kinds import Portrait, portraits
@@ -86,7 +86,7 @@ class Outliers:
         return f"{text} The network{without} has {k} block{'s' * (k > 1)}."
 
 
-def find_outliers(graph: PartialGraph, **settings: Any) -> Outliers:
+def find_outliers(graph: Graph, **settings: Any) -> Outliers:
     """Test, flag and describe the odd nodes. The settings are those of `RobustLowRank`."""
     model = RobustLowRank(**settings).fit(graph)
     if isinstance(model.fit_, Separated):

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.networks import sparse
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.blocks.degrees import degree_weights, observed_views
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.pairs import group_sums
-from halfseen.networks.sparse import Floats, Ints, Mask
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import group_sums
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
@@ -80,7 +80,7 @@ class View:
         return group_sums(self.labels, table.shape[1], table * weights[:, None])
 
 
-def views(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Iterator[View]:
+def views(graph: Graph, labels: Ints, member: Mask, k: int) -> Iterator[View]:
     """Links to nodes that are no group's member are left out."""
     weight = degree_weights(graph)
     members = np.zeros((graph.n_nodes, k), np.float32)
@@ -99,7 +99,7 @@ def views(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Iterator[V
         )
 
 
-def nearest(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Ints:
+def nearest(graph: Graph, labels: Ints, member: Mask, k: int) -> Ints:
     """The labels, with each non-member given to the group whose links are most like its own."""
     others = np.flatnonzero(~member)
     if not len(others):
@@ -118,6 +118,6 @@ def nearest(graph: PartialGraph, labels: Ints, member: Mask, k: int) -> Ints:
     return labels
 
 
-def sides(graph: PartialGraph) -> Ints:
+def sides(graph: Graph) -> Ints:
     side = graph.names.second_side
     return np.zeros(graph.n_nodes, int) if side is None else side.astype(int)

@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.networks import sparse
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.blocks.choice import Request
 from halfseen.networks.blocks.em import memberships, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
 from halfseen.networks.outliers.partitions import LARGE, most_blocks
 from halfseen.networks.outliers.scores import Scores
 from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _BLENDS = np.linspace(0, 1, 11)
 _PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
@@ -29,7 +29,7 @@ class _Resumed(BlockModel):
 
     start: Ints | None = None
 
-    def _request(self, graph: PartialGraph, seed: int) -> Request:
+    def _request(self, graph: Graph, seed: int) -> Request:
         request, start, self.start = super()._request(graph, seed), self.start, None
         if start is not None and start.max() >= request.most:
             merges = Merges(tally(Problem.of(graph, True), memberships(start)), request.most)
@@ -39,7 +39,7 @@ class _Resumed(BlockModel):
 
 @dataclass(frozen=True, eq=False)
 class Separated:
-    graph: PartialGraph
+    graph: Graph
     scores: Scores
     flagged: Ints  # the oddest first
     kept: Mask  # the nodes that `blocks` was fitted to
@@ -102,7 +102,7 @@ def _own_rates(hits: Floats, exposure: Floats, usual: Floats) -> Floats:
 
 
 def separate(
-    graph: PartialGraph, scores: Scores, flagged: Ints, seed: int, most: int | None = None
+    graph: Graph, scores: Scores, flagged: Ints, seed: int, most: int | None = None
 ) -> Separated:
     """With at most `most` blocks, if given."""
     everyone = np.ones(graph.n_nodes, bool)

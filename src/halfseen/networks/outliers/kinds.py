@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from halfseen.core.arrays import Floats
 from halfseen.networks.outliers import groups
 from halfseen.networks.outliers.inliers import Separated
-from halfseen.networks.sparse import Floats
 
 _BLENDS = np.linspace(0, 0.9, 10)[:, None, None]
 _MOST_JOINED = 3  # a node that needs more blocks than this to explain it links all over

@@ -6,10 +6,10 @@ A block model gives like outliers a block of their own, in which each of them lo
 import numpy as np
 from scipy.special import xlogy
 
-from halfseen.networks.graph import PartialGraph
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import group_totals
 from halfseen.networks.outliers.groups import sides
-from halfseen.networks.pairs import group_totals
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _SMALL = 0.4  # of the size of other blocks
 _FEW = 0.05  # of the nodes
@@ -17,7 +17,7 @@ _MOST = 0.15  # of the nodes, in all loose blocks together
 _AIMLESS = 0.2  # of the way from linking at random to linking as the network's other nodes do
 
 
-def loose_blocks(graph: PartialGraph, labels: Ints) -> Mask:
+def loose_blocks(graph: Graph, labels: Ints) -> Mask:
     """Which blocks are a few nodes that do not keep together, and are no mere fringe."""
     sizes = np.bincount(labels).astype(float)
     k, side = len(sizes), np.zeros(len(sizes), int)

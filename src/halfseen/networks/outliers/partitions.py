@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
@@ -11,9 +12,8 @@ from halfseen.networks.blocks.model import DEFAULT_MOST
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.search import FIRST_K
 from halfseen.networks.blocks.sweep import HARD
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.outliers.tiers import in_tiers
-from halfseen.networks.sparse import Floats, Ints
 
 LARGE, _MOST_IF_LARGE = 50_000, 64  # links, and the most blocks fitted past them
 _WORTH_REPEATING = 0.3  # nats a link, gained by one split
@@ -28,7 +28,7 @@ class Partitioner:
     points: Floats
 
     @classmethod
-    def of(cls, graph: PartialGraph, seed: int) -> "Partitioner":
+    def of(cls, graph: Graph, seed: int) -> "Partitioner":
         k = min(FIRST_K, most_blocks(graph))
         points = moves.coordinates(graph, k, np.random.default_rng(seed))
         return cls(Problem.of(graph, degree_corrected=True), points)
@@ -48,7 +48,7 @@ class Partitioner:
         return in_tiers(graph, _merged(fit).labels, problem.layout.weight)
 
 
-def most_blocks(graph: PartialGraph) -> int:
+def most_blocks(graph: Graph) -> int:
     """On a large network, finer blocks would cost several times more."""
     limit = _MOST_IF_LARGE if graph.n_links > LARGE else DEFAULT_MOST
     return max(1 + graph.bipartite, min(limit, graph.n_nodes // 2))

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
+from halfseen.networks.graph.pairs import group_sums
 from halfseen.networks.outliers.groups import View
-from halfseen.networks.pairs import group_sums
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -1))
 _ODD_SHARES = (0.01, 0.05)

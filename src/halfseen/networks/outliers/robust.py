@@ -4,15 +4,15 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.lowrank.objective import FitWarning, check_settings
 from halfseen.networks.lowrank.penalised import Penalised, fit_penalised
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.outliers.inliers import Separated, separate
 from halfseen.networks.outliers.scores import score_nodes
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,7 +53,7 @@ class RobustLowRank(NetworkModel):
         text += f" and rank {self.rank_} at lambda1 = {lambda1:.4g}, lambda2 = {lambda2:.4g}."
         return f"{text} {self.fit_.caveat}".strip()
 
-    def _fit(self, graph: PartialGraph, seed: int) -> None:
+    def _fit(self, graph: Graph, seed: int) -> None:
         self._check()
         self.fit_: Penalised | Separated
         self.objective_: float | None = None

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.parallel import run_tasks
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.outliers import balance, degree, groups, profile
 from halfseen.networks.outliers.loose import loose_blocks
 from halfseen.networks.outliers.partitions import Partitioner
 from halfseen.networks.outliers.subgraphs import among
-from halfseen.networks.sparse import Floats, Ints, Mask
 
 _WORK_OF_A_NODE = 10  # in link ends
 _PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)  # the most, below this work
@@ -47,7 +47,7 @@ def discoveries(log_p: Floats, fdr: float) -> Ints:
     return order[: np.flatnonzero(passing).max(initial=-1) + 1]
 
 
-def score_nodes(graph: PartialGraph, seed: int) -> Scores:
+def score_nodes(graph: Graph, seed: int) -> Scores:
     """Each node's mean over many partitions, so that no one start of the search decides.
 
     A node without a link is not tested, and changes nothing for the others.
@@ -64,7 +64,7 @@ def score_nodes(graph: PartialGraph, seed: int) -> Scores:
     return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation)
 
 
-def _from_many_starts(graph: PartialGraph, seed: int) -> list[Scores]:
+def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
     work = graph.neighbours.nnz + (1 + graph.directed) * _WORK_OF_A_NODE * graph.n_nodes
     count = next((count for most, count in _PARTITIONS if work < most), 1)
     score = partial(_from_one_start, Partitioner.of(graph, seed))
@@ -90,7 +90,7 @@ def _from_one_start(partitioner: Partitioner, seed: list[int]) -> Scores:
     return Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
 
 
-def _tests(graph: PartialGraph, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
+def _tests(graph: Graph, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
     side = groups.sides(graph)
     parts = [side == own for own in np.unique(side)]
     combined, by_degree, uneven = [], [], False

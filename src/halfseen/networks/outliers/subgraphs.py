@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.nodes import Nodes
-from halfseen.networks.sparse import Mask
+from halfseen.core.arrays import Mask
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.nodes import Nodes
 
 
-def among(graph: PartialGraph, kept: Mask) -> PartialGraph:
+def among(graph: Graph, kept: Mask) -> Graph:
     """Who links to whom among these nodes alone, without counts or covariates."""
     if kept.all():
-        return PartialGraph(graph.names, graph.adjacency, graph.observed)
+        return Graph(graph.names, graph.adjacency, graph.observed)
     side, seen = graph.names.second_side, graph.observed
     exceptions = sparse.tidy(seen.exceptions[kept][:, kept])
-    return PartialGraph(
+    return Graph(
         Nodes(graph.nodes.filter(kept), None if side is None else side[kept]),
         sparse.tidy(graph.adjacency[kept][:, kept]),
         replace(seen, classes=seen.classes[kept], exceptions=exceptions),

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats, Ints, Mask
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.graph.base import Graph
 
 _FEWEST = 5  # nodes in a tier
 _CLEAR = 2.5  # times the tiers' summed spreads; a normal's two halves are 1.3 apart
 
 
-def in_tiers(graph: PartialGraph, labels: Ints, weight: Floats) -> Ints:
+def in_tiers(graph: Graph, labels: Ints, weight: Floats) -> Ints:
     """The labels, with a block cut in two wherever a clear gap parts its nodes.
 
     The gap may be in the direction of their links, in their degrees, or in their partners'.

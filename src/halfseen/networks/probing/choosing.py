@@ -5,15 +5,15 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import serial_blas
-from halfseen.networks import sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.links.predictor import LinkPredictor
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.probing.informative import at_random, informative_pairs, working_model
 from halfseen.networks.probing.latent import LatentSpace
-from halfseen.networks.sparse import Floats, Ints
 
 Goal = Literal["links", "blocks"]
 MAX_BATCH = 1_000_000
@@ -22,7 +22,7 @@ _MOST_TESTS_TO_SAMPLE = 5_000_000
 
 
 def probe(
-    graph: PartialGraph,
+    graph: Graph,
     batch: int,
     *,
     goal: Goal = "links",
@@ -41,7 +41,7 @@ def probe(
 
 
 def next_pairs(
-    graph: PartialGraph, batch: int, goal: Goal, per_node: int | None, k: int | None, seed: int
+    graph: Graph, batch: int, goal: Goal, per_node: int | None, k: int | None, seed: int
 ) -> tuple[Ints, Ints, Floats]:
     """`probe`, as node positions and probabilities."""
     if goal not in ("links", "blocks"):
@@ -77,7 +77,7 @@ def next_pairs(
     return i[kept], j[kept], model.probabilities(i[kept], j[kept])
 
 
-def _link_model(graph: PartialGraph, seed: int) -> NetworkModel:
+def _link_model(graph: Graph, seed: int) -> NetworkModel:
     if graph.observed.size <= min(_FEW_TESTED * graph.possible.size, _MOST_TESTS_TO_SAMPLE):
         return LatentSpace(random_state=seed).fit(graph)
     # Pairs that were chosen from earlier results are missing at random, whatever they look like.

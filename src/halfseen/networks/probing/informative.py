@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import entr
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks.model import BlockModel
-from halfseen.networks.graph import PartialGraph
-from halfseen.networks.sparse import Floats, Ints
+from halfseen.networks.graph.base import Graph
 
 _CHOICES = 30  # pairs weighed for each one chosen
 _MOST_WEIGHED = 50_000_000  # pairs × blocks
@@ -15,7 +15,7 @@ _MOST_EXTRA_BLOCKS = 6
 _LARGE, _MOST_IF_LARGE = 100_000, 32  # links; blocks
 
 
-def working_model(graph: PartialGraph, k: int | None, seed: int) -> BlockModel:
+def working_model(graph: Graph, k: int | None, seed: int) -> BlockModel:
     """While labels are in doubt the ICL gives too few blocks, so the bound may add some."""
     sampling = "dyad" if graph.sampled is None else "node"
     large = graph.n_links > _LARGE
@@ -72,7 +72,7 @@ def informative_pairs(model: BlockModel, count: int, rng: np.random.Generator) -
     return i[order], j[order]
 
 
-def at_random(graph: PartialGraph, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def at_random(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
     i, j = graph.candidates.sample(min(1.0, (2 * count + 50) / graph.candidates.size), rng)
     order = rng.permutation(len(i))[:count]
     return i[order], j[order]

@@ -11,13 +11,14 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import run_tasks
-from halfseen.networks import ranking, sparse
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks import ranking
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import NetworkModel
-from halfseen.networks.pairs import PairSet
-from halfseen.networks.sparse import Floats, Ints
 
 WIDTH = 8  # a node's own term, then its position
 _CHAINS, _DRAWS = 2, 16
@@ -34,7 +35,7 @@ class LatentSpace(NetworkModel):
     network's nodes have one set of values as senders and another as receivers.
     """
 
-    def _fit(self, graph: PartialGraph, seed: int) -> None:
+    def _fit(self, graph: Graph, seed: int) -> None:
         i, j = graph.observed.members()
         ends = i.astype(np.int32), (j + graph.n_nodes * graph.directed).astype(np.int32)
         chain = partial(

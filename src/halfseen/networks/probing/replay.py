@@ -6,20 +6,21 @@ import numpy as np
 import polars as pl
 from scipy.special import comb
 
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
-from halfseen.core.progress import track
+from halfseen.core.notes import track
 from halfseen.networks.blocks.model import BlockModel
-from halfseen.networks.graph import PartialGraph
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.sparse import tidy
 from halfseen.networks.probing.choosing import Goal, next_pairs
 from halfseen.networks.probing.informative import at_random
-from halfseen.networks.sparse import Ints, tidy
 
 MAX_ROUNDS = 1000
 _MOST_TESTS = 20_000_000
 
 
 def replay_probe(
-    graph: PartialGraph,
+    graph: Graph,
     batch: int,
     *,
     rounds: int = 10,
@@ -45,13 +46,13 @@ def replay_probe(
     rng, whole = np.random.default_rng(random_state), replace(graph, observed=graph.possible)
     truth = BlockModel(k=k, random_state=random_state).fit(graph) if goal == "blocks" else None
 
-    def testing(seen: PartialGraph | None, i: Ints, j: Ints) -> PartialGraph:
+    def testing(seen: Graph | None, i: Ints, j: Ints) -> Graph:
         listed = whole.pair_matrix(i, j) + (seen.observed.exceptions if seen else 0)
         return whole.seeing(
             replace(whole.possible, base=0 * whole.possible.base, exceptions=tidy(listed))
         )
 
-    def progress(seen: PartialGraph) -> float:
+    def progress(seen: Graph) -> float:
         if truth is None or not seen.n_links:
             return seen.n_links - first.n_links
         model = BlockModel(k=truth.k_, sampling="dyad", random_state=random_state).fit(seen)

@@ -1,0 +1,1 @@
+"""Tables of loads and of experts, from typed columns to series."""

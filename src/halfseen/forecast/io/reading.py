@@ -1,0 +1,196 @@
+"""A table, with zones in its rows or in its columns, to a panel."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import note
+from halfseen.forecast.io.clock import Instants, read_instants
+from halfseen.forecast.io.layout import Layout, split_names, without_remarks
+from halfseen.forecast.io.values import (
+    check_holiday_names,
+    find_categories,
+    read_covariates,
+    read_holidays,
+    read_numbers,
+    read_temperatures,
+)
+from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.panel import MAX_GAP_YEARS, Panel, check_size
+from halfseen.tables import Table
+from halfseen.tables.times import DAY
+
+MAX_ZONES = 1000
+
+
+def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
+    """The panel, and the layout that reads later tables in the same way."""
+    if first_table := layout.step is None:
+        layout = layout.settled(table)
+    else:
+        table = _with_blank_loads(table, layout)
+    targets = split_names(layout.target, table)
+    table = without_remarks(table, split_names(layout.time, table)[0], targets)
+    zones, zone_of_row = _zones(table, layout, targets)
+    loads = np.array([read_numbers(table, target) for target in targets])
+    loaded = ~np.isnan(loads).all(axis=0)
+    instants, layout = read_instants(table, layout, zone_of_row, loaded)
+    if not (kept := _usable_rows(table, instants, loaded, layout)).all():
+        table, zone_of_row, loads = table.take(kept), zone_of_row[kept], loads[:, kept]
+        instants = instants.take(kept)
+    axis, positions = _axis(table, instants, layout)
+    if first_table:
+        layout = replace(layout, categories=find_categories(table, layout))
+    words = layout.categories or {}
+    inputs = sum(len(words.get(name, [name])) for name in layout.covariates or ())
+    check_size(len(zones), len(axis), inputs)
+    grid = _Grid(table, layout, axis, len(zones), zone_of_row, positions)
+    for target, values in zip(targets, loads, strict=True):
+        grid.check_repeats(target, values)
+    temperatures = [
+        read_temperatures(table, name) for name in split_names(layout.temperature, table)
+    ]
+    holiday = layout.holiday and table.find(layout.holiday)
+    if holiday and first_table:
+        check_holiday_names(table, holiday)
+    panel = Panel(
+        axis,
+        zones,
+        load=grid.spread(list(loads)),
+        listed=grid.spread([np.ones(len(table))]) == 1,
+        temperature=grid.spread(temperatures) if temperatures else None,
+        holiday=grid.spread([read_holidays(table, holiday, layout)]) if holiday else None,
+        covariates={name: grid.spread([v]) for name, v in read_covariates(table, layout)},
+    )
+    return panel, layout
+
+
+def check_load_columns(table: Table, layout: Layout) -> None:
+    """A later table may lack the loads, but not hold them under another name."""
+    absent = [name for name in layout.target or () if not table.find(name)]
+    named = [layout.zone, layout.holiday]
+    for names in (layout.time, layout.target, layout.temperature, layout.covariates):
+        named += names or ()
+    spare = set(table.columns) - {table.find(name) for name in named if name}
+    if absent and any(table.numbers_or_none(name) is not None for name in spare):
+        raise InputError(
+            f"{table.name} has no column {listing(absent)}, which held the model's loads. It has "
+            f"{listing(table.columns)}. Rename the loads' column, or add a blank one."
+        )
+
+
+def _with_blank_loads(table: Table, layout: Layout) -> Table:
+    absent = [name for name in layout.target or () if not table.find(name)]
+    blanks = [pl.lit(None, pl.Float64).alias(name) for name in absent]
+    return replace(table, frame=table.frame.with_columns(blanks))
+
+
+def _zones(table: Table, layout: Layout, targets: list[str]) -> tuple[list[str], Ints]:
+    if not layout.zone:
+        return list(layout.target or targets), np.zeros(len(table), np.int64)
+    names = table.text(layout.zone)
+    if names.null_count():
+        raise InputError(f"{table.where(names.is_null().arg_max() or 0)} has no zone. Name it.")
+    # Sorted, so that the order of the rows changes nothing.
+    zones = names.unique().sort()
+    if len(zones) > MAX_ZONES:
+        raise InputError(
+            f"{table.name}: column {layout.zone!r} has {len(zones):,} zones, over the limit of "
+            f"{MAX_ZONES:,}. Split the table."
+        )
+    return zones.to_list(), names.cast(pl.Enum(zones)).to_physical().to_numpy().astype(np.int64)
+
+
+def _usable_rows(table: Table, instants: Instants, loaded: Mask, layout: Layout) -> Mask:
+    step = layout.step or DAY
+    between = instants.between(step, loaded) & instants.exists
+    if len(stray := np.flatnonzero(between & loaded)):
+        way_out = "Correct it or delete the row."
+        if layout.timezone and 3600 < step < DAY and np.ptp(instants.offsets):
+            way_out = "If the readings follow a change of the clocks, leave out --timezone."
+        elif len(stray) > 1:
+            way_out = f"So do {len(stray) - 1:,} more. Average the loads to one interval."
+        raise InputError(
+            f"{table.where(stray[0])}: this time lies between the others, which come every "
+            f"{step // 60} minutes. {way_out}"
+        )
+    if not instants.exists.any():
+        raise InputError(f"{table.where(0)}: the clocks skip this time in {layout.timezone}.")
+    for rows, cause in (
+        (~instants.exists, f"at times that the clocks skip in {layout.timezone}"),
+        (between, f"that are blank and lie between loads {step // 60} minutes apart"),
+    ):
+        if rows.any():
+            note(f"Rows left out {cause}: {rows.sum():,}, from {table.where(int(rows.argmax()))}.")
+    return instants.exists & ~between
+
+
+def _axis(table: Table, instants: Instants, layout: Layout) -> tuple[Axis, Ints]:
+    seconds, step = instants.seconds, layout.step or DAY
+    distinct, first_rows = np.unique(seconds, return_index=True)
+    if (gaps := np.diff(distinct, prepend=distinct[0])).max() > MAX_GAP_YEARS * 366 * DAY:
+        before, after = first_rows[gaps.argmax() - 1 :][:2]
+        raise InputError(
+            f"Over {MAX_GAP_YEARS} years pass between {table.where(before)} and row "
+            f"{table.rows[after]}. Correct the year, or delete the older rows."
+        )
+    offsets = instants.offsets[first_rows]
+    ending = bool(layout.hour_ending)
+    axis = Axis(distinct[:1], offsets[:1], step, layout.timezone, instants.style, ending)
+    given = axis.position(distinct)
+    axis = axis.spanning(0, int(given[-1]) + 1)
+    if not layout.timezone:
+        axis.offsets[:] = offsets[np.searchsorted(given, np.arange(len(axis)), "right") - 1]
+    axis.seconds[given], axis.offsets[given] = distinct, offsets
+    return axis, axis.position(seconds)
+
+
+class _Grid:
+    """The cell of the panel that each row fills."""
+
+    def __init__(
+        self, table: Table, layout: Layout, axis: Axis, zones: int, zone: Ints, position: Ints
+    ) -> None:
+        self.table, self.layout, self.axis, self.zones = table, layout, axis, zones
+        self.cell = zone * len(axis) + position
+
+    def spread(self, columns: list[Floats]) -> Floats:
+        """A (zone, time) array, from one column for all zones or from one for each."""
+        out = np.full((self.zones, len(self.axis)), np.nan)
+        for index, values in enumerate(columns):
+            known = ~np.isnan(values)
+            out.ravel()[self.cell[known] + index * len(self.axis)] = values[known]
+        if len(columns) == 1 and not self.layout.zone:
+            out[1:] = out[0]
+        return out
+
+    def check_repeats(self, target: str, loads: Floats) -> None:
+        if np.bincount(self.cell).max() == 1:
+            return
+        rows = np.flatnonzero(~np.isnan(loads))
+        rows = rows[np.argsort(self.cell[rows], kind="stable")]
+        differs = (np.diff(self.cell[rows]) == 0) & (np.diff(loads[rows]) != 0)
+        if differs.any():
+            one, other = rows[differs.argmax() :][:2]
+            raise InputError(
+                f"{self.table.where(one)} and row {self.table.rows[other]} give {target!r} two "
+                f"values, {loads[one]:.10g} and {loads[other]:.10g}, for "
+                f"{self.axis.label(self.cell[one] % len(self.axis))}. {self._way_out(differs)}"
+            )
+
+    def _way_out(self, differs: Mask) -> str:
+        if differs.mean() > 0.2:
+            hours = ", or add the time of day with --time DATE,TIME" * (self.axis.step == DAY)
+            return f"Name the column that tells them apart with --zone{hours}."
+        if self.axis.style == "plain":
+            return (
+                "If the clocks went back then, name their zone with --timezone, such as "
+                "Europe/Paris. If not, delete the wrong row."
+            )
+        return (
+            "Delete the wrong row. If the table also has the local date and time, you can read "
+            "those instead, with --time DATE,TIME and --timezone."
+        )

@@ -1,0 +1,1 @@
+"""What the fields share: the neural network, trees, regression and the Gaussian process."""

@@ -1,0 +1,153 @@
+"""The integrated likelihood of block counts, under priors fitted to the counts themselves.
+
+Rates inside blocks share one prior and rates between blocks another: Beta for 0/1 data and Gamma
+for counts, each given as (shape, mean). Integrating them out gives an exact ICL that, unlike the
+BIC form, does not overcharge the many empty pairs of blocks in a sparse network.
+"""
+
+import math
+
+import numpy as np
+
+from halfseen.core.arrays import Floats
+from halfseen.core.compiled import kernel
+
+_SHAPES = (0.02, 50.0)
+_COST_OF_A_PRIOR = 3.0  # nats, for its two fitted numbers
+_EMPTY = 1e-7
+_FEW_ENTRIES, _HIT_BINS, _TRIAL_BINS = 300, 32, 80
+
+
+@kernel
+def _log_gamma(x: float) -> float:
+    """By Stirling's series, to 1e-7. The search lives here, and math.lgamma is far slower."""
+    shifted = 0.0
+    if x < 6:
+        shifted, x = math.log(x * (x + 1) * (x + 2) * (x + 3) * (x + 4) * (x + 5)), x + 6
+    return (
+        (x - 0.5) * math.log(x)
+        - x
+        + 0.9189385332046727
+        + (1 - 1 / (30 * x * x)) / (12 * x)
+        - shifted
+    )
+
+
+@kernel
+def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool) -> float:
+    """Log marginal likelihood of one pair of blocks."""
+    if trials < _EMPTY:
+        return 0.0
+    gain = _log_gamma(shape + hits) - _log_gamma(shape) if hits > 0 else 0.0
+    strength = shape / mean
+    if not binary:
+        return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
+    if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
+        return -shape * math.log1p(trials / (strength - (1 + shape) / 2))
+    rest = strength - shape
+    gain += _log_gamma(rest + max(trials - hits, 0.0)) - _log_gamma(rest)
+    return gain - _log_gamma(strength + trials) + _log_gamma(strength)
+
+
+@kernel
+def empty_form(shape: float, mean: float, binary: bool) -> tuple[float, float, float]:
+    """(c, s, t): with no link in over t trials, the evidence is c - shape × log(trials + s).
+
+    That is exact for counts, and within 2e-4 for 0/1 data.
+    """
+    strength = shape / mean
+    if not binary:
+        return shape * math.log(strength), strength, 1.0
+    shift = strength - (1 + shape) / 2
+    enough = max(1.0, math.sqrt(shape * abs(shape**2 - 1) / 24 / 2e-4))
+    return _log_gamma(strength) - _log_gamma(strength - shape), shift, enough - shift
+
+
+def total_evidence(hits: Floats, trials: Floats, shape: float, mean: float, binary: bool) -> float:
+    return _summed(hits, trials, np.ones(len(hits)), shape, mean, binary)
+
+
+@kernel
+def _summed(
+    hits: Floats, trials: Floats, copies: Floats, shape: float, mean: float, binary: bool
+) -> float:
+    total = 0.0
+    for at in range(len(hits)):
+        total += copies[at] * evidence(hits[at], trials[at], shape, mean, binary)
+    return total
+
+
+@kernel
+def _pooled(hits: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
+    """Nearly equal entries as their mean and number. With many blocks, most have few links."""
+    sums = np.zeros((3, _HIT_BINS * _TRIAL_BINS + len(hits)))
+    for at in range(len(hits)):
+        row, column = int(4 * hits[at] + 0.5), int(4 * math.log1p(trials[at]))
+        pooled = len(hits) > _FEW_ENTRIES and row < _HIT_BINS and column < _TRIAL_BINS
+        slot = len(hits) + row * _TRIAL_BINS + column if pooled else at
+        sums[0, slot] += hits[at]
+        sums[1, slot] += trials[at]
+        sums[2, slot] += 1
+    used = np.flatnonzero(sums[2])
+    copies = sums[2][used]
+    return sums[0][used] / copies, sums[1][used] / copies, copies
+
+
+@kernel
+def fit_prior(
+    hits: Floats, trials: Floats, binary: bool, shape: float, mean: float
+) -> tuple[float, float]:
+    """The (shape, mean) of highest evidence, by a compass search from these; from scratch if 0."""
+    ceiling, step = 0.999 if binary else math.inf, 1.4
+    if shape == 0:
+        shape, mean, step = 1.0, min((hits.sum() + 0.5) / (trials.sum() + 1.0), ceiling), 3.8
+    hits, trials, copies = _pooled(hits, trials)
+    best = _summed(hits, trials, copies, shape, mean, binary)
+    while step > 1.1:
+        start = best
+        for by_shape, by_mean in ((step, 1.0), (1 / step, 1.0), (1.0, step), (1.0, 1 / step)):
+            new_shape = min(max(shape * by_shape, _SHAPES[0]), _SHAPES[1])
+            new_mean = min(mean * by_mean / (1 + binary * mean * (by_mean - 1)), ceiling)
+            value = _summed(hits, trials, copies, new_shape, new_mean, binary)
+            if value > best + 0.05:
+                shape, mean, best = new_shape, new_mean, value
+        if not best > start:
+            step = math.sqrt(step)
+    return shape, mean
+
+
+def _by_prior(table: Floats, directed: bool) -> tuple[Floats, Floats]:
+    """Between-block and inside-block entries of ordered counts, each pair of nodes counted once."""
+    index = np.arange(len(table))
+    between = index[:, None] != index if directed else index[:, None] < index
+    return table[between], np.diag(table) / (1 if directed else 2)
+
+
+def fit_priors(hits: Floats, trials: Floats, start: Floats, directed: bool, binary: bool) -> Floats:
+    """Rows: between blocks, inside blocks. Columns: shape, mean."""
+    groups = zip(_by_prior(hits, directed), _by_prior(trials, directed), start, strict=True)
+    return np.array([fit_prior(some, of, binary, *prior) for some, of, prior in groups])
+
+
+def log_evidence(
+    hits: Floats, trials: Floats, priors: Floats, directed: bool, binary: bool
+) -> float:
+    groups = zip(_by_prior(hits, directed), _by_prior(trials, directed), priors, strict=True)
+    return sum(
+        total_evidence(some, of, shape, mean, binary) - _COST_OF_A_PRIOR
+        for some, of, (shape, mean) in groups
+        if of.sum() > _EMPTY
+    )
+
+
+def posterior_rates(hits: Floats, trials: Floats, priors: Floats, directed: bool) -> Floats:
+    rates = (hits + priors[0, 0]) / (trials + priors[0, 0] / priors[0, 1])
+    shape = priors[1, 0] * (1 if directed else 2)
+    np.fill_diagonal(rates, (hits.diagonal() + shape) / (trials.diagonal() + shape / priors[1, 1]))
+    return np.asarray(rates)
+
+
+def label_evidence(sizes: Floats) -> float:
+    """Log probability of a labelling with these block sizes, under uniform proportions."""
+    k = len(sizes)
+    return math.lgamma(k) - math.lgamma(sizes.sum() + k) + sum(map(math.lgamma, sizes + 1))

@@ -1,0 +1,50 @@
+"""Small logistic and Poisson regressions on grouped counts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from halfseen.core.arrays import Floats
+
+
+class Regression(NamedTuple):
+    intercept: float
+    slopes: Floats
+    log_likelihood: float
+
+
+def regress(
+    columns: Floats,
+    hits: Floats,
+    trials: Any,
+    binary: bool = True,
+    offset: Any = 0.0,
+    ridge: float = 1e-2,
+) -> Regression:
+    """Newton's method with a free intercept. The ridge keeps separable data finite."""
+    design = np.column_stack([np.ones(len(hits)), columns])
+    penalty = ridge * (np.arange(design.shape[1]) > 0) + 1e-9
+
+    def evaluate(beta: Floats) -> tuple[float, Floats]:
+        eta = design @ beta + offset
+        mean = expit(eta) if binary else np.exp(eta.clip(max=50))
+        value = hits @ eta - np.sum(trials * (np.logaddexp(0, eta) if binary else mean))
+        return float(value - 0.5 * penalty @ beta**2), mean
+
+    beta = np.zeros(design.shape[1])
+    beta[0] = np.log((hits.sum() + 0.5) / (np.sum(trials * evaluate(beta)[1]) + 0.5))
+    value, mean = evaluate(beta)
+    for _ in range(50):
+        curvature = trials * mean * (1 - mean if binary else 1)
+        slope = design.T @ (hits - trials * mean) - penalty * beta
+        step = np.linalg.solve((design.T * curvature) @ design + np.diag(penalty), slope)
+        if slope @ step < 1e-7:
+            break
+        for _ in range(30):
+            new_value, new_mean = evaluate(beta + step)
+            if new_value >= value:
+                break
+            step /= 2
+        beta, value, mean = beta + step, new_value, new_mean
+    return Regression(float(beta[0]), beta[1:], value)

@@ -1,0 +1,1 @@
+"""Tests of link models on pairs that were hidden from them."""

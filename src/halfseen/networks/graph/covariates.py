@@ -1,0 +1,116 @@
+"""What is known of the nodes besides their links."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.arrays import Floats, Ints
+from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import note
+from halfseen.tables import Table
+from halfseen.tables.identifiers import are_whole
+from halfseen.tables.table import fold
+from halfseen.tables.values import read_values
+
+_MAX_CELLS = 400
+_MAX_BINS = 24
+_MAX_CODES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """Per node: numbers (NaN if unknown) and category codes (-1 if unknown), by column name."""
+
+    numbers: dict[str, Floats] = field(default_factory=dict)
+    categories: dict[str, Ints] = field(default_factory=dict)
+    levels: dict[str, list[str]] = field(default_factory=dict)  # what each category's codes mean
+
+    @classmethod
+    def from_table(cls, table: Table, columns: Sequence[str], at: Ints, n: int) -> "Covariates":
+        """Columns of a table whose rows describe the nodes `at`. Identifiers are left out."""
+        found = cls()
+        for column in columns:
+            values = read_values(table, column)[0]
+            keys = values if isinstance(values, pl.Series) else pl.Series(values).fill_nan(None)
+            levels, is_code = keys.drop_nulls().n_unique(), True
+            if not isinstance(values, pl.Series) and levels > 1:
+                found.numbers[column] = np.full(n, np.nan)
+                found.numbers[column][at] = values
+                # Small whole numbers may be amounts or codes for groups, so they serve as both.
+                is_code = levels <= _MAX_CODES and are_whole(values)
+            if is_code and 1 < levels <= 0.5 * keys.count():
+                found.categories[column] = np.full(n, -1, np.int32)
+                found.categories[column][at] = keys.rank("dense").fill_null(0).to_numpy() - 1.0
+                found.levels[column] = [str(key) for key in keys.drop_nulls().unique().sort()]
+        if unused := [column for column in columns if column not in found.names]:
+            note(
+                f"{table.name}: {listing(unused)} can't serve as covariates, which need numbers "
+                "that vary or categories that recur."
+            )
+        return found
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.numbers | self.categories)
+
+    def only(self, names: Sequence[str]) -> "Covariates":
+        known = {fold(name): name for name in self.names}
+        for name in names:
+            if fold(name) not in known:
+                raise InputError(
+                    f"No covariate {name!r}. The node table (--nodes) gives "
+                    f"{listing(self.names) or 'none'}; constants and identifiers don't count."
+                )
+        wanted = {known[fold(name)] for name in names}
+        return Covariates(
+            {name: values for name, values in self.numbers.items() if name in wanted},
+            {name: codes for name, codes in self.categories.items() if name in wanted},
+            self.levels,
+        )
+
+    def standardised(self) -> dict[str, Floats]:
+        """The numbers with mean 0 and deviation 1; an unknown one is 0."""
+        return {
+            name: np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) or 1))
+            for name, values in self.numbers.items()
+        }
+
+    def cells(self, n: int) -> tuple[Ints, dict[str, Floats]]:
+        """Nodes with like covariates share a cell; and each term's value between two cells.
+
+        A category gives the term "same x", and a number "distance in x", in standard deviations.
+        Cells keep a covariate model linear in n: pairs are summed by pair of cells.
+        """
+        numbers = {k: v for k, v in self.standardised().items() if k not in self.categories}
+        for levels in (256, 128, 64, 32, 16, 8, 4, 3, 2, 1):  # the finest cells that are few enough
+            common = [_commonest(codes, levels) for codes in self.categories.values()]
+            edges = np.linspace(0, 1, min(levels, _MAX_BINS) + 1)[1:-1]
+            binned = [np.searchsorted(np.quantile(v, edges), v) for v in numbers.values()]
+            cell = _combinations([*common, *binned], n)
+            if cell.max() < _MAX_CELLS:
+                break
+        cell = _combinations([_commonest(cell, _MAX_CELLS)], n)
+        first = np.unique(cell, return_index=True)[1]
+        terms: dict[str, Floats] = {}
+        for name, codes in zip(self.categories, common, strict=True):
+            same = (codes[first, None] == codes[first]) & (codes[first] >= 0)
+            terms[f"same {name}"] = same.astype(float)
+        for name, values in numbers.items():
+            centre = np.bincount(cell, values) / np.bincount(cell)
+            terms[f"distance in {name}"] = np.abs(centre[:, None] - centre)
+        return cell, terms
+
+
+def _commonest(codes: Ints, count: int) -> Ints:
+    """The codes, with all but the commonest set to unknown."""
+    kept = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:count]
+    return np.where(np.isin(codes, kept), codes, -1)
+
+
+def _combinations(columns: Sequence[Ints], n: int) -> Ints:
+    cell: Ints = np.zeros(n, np.int64)
+    for codes in columns:
+        cell = np.unique(cell * (int(codes.max()) + 2) + codes + 1, return_inverse=True)[1]
+    return cell

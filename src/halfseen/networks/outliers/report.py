@@ -1,0 +1,122 @@
+"""The report on outliers: who they are, and how each differs from a typical node."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from halfseen.core.arrays import Ints
+from halfseen.networks.blocks.report import block_table
+from halfseen.networks.lowrank.penalised import Penalised
+from halfseen.networks.outliers.finding import Outliers
+from halfseen.networks.outliers.kinds import Portrait
+from halfseen.report.charts import COLOURS, GREY, Chart, log_scale
+from halfseen.report.page import Page
+
+_MOST_DRAWN = 4
+_MOST_LISTED = 200
+_MOST_BLOCKS = 10
+_MOST_POINTS = 1500
+_MOST_TOLD = 3
+_KINDS = {"hub": "hub", "mixed": "mixed node", "other": "other outlier"}
+_KEY = (
+    "A hub has too many links for its block. A mixed node divides its links between a few blocks. "
+    "Any other outlier links to the wrong places, or one way only. In brackets are the links of a "
+    "typical node of the block that it is most like, over the same observed pairs. Links between "
+    "outliers count only in the degree."
+)
+
+
+def outliers_report(found: Outliers, name: str) -> str:
+    graph, table, count = found.model.graph_, found.table, len(found.portraits)
+    page = Page(f"Outliers in {name}", graph.describe())
+    page.headline(
+        (f"{count:,}", f"of {graph.n_nodes:,} nodes flagged"),
+        *((f"{n:,}", _KINDS[kind] + "s" * (n > 1)) for kind, n in found.kinds.items()),
+    )
+    page.text(found.model.describe())
+    if count:
+        listed = table.head(count).select("node", "kind", "degree", "p_value")
+        differences = pl.Series("how it differs", [_told(one) for one in found.portraits])
+        page.section("The outliers", _KEY).table(listed.with_columns(differences), _MOST_LISTED)
+        page.section(
+            "The oddest, beside a typical node",
+            f"Each chart shows the blocks, up to {_MOST_BLOCKS}, where the two differ most.",
+        )
+        for node, one in zip(table["node"][:_MOST_DRAWN], found.portraits, strict=False):
+            page.chart(
+                Chart("links by block", partial(_links_by_block, one), (5, 2.6)),
+                f"Node {node} ({one.kind}) has {one.links.sum():,.0f} {_ways(one)[0]}. A typical "
+                f"node of block {one.block} has {one.typical.sum():,.1f}.",
+            )
+    thinned = " The ordinary ones are thinned out." * (table.height > _MOST_POINTS)
+    page.section("All nodes").chart(
+        Chart("all nodes", partial(_overview, table)),
+        f"Each node's degree and p-value. Higher is odder.{thinned}",
+    )
+    if count < table.height:
+        page.text("These came closest to being flagged.")
+        page.table(table.slice(count, 5).select("node", "block", "degree", "p_value"))
+    without = ", without the outliers" * (not found.separated.kept.all())
+    page.section(f"The blocks{without}").table(block_table(found.blocks), most=40)
+    if isinstance(fit := found.model.fit_, Penalised):
+        page.section(
+            "The penalised fit",
+            f"The {fit.solver} solver took {fit.iterations:,} iterations to an objective of "
+            f"{fit.objective:.8g}, at most {fit.gap:.2g} above the minimum. A node is flagged when "
+            "its norm passes half of lambda2. The p-values come from the test that needs no "
+            "penalty, and played no part.",
+        )
+    return page.html()
+
+
+def _ways(one: Portrait) -> tuple[str, str]:
+    """What to call the links that the portrait shows, and those of the other direction."""
+    ways = "outgoing links", "incoming links"
+    return ("links", "") if one.opposite is None else (ways[one.incoming], ways[not one.incoming])
+
+
+def _most_unlike(one: Portrait, count: int) -> Ints:
+    """The blocks where the node is furthest from typical, in Poisson standard deviations."""
+    blocks = np.argsort(-np.abs(np.sqrt(one.links) - np.sqrt(one.typical)), kind="stable")
+    return blocks[np.maximum(one.links, one.typical)[blocks] >= 0.5][:count]
+
+
+def _told(one: Portrait) -> str:
+    shown, opposite = _ways(one)
+    text = f"Has {one.links.sum():,.0f} {shown} ({one.typical.sum():,.1f})"
+    parts = [
+        f"{one.links[b]:,.0f} {'from' if one.incoming else 'to'} block {b} ({one.typical[b]:,.1f})"
+        for b in _most_unlike(one, _MOST_TOLD)
+    ]
+    text += f", with {', '.join(parts)}." if parts else "."
+    if one.opposite is not None:
+        text += f" Has {one.opposite[0]:,.0f} {opposite} ({one.opposite[1]:,.1f})."
+    if one.kind == "mixed":
+        text += f" Joins blocks {' and '.join(map(str, one.between))}."
+    return f"{text} Most like block {one.block}."
+
+
+def _links_by_block(one: Portrait, axes: Axes) -> None:
+    shown = np.sort(_most_unlike(one, _MOST_BLOCKS))
+    at = np.arange(len(shown))
+    axes.bar(at - 0.2, one.links[shown], 0.4, color=COLOURS[1], label="this node")
+    axes.bar(at + 0.2, one.typical[shown], 0.4, color=GREY, label="typical node")
+    axes.set_xticks(at, [str(block) for block in shown])
+    axes.locator_params(axis="y", nbins=4, integer=True)
+    axes.set(xlabel="block", ylabel="links")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+
+
+def _overview(table: pl.DataFrame, axes: Axes) -> None:
+    # All of the oddest nodes, and an even sample of the rest.
+    head, tail = table.head(_MOST_POINTS // 3), table.slice(_MOST_POINTS // 3)
+    shown = pl.concat([head, tail.gather_every(1 + tail.height // _MOST_POINTS)])
+    for flagged, colour, label in ((False, GREY, "not flagged"), (True, COLOURS[1], "flagged")):
+        some = shown.filter((pl.col("outlier") == flagged) & (pl.col("degree") > 0))
+        if some.height:
+            axes.plot(some["degree"], -some["p_value"].log10(), ".", color=colour, label=label)
+    log_scale(axes, "x")
+    axes.set(xlabel="degree", ylabel="−log₁₀ p")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
