@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
 from halfseen.networks import designs, model
+from halfseen.networks.graph import sparse
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.probing.latent import LatentSpace
 from halfseen.networks.probing.replay import rand_index
@@ -28,7 +29,7 @@ def test_a_batch_is_untested_distinct_and_within_the_cap(kind, goal, rate):
 
 def test_results_appended_to_a_plain_edge_list_keep_the_search_good():
     whole = hs.networks.examples.les_miserables()[1]
-    known = whole.names.pairs_frame(*hs.networks.sparse.entries(whole.links, False)[:2])
+    known = whole.names.pairs_frame(*sparse.entries(whole.links, False)[:2])
     results = known.sample(200, seed=0).with_columns(link=True)
     for _ in range(2):
         batch = hs.probe(hs.PartialGraph.from_edges(results), 15).drop("probability")

@@ -81,8 +81,6 @@ def running(
         raise InputError(f"--seed must be between 0 and {2**32 - 1}, not {common.seed}.")
     if common.output:
         check_suffix(common.output)
-    if common.report:
-        check_page_suffix(common.report)
     taken = [path for path in inputs if path]
     for path in filter(None, (common.output, common.summary, common.report, *outputs)):
         if path.is_dir() or not path.resolve().parent.is_dir():
@@ -90,6 +88,8 @@ def running(
         if any(_same_file(path, other) for other in taken):
             raise InputError(f"{path} is an input or another output. Choose a different name.")
         taken.append(path)
+    if common.report:
+        check_page_suffix(common.report)
     handler = _Notes(sys.stderr)
     LOGGER.addHandler(handler)
     LOGGER.setLevel(logging.INFO)
