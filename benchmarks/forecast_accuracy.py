@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import halfseen as hs
-from halfseen.forecast.thesis.schemes import SCHEMES
+from halfseen.forecast.models.thesis.schemes import SCHEMES
 
 AUTHORS_COLUMNS = "load_1d,load_7d,temp_s95,temp_s99,temp_s99_min,temp_s99_max,toy,dls"
 LOCKDOWN = ["2019-09-01", "2020-03-16", "2020-05-12", "2020-09-18"]

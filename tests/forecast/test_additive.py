@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 
 from halfseen import InputError
 from halfseen.forecast import AdditiveModel
-from halfseen.forecast.additive.design import Design
-from halfseen.forecast.additive.fitting import Target, fit_groups
-from halfseen.forecast.additive.formula import parse_formula
-from halfseen.forecast.additive.splines import make_spline
+from halfseen.forecast.models.additive.design import DesignMatrix
+from halfseen.forecast.models.additive.fitting import Target, fit_groups
+from halfseen.forecast.models.additive.formula import parse_formula
+from halfseen.forecast.models.additive.splines import make_spline
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_lines_and_factors_are_least_squares(planted):
 def test_correlated_errors_give_generalised_least_squares():
     rng = np.random.default_rng(3)
     x, y, rows = *rng.standard_normal((2, 40)), np.arange(40)
-    design = Design.learn(parse_formula("x")[1], {"x": x}, {}, shrink=False)
+    design = DesignMatrix.learn(parse_formula("x")[1], {"x": x}, {}, shrink=False)
     (fit,) = fit_groups(design, {"x": x}, [Target(y)], [rows], carried=0.6 * (rows > 0))
     precision = np.linalg.inv(0.6 ** np.abs(rows[:, None] - rows))
     matrix = np.column_stack([np.ones(40), x])

@@ -6,11 +6,11 @@ from scipy.optimize import minimize
 
 from halfseen import InputError
 from halfseen.forecast import aggregate, expert_weights, kalman_forecasts
-from halfseen.forecast.hierarchy import Hierarchy
-from halfseen.forecast.online.blend import blend_weights
-from halfseen.forecast.online.intervals import error_bounds
-from halfseen.forecast.online.rules import RULES, mixed
-from halfseen.forecast.thesis.schemes import SCHEMES, aggregate_zones
+from halfseen.forecast.aggregation.blend import blend_weights
+from halfseen.forecast.aggregation.rules import RULES, mixed
+from halfseen.forecast.backtest.intervals import error_bounds
+from halfseen.forecast.models.thesis.schemes import SCHEMES, aggregate_zones
+from halfseen.forecast.series.hierarchy import Hierarchy
 
 
 @pytest.fixture

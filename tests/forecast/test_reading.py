@@ -8,9 +8,9 @@ import pytest
 from halfseen import InputError
 from halfseen.forecast.io.layout import Layout
 from halfseen.forecast.io.reading import read_panel
-from halfseen.forecast.plan import Plan, lead_steps
 from halfseen.forecast.series.calendar import find_weekend
 from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.forecast.series.plan import Plan, lead_steps
 from halfseen.tables import as_table
 
 PARIS = ZoneInfo("Europe/Paris")

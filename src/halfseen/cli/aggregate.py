@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.notes import note
-from halfseen.forecast import aggregation
+from halfseen.forecast.aggregation import combining as aggregation
 
 
 def aggregate(
@@ -78,6 +78,6 @@ def aggregate(
 
 
 def _report(result: aggregation.Aggregation) -> str:
-    from halfseen.forecast.aggregation_report import aggregate_report
+    from halfseen.forecast.aggregation.report import aggregate_report
 
     return aggregate_report(result)

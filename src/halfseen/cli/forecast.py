@@ -8,9 +8,9 @@ from cyclopts import Parameter
 from halfseen.cli.common import DEFAULTS, Common, deliver, running
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
+from halfseen.forecast.backtest.result import Forecast
 from halfseen.forecast.forecaster import Forecaster
-from halfseen.forecast.plan import lead_steps
-from halfseen.forecast.result import Forecast
+from halfseen.forecast.series.plan import lead_steps
 
 
 def forecast(
@@ -149,6 +149,6 @@ def _resumed(path: Path, given: dict[str, Any]) -> Forecaster:
 
 
 def _report(result: Forecast) -> str:
-    from halfseen.forecast.report import forecast_report
+    from halfseen.forecast.backtest.report import forecast_report
 
     return forecast_report(result)

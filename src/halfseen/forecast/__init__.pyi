@@ -1,10 +1,10 @@
-from .additive.model import AdditiveModel as AdditiveModel
-from .aggregation import Aggregation as Aggregation
-from .aggregation import aggregate as aggregate
+from .aggregation.combining import Aggregation as Aggregation
+from .aggregation.combining import aggregate as aggregate
+from .aggregation.rules import expert_weights as expert_weights
+from .backtest.result import Forecast as Forecast
 from .example import example_load as example_load
 from .forecaster import Forecaster as Forecaster
 from .forests.forest import QuantileForest as QuantileForest
-from .forests.stacking import StackedForest as StackedForest
-from .online.kalman import kalman_forecasts as kalman_forecasts
-from .online.rules import expert_weights as expert_weights
-from .result import Forecast as Forecast
+from .models.additive.model import AdditiveModel as AdditiveModel
+from .models.kalman import kalman_forecasts as kalman_forecasts
+from .models.stacking import StackedForest as StackedForest

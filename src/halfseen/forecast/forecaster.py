@@ -14,18 +14,19 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.core.notes import note
 from halfseen.core.storage import load_model, save_model
-from halfseen.forecast import request, saving
-from halfseen.forecast.adaptive.engine import Adaptive
-from halfseen.forecast.engine import Engine
+from halfseen.forecast import saving
+from halfseen.forecast.backtest import request
+from halfseen.forecast.backtest.result import Forecast
+from halfseen.forecast.backtest.rolling import Run, State, roll
 from halfseen.forecast.io.layout import Layout, Names, table_with_index
 from halfseen.forecast.io.reading import check_load_columns, read_panel
-from halfseen.forecast.plan import Plan, lead_steps
-from halfseen.forecast.result import Forecast
-from halfseen.forecast.rolling import Run, State, roll
+from halfseen.forecast.models.adaptive.engine import Adaptive
+from halfseen.forecast.models.engine import Engine
+from halfseen.forecast.models.thesis.engine import Thesis
+from halfseen.forecast.models.thesis.schemes import SCHEMES
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.panel import Panel
-from halfseen.forecast.thesis.engine import Thesis
-from halfseen.forecast.thesis.schemes import SCHEMES
+from halfseen.forecast.series.plan import Plan, lead_steps
 from halfseen.tables import Table
 
 METHODS = ("auto", "thesis", "additive")

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.forecast.adaptive.baseline import Baseline
-from halfseen.forecast.adaptive.engine import Adaptive
-from halfseen.forecast.adaptive.network import Network
-from halfseen.forecast.additive.design import Design
-from halfseen.forecast.additive.fitting import AdditiveFit
-from halfseen.forecast.engine import ZoneModel
-from halfseen.forecast.hierarchy import Hierarchy
+from halfseen.forecast.backtest.rolling import State
 from halfseen.forecast.io.layout import Layout
-from halfseen.forecast.plan import Plan
-from halfseen.forecast.rolling import State
+from halfseen.forecast.models.adaptive.baseline import Baseline
+from halfseen.forecast.models.adaptive.engine import Adaptive
+from halfseen.forecast.models.adaptive.network import Network
+from halfseen.forecast.models.additive.design import DesignMatrix
+from halfseen.forecast.models.additive.fitting import AdditiveFit
+from halfseen.forecast.models.engine import ZoneModel
+from halfseen.forecast.models.thesis.engine import Thesis
 from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.panel import Panel
-from halfseen.forecast.thesis.engine import Thesis
+from halfseen.forecast.series.plan import Plan
 
 KIND = "forecaster"
 # Raise this, and convert older files, when a field below or the network's inputs change.
@@ -35,7 +35,7 @@ def pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name := f"array_{len(arrays)}"] = value
         return {"array": name}
-    if isinstance(value, Design):
+    if isinstance(value, DesignMatrix):
         return {"design": value.describe()}
     if is_dataclass(value):
         parts = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
@@ -52,7 +52,7 @@ def unpack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         case {"array": name}:
             return arrays[name]
         case {"design": description}:
-            return Design.restore(description)
+            return DesignMatrix.restore(description)
         case {"class": name, "fields": parts}:
             chosen = {known.__name__: known for known in _CLASSES}[name]
             return chosen(**unpack({"items": parts}, arrays))

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
+from halfseen.forecast.aggregation.rules import pinball
 from halfseen.forecast.forests.forest import QuantileForest
-from halfseen.forecast.online.rules import pinball
 
 
 def lasso_selection(inputs: Floats, target: Floats, count: int) -> Ints:

@@ -6,9 +6,9 @@ A fifth, "median", aggregates nothing: it is the stacked individual forest of Ta
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.forecast.hierarchy import Hierarchy
-from halfseen.forecast.online.rules import expert_weights, mixed
-from halfseen.forecast.thesis.corrections import QUANTILES
+from halfseen.forecast.aggregation.rules import expert_weights, mixed
+from halfseen.forecast.models.thesis.corrections import QUANTILES
+from halfseen.forecast.series.hierarchy import Hierarchy
 
 SCHEMES = ("scaled", "unscaled", "disaggregated", "vectorial", "median")
 _MEDIAN = 1 + QUANTILES.index(0.5)  # after the additive model, among the individual forests

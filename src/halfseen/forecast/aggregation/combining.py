@@ -9,9 +9,9 @@ import polars as pl
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
+from halfseen.forecast.aggregation.rules import expert_weights, mixed, pinball
 from halfseen.forecast.io.advice import read_advice
 from halfseen.forecast.io.layout import Names, table_with_index
-from halfseen.forecast.online.rules import expert_weights, mixed, pinball
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import polars as pl
 
 from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.hierarchy import TOTAL
-from halfseen.forecast.rolling import Run
+from halfseen.forecast.backtest.rolling import Run
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.filters import interpolated
+from halfseen.forecast.series.hierarchy import TOTAL
 from halfseen.tables.table import fold
 
 _VALUES = ("forecast", "q05", "q95", "actual")

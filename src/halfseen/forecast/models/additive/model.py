@@ -12,9 +12,9 @@ from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
-from halfseen.forecast.additive.design import Design
-from halfseen.forecast.additive.fitting import Target, fit_groups
-from halfseen.forecast.additive.formula import Term, parse_formula
+from halfseen.forecast.models.additive.design import DesignMatrix
+from halfseen.forecast.models.additive.fitting import Target, fit_groups
+from halfseen.forecast.models.additive.formula import Term, parse_formula
 from halfseen.tables import Table, as_table
 
 
@@ -50,7 +50,7 @@ class AdditiveModel(Estimator):
             raise InputError(f"{data.name}: a model has {fewest} complete rows, and needs {least}.")
         training = {key: values[complete] for key, values in columns.items()}
         with serial_blas():
-            design = Design.learn(terms, training, self.periods or {}, self.shrink)
+            design = DesignMatrix.learn(terms, training, self.periods or {}, self.shrink)
             self.fit_ = fit_groups(design, columns, [Target(outcome)], groups)[0]
         self.target_, self.groups_, self.terms_ = name, levels, design.names
         self.edf_ = dict(zip(design.names, self.fit_.freedom.mean(axis=0).tolist(), strict=True))

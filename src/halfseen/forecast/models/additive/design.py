@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.additive.formula import Margin, Term, completed
-from halfseen.forecast.additive.splines import make_spline, place_breaks
+from halfseen.forecast.models.additive.formula import Margin, Term, completed
+from halfseen.forecast.models.additive.splines import make_spline, place_breaks
 
 Columns = Mapping[str, NDArray[Any]]
 Periods = Mapping[str, tuple[float, float]]
@@ -58,7 +58,7 @@ class Block:
         return np.vstack([rows, free]) if shrink and free.any() else rows
 
 
-class Design:
+class DesignMatrix:
     """The model matrix of a list of terms. With `shrink`, even straight lines are penalised."""
 
     def __init__(self, blocks: list[Block], shrink: bool) -> None:

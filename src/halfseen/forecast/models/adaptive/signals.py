@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.forecast.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.models.terms import YEAR_DAYS
 from halfseen.forecast.series.filters import smoothed, trailing_mean
 from halfseen.forecast.series.zone import Lags, Zone
-from halfseen.forecast.terms import YEAR_DAYS
 
 _FADING = 0.5  # each missing day moves the last surprise this far towards the slow mean
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter
 from numpy.typing import NDArray
 
-from halfseen.forecast.aggregation_report import legend_above, stack_weights
-from halfseen.forecast.effects_report import effect_charts
-from halfseen.forecast.hierarchy import TOTAL
-from halfseen.forecast.result import Forecast
+from halfseen.forecast.aggregation.report import legend_above, stack_weights
+from halfseen.forecast.backtest.effects_report import effect_charts
+from halfseen.forecast.backtest.result import Forecast
+from halfseen.forecast.series.hierarchy import TOTAL
 from halfseen.report.charts import COLOURS, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell

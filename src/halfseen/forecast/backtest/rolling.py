@@ -6,10 +6,10 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Singles
 from halfseen.core.parallel import serial_blas
-from halfseen.forecast.engine import Engine
-from halfseen.forecast.online.intervals import error_bounds, error_sizes
-from halfseen.forecast.plan import Plan
+from halfseen.forecast.backtest.intervals import error_bounds, error_sizes
+from halfseen.forecast.models.engine import Engine
 from halfseen.forecast.series.panel import Panel
+from halfseen.forecast.series.plan import Plan
 from halfseen.forecast.series.zone import Zone
 
 

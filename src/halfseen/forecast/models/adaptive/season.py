@@ -7,10 +7,10 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import run_tasks
-from halfseen.forecast.adaptive.baseline import Baseline, Usual
-from halfseen.forecast.adaptive.experts import Examples, ZoneWork
-from halfseen.forecast.adaptive.network import BATCH, MEMBERS, Network
-from halfseen.forecast.adaptive.signals import imagined_changes
+from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.models.adaptive.experts import Examples, ZoneWork
+from halfseen.forecast.models.adaptive.network import BATCH, MEMBERS, Network
+from halfseen.forecast.models.adaptive.signals import imagined_changes
 from halfseen.forecast.series.zone import Zone
 
 _OLD_EXAMPLES = 120_000

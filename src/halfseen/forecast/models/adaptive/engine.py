@@ -9,15 +9,15 @@ import numpy as np
 from halfseen.core.arrays import Floats
 from halfseen.core.notes import track
 from halfseen.core.parallel import run_tasks
-from halfseen.forecast.adaptive.baseline import Baseline, Usual
-from halfseen.forecast.adaptive.experts import EXPERTS, prior_weights
-from halfseen.forecast.adaptive.network import Network
-from halfseen.forecast.adaptive.season import Season, Span
-from halfseen.forecast.engine import Mix, Rolled, ZoneModel
-from halfseen.forecast.online.blend import blend_weights
-from halfseen.forecast.online.rules import mixed
-from halfseen.forecast.plan import Plan
+from halfseen.forecast.aggregation.blend import blend_weights
+from halfseen.forecast.aggregation.rules import mixed
+from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.models.adaptive.experts import EXPERTS, prior_weights
+from halfseen.forecast.models.adaptive.network import Network
+from halfseen.forecast.models.adaptive.season import Season, Span
+from halfseen.forecast.models.engine import Mix, Rolled, ZoneModel
 from halfseen.forecast.series.filters import smoothed
+from halfseen.forecast.series.plan import Plan
 from halfseen.forecast.series.zone import Zone
 
 _SEASON_WEEKS = 8

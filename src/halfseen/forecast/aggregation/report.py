@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats
-from halfseen.forecast.aggregation import Aggregation
+from halfseen.forecast.aggregation.combining import Aggregation
 from halfseen.report.charts import COLOURS, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell

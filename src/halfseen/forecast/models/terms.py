@@ -8,8 +8,8 @@ import numpy as np
 
 from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.additive.design import MAX_COEFFICIENTS, Design
-from halfseen.forecast.additive.formula import Margin, Term, parse_formula
+from halfseen.forecast.models.additive.design import MAX_COEFFICIENTS, DesignMatrix
+from halfseen.forecast.models.additive.formula import Margin, Term, parse_formula
 from halfseen.forecast.series.zone import Zone
 from halfseen.tables.table import fold
 
@@ -64,7 +64,7 @@ def thesis_terms(zone: Zone, days: int) -> list[str]:
     return [*terms, "holiday + after_holiday"] if zone.derived["holiday"].any() else terms
 
 
-def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> Design:
+def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> DesignMatrix:
     """The design of a zone's model, for these training rows."""
     days = len(np.unique(zone.timing.axis.day[rows]))
     # A table that leaves out some weeks of each year still spans its years.
@@ -87,7 +87,9 @@ def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> De
         for term in terms
         for name in term.variables
     }
-    return Design.learn(terms, columns, {"toy": (0, 1)}, shrink=not thesis or days < YEAR_DAYS)
+    return DesignMatrix.learn(
+        terms, columns, {"toy": (0, 1)}, shrink=not thesis or days < YEAR_DAYS
+    )
 
 
 def _in_columns(term: Term, zone: Zone) -> list[Term]:

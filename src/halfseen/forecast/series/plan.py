@@ -8,10 +8,10 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.hierarchy import Hierarchy
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons
 from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.zone import Timing, Zone
 from halfseen.tables.times import DAY

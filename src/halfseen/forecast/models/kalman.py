@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.forecast.online.stream import checked_rows
+from halfseen.forecast.aggregation.stream import checked_rows
 
 
 def kalman_forecasts(

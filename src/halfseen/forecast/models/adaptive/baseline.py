@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from halfseen.core.arrays import Floats
-from halfseen.forecast.additive.fitting import AdditiveFit, Target, fit_groups, nearest
+from halfseen.forecast.models.additive.fitting import AdditiveFit, Target, fit_groups, nearest
+from halfseen.forecast.models.terms import YEAR_DAYS, zone_design
 from halfseen.forecast.series.zone import Zone
-from halfseen.forecast.terms import YEAR_DAYS, zone_design
 
 _DAILY_CORRELATION = 0.5  # of the errors; allowing for it keeps a passing shift out of the effects
 _HALF_LIFE_DAYS = 730  # of a day's weight in the second model

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from halfseen.core.arrays import Floats, Singles
-from halfseen.forecast.additive.fitting import AdditiveFit
-from halfseen.forecast.plan import Plan
+from halfseen.forecast.models.additive.fitting import AdditiveFit
+from halfseen.forecast.series.plan import Plan
 from halfseen.forecast.series.zone import Zone
 
 

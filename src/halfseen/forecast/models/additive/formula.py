@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from halfseen.core.errors import InputError
-from halfseen.forecast.additive.splines import BASES
+from halfseen.forecast.models.additive.splines import BASES
 
 MAX_LENGTH = 10_000
 MAX_KNOTS = 200

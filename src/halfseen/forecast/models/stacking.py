@@ -10,10 +10,10 @@ import polars as pl
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
-from halfseen.forecast.additive.model import AdditiveModel
 from halfseen.forecast.forests import explain
 from halfseen.forecast.forests.forest import QuantileForest
 from halfseen.forecast.io.layout import Names, split_names
+from halfseen.forecast.models.additive.model import AdditiveModel
 from halfseen.tables import Table, as_table
 
 _MOST_ROWS_EXPLAINED = 2000

@@ -8,12 +8,12 @@ import numpy as np
 
 from halfseen.core.arrays import Floats
 from halfseen.core.parallel import run_tasks
-from halfseen.forecast.engine import Mix, Rolled, ZoneModel
-from halfseen.forecast.plan import Plan
+from halfseen.forecast.models.engine import Mix, Rolled, ZoneModel
+from halfseen.forecast.models.thesis.corrections import Corrections, forest_names
+from halfseen.forecast.models.thesis.models import Explained, explain_zones, fit_zone, slot_means
+from halfseen.forecast.models.thesis.schemes import aggregate_zones
+from halfseen.forecast.series.plan import Plan
 from halfseen.forecast.series.zone import Zone
-from halfseen.forecast.thesis.corrections import Corrections, forest_names
-from halfseen.forecast.thesis.models import Explained, explain_zones, fit_zone, slot_means
-from halfseen.forecast.thesis.schemes import aggregate_zones
 
 _DAYS_A_TASK = 28
 

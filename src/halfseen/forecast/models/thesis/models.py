@@ -8,11 +8,11 @@ import numpy as np
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_tasks
-from halfseen.forecast.additive.fitting import Target, fit_groups
-from halfseen.forecast.engine import ZoneModel
+from halfseen.forecast.models.additive.fitting import Target, fit_groups
+from halfseen.forecast.models.engine import ZoneModel
+from halfseen.forecast.models.terms import zone_design
 from halfseen.forecast.series.filters import smoothed
 from halfseen.forecast.series.zone import Zone
-from halfseen.forecast.terms import zone_design
 
 _FEWEST_DAYS = 5
 

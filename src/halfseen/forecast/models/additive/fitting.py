@@ -8,8 +8,13 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.forecast.additive.design import Columns, Design
-from halfseen.forecast.additive.reml import Moments, choose_smoothing, degrees_of_freedom, solve
+from halfseen.forecast.models.additive.design import Columns, DesignMatrix
+from halfseen.forecast.models.additive.reml import (
+    Moments,
+    choose_smoothing,
+    degrees_of_freedom,
+    solve,
+)
 
 Groups = Sequence[Ints]
 
@@ -20,7 +25,7 @@ _ROWS_AT_ONCE = 4096
 class AdditiveFit:
     """Each array has a row for each group. Effects average zero over the training rows."""
 
-    design: Design
+    design: DesignMatrix
     coefficients: Floats
     intercepts: Floats
     offsets: Floats
@@ -28,7 +33,7 @@ class AdditiveFit:
     freedom: Floats
 
     @classmethod
-    def blank(cls, design: Design, groups: int, penalties: int) -> Self:
+    def blank(cls, design: DesignMatrix, groups: int, penalties: int) -> Self:
         widths = (len(design.names), penalties, len(design.names))
         first = np.zeros((groups, design.width)), np.full(groups, np.nan)
         return cls(design, *first, *(np.zeros((groups, width)) for width in widths))
@@ -55,7 +60,7 @@ class Target(NamedTuple):
 
 
 def fit_groups(
-    design: Design,
+    design: DesignMatrix,
     columns: Columns,
     targets: Sequence[Target],
     groups: Groups,
@@ -138,5 +143,5 @@ def _without_intercept(products: Floats, rows: int) -> tuple[Moments, Floats]:
     return Moments(rest[:-1, :-1], rest[:-1, -1], rest[-1, -1], rows), shift
 
 
-def _by_term(design: Design, values: Floats) -> Floats:
+def _by_term(design: DesignMatrix, values: Floats) -> Floats:
     return np.array([values[span].sum() for span in design.spans])

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from halfseen.forecast.result import Forecast
+from halfseen.forecast.backtest.result import Forecast
 from halfseen.report.charts import Chart
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]

@@ -5,7 +5,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.online.stream import checked_rows
+from halfseen.forecast.aggregation.stream import checked_rows
 
 RULES = ("mlpoly", "boa", "ewa")
 LOSSES = ("square", "pinball")

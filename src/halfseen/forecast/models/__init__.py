@@ -1,0 +1,1 @@
+"""The models that forecast a load, and the methods that put them together."""

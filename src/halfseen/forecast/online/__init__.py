@@ -1,1 +1,0 @@
-"""Learners that take one observation at a time: aggregation rules and Kalman filters."""
