@@ -32,11 +32,6 @@ from .linear.ids import FairIDS as FairIDS
 from .linear.phased import PhasedElimination as PhasedElimination
 from .linear.ridge import OFUL as OFUL
 from .linear.ridge import LinearThompson as LinearThompson
-from .lower_bounds import lai_robbins as lai_robbins
-from .lower_bounds import linear_lower_bound as linear_lower_bound
-from .monitoring import Observability as Observability
-from .monitoring import matrix_observability as matrix_observability
-from .monitoring import observability as observability
 from .policy import Policy as Policy
 from .pool.ucbf import UCBF as UCBF
 from .pool.ucbf import PoolKLUCB as PoolKLUCB
@@ -60,3 +55,8 @@ from .simulation.run import simulate as simulate
 from .simulation.run import trace as trace
 from .simulation.spec import read_spec as read_spec
 from .simulation.spec import run_spec as run_spec
+from .theory.lower_bounds import lai_robbins as lai_robbins
+from .theory.lower_bounds import linear_lower_bound as linear_lower_bound
+from .theory.monitoring import Observability as Observability
+from .theory.monitoring import matrix_observability as matrix_observability
+from .theory.monitoring import observability as observability

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.linear.bias import group_signs
+from halfseen.bandits.designs.groups import group_signs
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note

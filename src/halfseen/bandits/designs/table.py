@@ -9,6 +9,7 @@ import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.designs.columns import Candidates, complete, read_actions
+from halfseen.bandits.designs.groups import bias_direction
 from halfseen.bandits.designs.optimal import (
     Design,
     c_optimal,
@@ -16,7 +17,6 @@ from halfseen.bandits.designs.optimal import (
     g_optimal,
 )
 from halfseen.bandits.designs.span import Span
-from halfseen.bandits.linear.bias import bias_direction
 from halfseen.bandits.pool.columns import Names, named_columns
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing

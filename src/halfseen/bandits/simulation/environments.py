@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
 from halfseen.bandits.arms.continuum import GRID
+from halfseen.bandits.designs.groups import group_signs
 from halfseen.bandits.divergence import BERNOULLI, FAMILIES, GAUSSIAN, POISSON, RANGES, family_code
-from halfseen.bandits.linear.bias import group_signs
 from halfseen.bandits.pool.ucbf import MAX_ITEMS
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError

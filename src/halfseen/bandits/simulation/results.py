@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from halfseen.bandits.lower_bounds import lai_robbins, linear_lower_bound
 from halfseen.bandits.simulation.environments import Arms, Biased, Environment, Linear
 from halfseen.bandits.simulation.loop import Feedback
+from halfseen.bandits.theory.lower_bounds import lai_robbins, linear_lower_bound
 from halfseen.core.arrays import Floats, Ints
 
 _MOST_BOUND_WORK = 2_000_000  # problems × actions × features²

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
+from halfseen.bandits.designs.groups import group_signs
 from halfseen.bandits.designs.span import Span
 from halfseen.bandits.divergence import kl_divergence
-from halfseen.bandits.linear.bias import group_signs
 from halfseen.core.arrays import Floats
 
 _TIE = 1e-12
