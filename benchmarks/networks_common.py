@@ -10,6 +10,7 @@ import numpy as np
 
 import halfseen as hs
 from halfseen.networks.designs import Dyad
+from halfseen.networks.graph import sparse
 
 
 def run_parts(description, parts):
@@ -79,6 +80,6 @@ def command(*arguments):
 
 
 def write_edges(graph, path):
-    i, j, _ = hs.networks.sparse.entries(graph.links, graph.directed)
+    i, j, _ = sparse.entries(graph.links, graph.directed)
     graph.names.pairs_frame(i, j).write_csv(path)
     return path
