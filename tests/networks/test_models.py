@@ -1,9 +1,14 @@
 """One contract for every network model."""
 
+import json
+
 import numpy as np
 import pytest
 from networks_support import KINDS, planted
 from sklearn.base import clone
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 import halfseen as hs
 from halfseen.networks import designs
@@ -38,3 +43,22 @@ def test_contract(name, kind):
     assert model.predict_proba([]).shape == (0,)
     with pytest.raises(hs.InputError, match="row 2: the network has no node '900'"):
         model.predict_proba([(0, 1), (900, 1)])
+
+
+@pytest.mark.parametrize("name", ["constant", "sbm"])
+def test_a_model_summarises_plots_and_reports_itself(name, tmp_path):
+    model = make_model(name).fit(planted(sampling=designs.Dyad(0.7), n=40).graph)
+    assert json.loads(json.dumps(model.summary))["nodes"] == 40
+    assert model.plot().axes and "<table" in model._repr_html_()
+    assert "<svg" in model.report(tmp_path / "report.html").read_text()
+
+
+def test_scikit_learn_can_cross_validate_a_model_on_tested_pairs():
+    graph = planted(n=60).graph
+    i, j = graph.observed.members()
+    pairs, is_link = np.column_stack([i, j]), graph.has_link(i, j)
+    pipeline = make_pipeline(hs.BlockModel(k=3))
+    scores = cross_val_score(pipeline, pairs, is_link, cv=KFold(3, shuffle=True, random_state=0))
+    assert scores.min() > 1.5 * graph.density
+    check_is_fitted(pipeline.fit(graph))
+    assert pipeline.predict_proba([(0, 1)]).shape == (1,)

@@ -1,6 +1,7 @@
 """What every network model does once fitted: give probabilities, and rank the missing links."""
 
-from abc import ABC, abstractmethod
+import json
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,14 +12,22 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.notes import note_once
+from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
+from halfseen.core.storage import to_json
 from halfseen.networks import ranking
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.io.pair_lists import locate_pairs
+from halfseen.networks.io.partial_graph import PartialGraph
+from halfseen.networks.model_report import likeliest_links_page
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
 MAX_RESULT_ROWS = 50_000_000
 SCORE_ALL_BELOW = 1_000_000
+_LINKS_IN_REPORT = 100
 
 
 def capped(rate: Floats) -> Floats:
@@ -37,17 +46,44 @@ def missing_chance(odds: Floats) -> Floats:
 
 
 @dataclass(kw_only=True, eq=False)
-class NetworkModel(Estimator, ABC):
-    """missing_rate: for a plain edge list, the share of all links taken to be missing from it."""
+class NetworkModel(Estimator, Reportable):
+    """The base of every network model. A subclass writes `_fit`, `_probabilities` and `_search`.
+
+    It may also add to the summary in `facts`, and lay out a report of its own in `_page`.
+
+    Parameters
+    ----------
+    missing_rate : float
+        For a plain edge list, the share of all links taken to be missing from it. It sets the
+        level of the probabilities, and doesn't change their order.
+    random_state : int or None
+        The same seed gives the same fit. None draws a new one each time.
+    """
 
     missing_rate: float = 0.1
     random_state: int | None = 0
 
-    def fit(self, graph: Graph) -> Self:
+    def fit(self, graph: Any, y: Any = None) -> Self:
+        """Fit the model to a network.
+
+        Parameters
+        ----------
+        graph : PartialGraph or array of shape (m, 2)
+            The network. With `y`, it is the tested pairs of an undirected network, by name.
+        y : array of shape (m,), optional
+            1 for each of those pairs that is a link, and 0 for the others. This is the form that
+            scikit-learn's `cross_val_score` and `GridSearchCV` use.
+
+        Returns
+        -------
+        self
+        """
         if not isinstance(graph, Graph):
-            raise InputError(
-                f"fit takes a PartialGraph, not {type(graph).__name__}. See read_graph."
-            )
+            if y is None:
+                raise InputError(
+                    f"fit takes a PartialGraph, not {type(graph).__name__}. See read_graph."
+                )
+            graph = PartialGraph.from_edges(_tested_pairs(graph, y), unlisted="unobserved")
         if not 0 < self.missing_rate < 1:
             raise InputError(f"The missing rate must lie between 0 and 1, not {self.missing_rate}.")
         graph.require_links()
@@ -59,16 +95,60 @@ class NetworkModel(Estimator, ABC):
         )
         with serial_blas():
             self._fit(graph, int(seed))
-        self.graph_ = graph
+        self.graph_: Graph = graph
         return self
 
     def predict_proba(self, pairs: Any) -> Floats:
-        """The probability of a link at each pair: an (m, 2) array of names, a frame or a file."""
+        """Give the probability of a link at each pair.
+
+        Parameters
+        ----------
+        pairs : array of shape (m, 2), data frame or path
+            Pairs of node names.
+
+        Returns
+        -------
+        numpy.ndarray of shape (m,)
+        """
         self._require_fitted()
         return self.probabilities(*locate_pairs(self.graph_, pairs))
 
+    def score(self, pairs: Any, y: Any) -> float:
+        """Measure the average precision on tested pairs, as scikit-learn's searches ask for.
+
+        Parameters
+        ----------
+        pairs : array of shape (m, 2) or data frame
+            Pairs of node names. A pair with a node that the model never saw gets its density.
+        y : array of shape (m,)
+            1 for each pair that is a link, and 0 for the others.
+
+        Returns
+        -------
+        float
+        """
+        from sklearn.metrics import average_precision_score
+
+        self._require_fitted()
+        tested, names = _tested_pairs(pairs, y), self.graph_.names
+        i, j = names.find(tested["source"]), names.find(tested["target"], as_target=True)
+        known = (i >= 0) & (j >= 0)
+        probability = np.full(len(i), self.graph_.density)
+        probability[known] = self.probabilities(i[known], j[known])
+        return float(average_precision_score(tested["link"], probability))
+
     def probabilities(self, i: Ints, j: Ints) -> Floats:
-        """The same for node positions. A node with itself, or with its own side, gets 0."""
+        """Give the probability of a link at pairs of node positions.
+
+        Parameters
+        ----------
+        i, j : arrays of int
+            Positions in `graph_.nodes`. A node with itself, or with its own side, gets 0.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         graph = self.graph_
         if not graph.directed:
             i, j = np.minimum(i, j), np.maximum(i, j)
@@ -79,20 +159,56 @@ class NetworkModel(Estimator, ABC):
         return found
 
     def top(self, n: int | None = 100, per_node: int | None = None) -> pl.DataFrame:
-        """The n likeliest missing links: `source, target, probability`, best first.
+        """List the likeliest missing links, best first.
 
-        With `per_node`, only pairs that are among that many best of one of their ends (of their
-        source, if directed); pass n=None for all of those.
+        Parameters
+        ----------
+        n : int or None
+            How many links to give. None sets no limit.
+        per_node : int, optional
+            Keep only pairs that are among this many best of one of their ends, or of their source
+            if the network is directed.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns are `source`, `target` and `probability`.
         """
         i, j, probability = self.best_pairs(n, per_node)
         return self.graph_.oriented_frame(i, j).with_columns(probability=probability)
 
     def facts(self) -> dict[str, Any]:
-        """What the summary says of the fit."""
+        """Give the part of the summary that is about the fit, and not about the network.
+
+        Returns
+        -------
+        dict
+        """
         return {}
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The key facts of the network and of the fit, as a dict of plain values."""
+        self._require_fitted()
+        plain: dict[str, Any] = json.loads(to_json(self.graph_.facts() | self.facts()))
+        return plain
+
+    def _page(self) -> Page:
+        self._require_fitted()
+        return likeliest_links_page(self.graph_, type(self).__name__, self.top(_LINKS_IN_REPORT))
+
     def best_pairs(self, n: int | None, per_node: int | None = None) -> tuple[Ints, Ints, Floats]:
-        """`top`, as node positions and probabilities."""
+        """Give the rows of `top` as node positions.
+
+        Parameters
+        ----------
+        n, per_node : int or None
+            As for `top`.
+
+        Returns
+        -------
+        i, j, probability : numpy.ndarray
+        """
         self._require_fitted()
         graph, pairs = self.graph_, self.graph_.candidates
         if any(value is not None and value < 1 for value in (n, per_node)):
@@ -122,8 +238,8 @@ class NetworkModel(Estimator, ABC):
         if (learned := graph.for_learning()) is not graph:
             note_once(
                 "Most listed pairs are links and most pairs are unlisted, so this is taken as a "
-                "list of known links, not a sample of pairs. If it is one, say --sampling dyad "
-                "to links or blocks."
+                "list of known links, not a sample of pairs. If it is one, say "
+                f"{option('sampling', 'dyad')}."
             )
         return learned
 
@@ -151,3 +267,14 @@ class NetworkModel(Estimator, ABC):
         """From the chance that a link is in a plain edge list, that of one which is not in it."""
         odds = recorded / np.maximum(1 - recorded, 1e-9)
         return missing_chance(odds * self.missing_rate / (1 - self.missing_rate))
+
+
+def _tested_pairs(pairs: Any, is_link: Any) -> pl.DataFrame:
+    """scikit-learn's X and y as a table of `source, target, link`."""
+    ends, link = np.asarray(pairs, object), np.asarray(is_link)
+    if ends.shape != (len(link), 2) or not np.isin(link, (0, 1)).all():
+        raise InputError("Give the pairs as two columns of names, and a 1 or a 0 for each in y.")
+    names = names_from(ends.T.ravel())
+    return pl.DataFrame(
+        {"source": names[: len(link)], "target": names[len(link) :], "link": link.astype(int)}
+    )
