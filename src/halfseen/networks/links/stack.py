@@ -7,11 +7,12 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import over_ranges, run_tasks
-from halfseen.learning import mlp as network
+from halfseen.learning.mlp import Network, Shape
 from halfseen.learning.regression import regress
 from halfseen.networks.graph import sparse
 
 _MEMBERS = 4
+_BATCH = 256
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 450, 3000
 _MOST_EPOCHS = 30
 _RATE, _DECAY = 0.011, 0.15
@@ -27,7 +28,7 @@ class Stack:
     spread: Floats
     low: Floats
     high: Floats
-    members: Floats
+    members: list[Network]
     intercept: float
     blend: Floats  # of the networks' mean, then of the simple models
     bend: tuple[Floats, Floats]  # corners of the rising line from blended to final log odds
@@ -51,7 +52,7 @@ class Stack:
         odds = (is_link.sum() + 0.5) / (np.exp(offset) @ (1 - is_link) + 0.5)
         left_out = rng.permutation(len(x)) % _MEMBERS
         task = partial(_member, x, is_link, offset + np.log(odds), left_out, seed)
-        members = np.array(run_tasks(task, range(_MEMBERS), "Training"))
+        members = run_tasks(task, range(_MEMBERS), "Training")
         scores = np.empty(len(x))
         for at in range(_MEMBERS):
             scores[left_out == at] = _mean_output(members[at : at + 1], x[left_out == at])
@@ -103,23 +104,21 @@ def _inputs(columns: Floats, mean: Floats, spread: Floats, low: Floats, high: Fl
     return sparse.transposed(x)
 
 
-def _mean_output(members: Floats, x: Floats) -> Floats:
-    out = np.zeros(len(x), np.float32)
-    network.predict(members, x, out)
-    return out
+def _mean_output(members: list[Network], x: Floats) -> Floats:
+    return np.asarray(np.mean([member.predict(x) for member in members], axis=0))
 
 
 def _member(
     x: Floats, is_link: Floats, offset: Floats, left_out: Ints, seed: int, at: int
-) -> Floats:
+) -> Network:
     rng, rows = np.random.default_rng([seed, at]), np.flatnonzero(left_out != at)
-    flat = network.initial(x.shape[1], rng)
-    if len(rows):
-        steps = int(np.clip(_EPOCHS * len(rows) / network.BATCH, _FEWEST_STEPS, _MOST_STEPS))
-        steps = min(steps, 1 + _MOST_EPOCHS * len(rows) // network.BATCH)
-        epochs = rng.permuted(np.tile(rows, (1 + steps * network.BATCH // len(rows), 1)), axis=1)
-        batches = epochs.ravel()[: steps * network.BATCH].reshape(steps, -1)
-        network.train(
-            flat, x, is_link.astype(np.float32), offset.astype(np.float32), batches, _RATE, _DECAY
-        )
-    return flat
+    network = Network.initial(Shape(x.shape[1], 64, 16), rng, output_scale=0.3)
+    if not len(rows):
+        return network
+    steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    steps = min(steps, 1 + _MOST_EPOCHS * len(rows) // _BATCH)
+    epochs = rng.permuted(np.tile(rows, (1 + steps * _BATCH // len(rows), 1)), axis=1)
+    batches = epochs.ravel()[: steps * _BATCH].reshape(steps, -1)
+    step = np.arange(steps)
+    rates = _RATE * np.minimum((step + 1) / 20, 1 - step / steps)
+    return network.trained(x, is_link, batches, rates, _DECAY, "logistic", offset)
