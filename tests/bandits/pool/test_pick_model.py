@@ -5,10 +5,10 @@ import pytest
 
 from halfseen.bandits.pool.additive import fit_additive
 from halfseen.bandits.pool.basis import design_matrix
-from halfseen.bandits.pool.forest import fit_forest
 from halfseen.bandits.pool.levels import GAP, Features, code_numbers
 from halfseen.bandits.pool.model import fit_model
-from halfseen.bandits.pool.trees import CHILD, COLUMN, LOW, SPAN
+from halfseen.learning.trees.extra_trees import fit_extra_trees
+from halfseen.learning.trees.random_splits import CHILD, COLUMN, LOW, SPAN
 
 
 def features_of(x):
@@ -84,7 +84,9 @@ def test_the_forest_agrees_with_walking_its_trees_and_holds_rows_out():
     codes = rng.integers(9, size=(3, 600), dtype=np.uint16)
     noise = rng.normal(size=600)
     signal = 3.0 * ((codes[0] > 4) & (codes[1] != 2))
-    forest = fit_forest(codes, np.array([True, False, True]), signal + noise, np.ones(600), rng)
+    forest = fit_extra_trees(
+        codes, np.array([True, False, True]), signal + noise, np.ones(600), rng
+    )
 
     def walk(nodes, values, row):
         node = 0

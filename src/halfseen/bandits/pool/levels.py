@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-
-Codes = NDArray[np.uint16]
+from halfseen.learning.trees.random_splits import Codes as Codes
 
 GAP = 0
 MAX_CATEGORIES = 4096

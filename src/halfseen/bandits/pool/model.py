@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from halfseen.bandits.pool.additive import Additive, fit_additive
-from halfseen.bandits.pool.forest import Forest, fit_forest
 from halfseen.bandits.pool.levels import Codes, Features
 from halfseen.core.arrays import Floats, Ints
+from halfseen.learning.trees.extra_trees import ExtraTrees, fit_extra_trees
 
 MAX_TRAINING_ROWS = 100_000
 _MIN_HOPEFUL = 50_000
@@ -22,7 +22,7 @@ class Model:
     """One forest learns what the additive model got wrong; the other learns the target afresh."""
 
     additive: Additive
-    forests: tuple[Forest, Forest] | None
+    forests: tuple[ExtraTrees, ExtraTrees] | None
     weights: Floats
 
     def predict(self, codes: Codes, batch: int) -> tuple[Floats, Floats]:
@@ -71,8 +71,8 @@ def fit_model(
     expected = additive.mean(additive.held_out)
     errors, ones = target - expected, np.ones(len(rows))
     variance = expected * (1 - expected) + 1e-4 if binary else ones
-    corrector = fit_forest(codes, ordered, errors, variance, rng)
-    rival = fit_forest(codes, ordered, target, ones, rng)
+    corrector = fit_extra_trees(codes, ordered, errors, variance, rng)
+    rival = fit_extra_trees(codes, ordered, target, ones, rng)
     offers = [additive.mean(additive.held_out + corrector.held_out), rival.held_out]
     scale = np.sqrt(variance + 0.3 * variance.mean())
     weights = _stack((np.array(offers) - expected) / scale, errors / scale)

@@ -11,7 +11,7 @@ from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import over_ranges
-from halfseen.forecast.forests.trees import BINS, Bins, grow, summarise
+from halfseen.learning.trees.best_splits import BINS, Bins, grow, summarise
 
 MAX_TREE_ROWS = 400_000_000
 _LEAVES_AT_ONCE = 20_000_000

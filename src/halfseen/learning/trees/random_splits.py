@@ -6,18 +6,18 @@ A split asks whether a code lies in a range: a threshold for numbers, one level 
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import Codes
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import kernel
 
+Codes = NDArray[np.uint16]
 Nodes = NDArray[np.int32]
 Members = NDArray[np.uint32]
 
 MIN_LEAF = 5
 _MAX_DEPTH = 30
-_ATTEMPTS = 3
-_SHRINK = 5.0  # in rows of average weight
-_LEAST_GAIN = 1e-6
+_ATTEMPTS = 3  # rounds of random cuts inherited a node is given up as a leaf
+_SHRINKAGE = 5.0  # a node keeps its parent's value as firmly as this many average rows
+_LEAST_GAIN = 1e-6  # a smaller gain is rounding error
 # The fields of a node. Its children are CHILD and CHILD + 1; a leaf has none.
 COLUMN, LOW, SPAN, CHILD = range(4)
 
@@ -48,17 +48,18 @@ def grow_tree(
     by_row: Codes,
     columns: Ints,
     ordered: NDArray[np.bool_],
-    sums: Singles,
+    derivatives: Singles,
     rows: Members,
     lanes: int,
     seed: int,
     nodes: Nodes,
     values: Singles,
 ) -> None:
-    """Grow one tree. A node's value moves from its parent's as far as its weight allows.
+    """Grow one tree. A node's value moves from its parent's as far as its rows bear out.
 
     `by_row` is `codes[columns].T`. Each node tries one random cut in each of `lanes` neighbouring
-    columns of it, side by side, so that one vector instruction serves many cuts.
+    columns of it, side by side, so that one vector instruction serves many cuts. `derivatives` has
+    a row of gradients and a row of hessians.
     """
     spare = np.empty_like(rows)
     lows, spans = np.zeros(lanes, np.uint16), np.zeros(lanes, np.uint16)
@@ -67,12 +68,13 @@ def grow_tree(
     stack = [(0, 0, len(rows), 0)]
     while stack:
         node, start, stop, depth = stack.pop()
-        members, size, before = rows[start:stop], stop - start, values[node]
-        pull, weight = np.float32(0), np.float32(0)
+        members, size, inherited = rows[start:stop], stop - start, values[node]
+        gradient, hessian = np.float32(0), np.float32(0)
         for row in members:
-            pull += sums[0, row] - before * sums[1, row]
-            weight += sums[1, row]
-        values[node] += pull / (weight + _SHRINK * (depth > 0) + 1e-9)
+            gradient += derivatives[0, row] - inherited * derivatives[1, row]
+            hessian += derivatives[1, row]
+        shrinkage = _SHRINKAGE if depth else 0.0
+        values[node] += gradient / (hessian + shrinkage + 1e-9)
         if size < 2 * MIN_LEAF or depth == _MAX_DEPTH:
             continue
         for _ in range(_ATTEMPTS):
@@ -84,12 +86,16 @@ def grow_tree(
                 is_threshold = ordered[np.uint64(first + lane)] & (code > 0)
                 low = seed >> 8 & 1 if is_threshold else code  # gaps are 0: they join either side
                 lows[lane], spans[lane] = low, code - low
-            _sums_within(by_row, first, members, sums, before, lows, spans, inside)
+            _totals_within(by_row, first, members, derivatives, inherited, lows, spans, inside)
             for lane in range(lanes):
-                count, part, mass = inside[0, lane], inside[1, lane], inside[2, lane]
+                count, gradient_in, hessian_in = inside[0, lane], inside[1, lane], inside[2, lane]
                 one = np.float32(1)
-                surplus = part - pull * mass / weight
-                gain = surplus * surplus * (one / (mass + one) + one / (weight - mass + one))
+                surplus = gradient_in - gradient * hessian_in / hessian
+                gain = (
+                    surplus
+                    * surplus
+                    * (one / (hessian_in + one) + one / (hessian - hessian_in + one))
+                )
                 fits = (count >= np.float32(MIN_LEAF)) & (count <= np.float32(size - MIN_LEAF))
                 gains[lane] = gain if fits else np.float32(0)
             best, most = 0, np.float32(0)
@@ -109,44 +115,48 @@ def grow_tree(
 
 
 @kernel(fastmath=True)
-def _sums_within(
+def _totals_within(
     by_row: Codes,
     first: int,
     members: Members,
-    sums: Singles,
-    before: float,
+    derivatives: Singles,
+    inherited: float,
     lows: Codes,
     spans: Codes,
     inside: Singles,
 ) -> None:
-    """For each lane, the count, pull and weight of the members whose code is in its range."""
+    """For each lane, the count, gradient and hessian of the members whose code is in its range."""
     lanes = np.uint64(len(lows))
     for lane in range(lanes):
         inside[0, lane] = inside[1, lane] = inside[2, lane] = 0
-    # Four rows at a time, to load and store the sums less often. The last row may be repeated,
-    # with no weight.
+    # Four rows at a time, to load and store the totals less often. The last row may be repeated,
+    # counting for nothing.
     last = len(members) - 1
     for slot in range(0, len(members), 4):
-        a = _member(members, slot, last, sums, before)
-        b = _member(members, slot + 1, last, sums, before)
-        c = _member(members, slot + 2, last, sums, before)
-        d = _member(members, slot + 3, last, sums, before)
+        a = _member(members, slot, last, derivatives, inherited)
+        b = _member(members, slot + 1, last, derivatives, inherited)
+        c = _member(members, slot + 2, last, derivatives, inherited)
+        d = _member(members, slot + 3, last, derivatives, inherited)
         for lane in range(lanes):
             column, low, span = np.uint64(first) + lane, lows[lane], spans[lane]
-            count, pull, weight = inside[0, lane], inside[1, lane], inside[2, lane]
-            for row, presence, own_pull, own_weight in (a, b, c, d):
+            count, gradient, hessian = inside[0, lane], inside[1, lane], inside[2, lane]
+            for row, presence, row_gradient, row_hessian in (a, b, c, d):
                 if np.uint16(by_row[row, column] - low) <= span:
-                    count, pull, weight = count + presence, pull + own_pull, weight + own_weight
-            inside[0, lane], inside[1, lane], inside[2, lane] = count, pull, weight
+                    count, gradient, hessian = (
+                        count + presence,
+                        gradient + row_gradient,
+                        hessian + row_hessian,
+                    )
+            inside[0, lane], inside[1, lane], inside[2, lane] = count, gradient, hessian
 
 
 @kernel(fastmath=True, inline="always")
 def _member(
-    members: Members, slot: int, last: int, sums: Singles, before: float
+    members: Members, slot: int, last: int, derivatives: Singles, inherited: float
 ) -> tuple[int, np.float32, np.float32, np.float32]:
     row, presence = members[min(slot, last)], np.float32(slot <= last)
-    weight = presence * sums[1, row]
-    return row, presence, presence * sums[0, row] - before * weight, weight
+    hessian = presence * derivatives[1, row]
+    return row, presence, presence * derivatives[0, row] - inherited * hessian, hessian
 
 
 @kernel
