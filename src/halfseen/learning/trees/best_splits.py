@@ -8,8 +8,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import kernel, routine
 from halfseen.core.random import INCREMENT, mix
+from halfseen.learning.trees.partition import partition
 
 Bins = NDArray[np.uint8]
 Index = NDArray[np.int32]
@@ -17,25 +18,15 @@ Index = NDArray[np.int32]
 BINS = 256
 
 
-@kernel
-def _scramble(key: np.uint64) -> np.uint64:
+@routine
+def _next_key(key: np.uint64) -> np.uint64:
     return mix(key + INCREMENT)
 
 
-@kernel
+@routine
 def _below(key: np.uint64, bound: int) -> int:
+    """A whole number from 0 to `bound` - 1, from the upper half of a key."""
     return int(np.int64(((key >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
-
-
-@kernel
-def _partition(items: Index, start: int, stop: int, column: Bins, threshold: int) -> int:
-    middle = start
-    for i in range(start, stop):
-        item = items[i]
-        items[i] = items[middle]
-        items[middle] = item
-        middle += column[item] <= threshold
-    return middle
 
 
 @kernel(fastmath=True)
@@ -79,8 +70,8 @@ def grow(
     bins: Bins,
     target: Floats,
     queries: Bins,
-    tried: int,
-    smallest: int,
+    max_features: int,
+    min_node_size: int,
     keys: NDArray[np.uint64],
     draws: Bins,
     order: Index,
@@ -95,10 +86,10 @@ def grow(
     for tree in range(len(keys)):
         key, rows, drawn, used = keys[tree], order[tree], draws[tree], 0
         for i in range(size):
-            drawn[_below(_scramble(key + np.uint64(i)), size)] += 1
+            drawn[_below(_next_key(key + np.uint64(i)), size)] += 1
         for i in range(size):
             rows[used] = i
-            used += drawn[i] > 0
+            used += min(drawn[i], 1)  # a row that was not drawn is overwritten by the next
         for i in range(len(asked)):
             asked[i] = i
         stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, used, 0, len(asked)
@@ -112,11 +103,11 @@ def grow(
                 total += drawn[rows[i]] * target[rows[i]]
                 varies |= target[rows[i]] != target[rows[start]]
             best, variable, threshold = 0.0, -1, -1
-            if count > smallest and varies:
+            if count > min_node_size and varies:
                 for i in range(width):
                     variables[i] = i
-                for i in range(tried):
-                    key = _scramble(key)
+                for i in range(max_features):
+                    key = _next_key(key)
                     pick = i + _below(key, width - i)
                     candidate, variables[pick] = variables[pick], variables[i]
                     gain, place = _best_threshold(
@@ -134,13 +125,13 @@ def grow(
                 for i in range(first, last):
                     leaves[tree, asked[i], 0], leaves[tree, asked[i], 1] = start, stop
                 continue
-            middle = _partition(rows, start, stop, bins[variable], threshold)
-            split = _partition(asked, first, last, queries[variable], threshold)
+            middle = start + partition(rows[start:stop], bins[variable], 0, threshold)
+            split = first + partition(asked[first:last], queries[variable], 0, threshold)
             for side in range(2):
                 span = (middle, stop, split, last) if side else (start, middle, first, split)
                 if span[3] > span[2]:
                     stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = span
-                    stack_keys[depth] = _scramble(key + np.uint64(side + 1))
+                    stack_keys[depth] = _next_key(key + np.uint64(side + 1))
                     depth += 1
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import kernel
+from halfseen.learning.trees.partition import stable_partition
 
 Codes = NDArray[np.uint16]
 Nodes = NDArray[np.int32]
@@ -35,7 +36,8 @@ def add_tree(nodes: Nodes, values: Singles, codes: Codes, rows: Members, total: 
                 total[row] += values[node]
             continue
         low, span = nodes[node, LOW] + 0, nodes[node, SPAN] + 0
-        middle = start + _split(codes[nodes[node, COLUMN]], low, span, rows[start:stop], spare)
+        column = codes[nodes[node, COLUMN]]
+        middle = start + stable_partition(rows[start:stop], column, low, span, spare)
         if middle > start:
             stack.append((child, start, middle))
         if stop > middle:
@@ -104,7 +106,7 @@ def grow_tree(
                     best, most = lane, gains[lane]
             if most > _LEAST_GAIN:
                 column, low, span = columns[first + best], lows[best] + 0, spans[best] + 0
-                middle = start + _split(codes[column], low, span, members, spare)
+                middle = start + stable_partition(members, codes[column], low, span, spare)
                 nodes[node, COLUMN], nodes[node, LOW], nodes[node, SPAN] = column, low, span
                 nodes[node, CHILD] = used
                 values[used] = values[used + 1] = values[node]
@@ -157,21 +159,6 @@ def _member(
     row, presence = members[min(slot, last)], np.float32(slot <= last)
     hessian = presence * derivatives[1, row]
     return row, presence, presence * derivatives[0, row] - inherited * hessian, hessian
-
-
-@kernel
-def _split(column: NDArray[np.uint16], low: int, span: int, rows: Members, spare: Members) -> int:
-    """Move the rows whose code is in the range to the front, in order, and count them."""
-    inside, outside = np.uint64(0), np.uint64(0)
-    for row in rows:
-        within = np.uint64(np.uint64(column[row] - low) <= np.uint64(span))
-        rows[inside] = row
-        spare[outside] = row
-        inside += within
-        outside += np.uint64(1) - within
-    for slot in range(outside):
-        rows[inside + np.uint64(slot)] = spare[slot]
-    return int(np.int64(inside))
 
 
 @kernel(inline="always")
