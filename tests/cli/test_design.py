@@ -62,7 +62,7 @@ def test_features_short_of_rank_are_designed_in_their_span(cli):
     [
         ("x,y\n1,2\n3,\n4,5\n", [], "row 3: column 'y' is blank"),
         ("x,y\n1,2\n3,4o\n4,5\n", [], "row 3: '4o' in column 'y' is not a number"),
-        ("1,0\n0,1\n1,1\n", [], "no header"),
+        ("0,1\n1,0\n1,1\n", [], "--no-header"),
         ("n,x\na,1\nb,2\nTotal,3\n", [], "row 4 says 'Total'"),
         ("x,y\n", [], "no candidates"),
         ("name\na\nb\n", [], "no column of numbers"),

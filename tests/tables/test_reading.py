@@ -1,4 +1,3 @@
-import bz2
 import gzip
 from itertools import product
 from pathlib import Path
@@ -72,8 +71,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
         ('[{"a": 1}, {"a": 2}]', "looks like JSON"),
         ("<!DOCTYPE html><p>a, b", "looks like a web page"),
         ("digraph G {\n a -> b\n}", "looks like Graphviz"),
-        (bz2.compress(b"a\n1\n"), "looks like a bzip2"),
-        (b"PK\x03\x04 not a workbook", "not a readable workbook"),
+        (b"PK\x03\x04 not a workbook", "not a zip file"),
         (b"\x1f\x8b cut short", "Can't read"),
     ],
 )

@@ -30,12 +30,10 @@ def seconds(*parts):
         "%Y%m%dT%H%M%S",
         "%d/%m/%Y %H:%M",
         "%d.%m.%y %H:%M",
-        "%d.%m.%Y, %H.%M Uhr",
         "%m/%d/%Y %I:%M %p",
         "%m-%d-%y %I:%M:%S%p",
         "%y-%m-%d %H:%M",
         "%d-%b-%Y %Hh%M",
-        "%d%b%Y:%H:%M:%S",
         "%B %d, %Y %H:%M",
         "%a, %d %b %Y %H:%M:%S",
         "%A %d %B %Y at %H:%M",
@@ -65,7 +63,6 @@ def test_every_spelling_gives_the_same_times(layout):
         ("43983.5", (2020, 6, 1, 12), np.nan),
         ("2020-12-31 24:00", (2021, 1, 1), np.nan),
         ("2020-06-01 11:59:59.998", (2020, 6, 1, 12), np.nan),
-        ("1er août 2020", (2020, 8, 1), np.nan),
         ("3. März 2020", (2020, 3, 3), np.nan),
         ("20200601", (2020, 6, 1), np.nan),
         ("2020060113", (2020, 6, 1, 13), np.nan),
@@ -74,14 +71,9 @@ def test_every_spelling_gives_the_same_times(layout):
         ("1591012800.0", (2020, 6, 1, 12), 0),
         ("1591012800000000000", (2020, 6, 1, 12), 0),
         ("2020-06-01 １３:００", (2020, 6, 1, 13), np.nan),
-        ("2020年6月1日 12:00", (2020, 6, 1, 12), np.nan),
-        ("2020. 06. 13. 12:00", (2020, 6, 13, 12), np.nan),
-        ("13 de junio de 2020", (2020, 6, 13), np.nan),
         ("Sa, 13.06.2020 12:00", (2020, 6, 13, 12), np.nan),
         ("13/06/2020 12:30 a. m.", (2020, 6, 13, 0, 30), np.nan),
         ("2020-06-01 12:00:00,000 −04:00", (2020, 6, 1, 12), -4),
-        ("Mon Jun  1 12:00:00 UTC 2020", (2020, 6, 1, 12), 0),
-        ("Mon Jun 01 2020 12:00:00 GMT+0200 (Central European Summer Time)", (2020, 6, 1, 12), 2),
         ("2020-06-01T12:00Z/2020-06-01T13:00Z", (2020, 6, 1, 12), 0),
         ("2020-10-25T02:00+02:00 - 2020-10-25T02:00+01:00", (2020, 10, 25, 2), 2),
         ("2020-06", (2020, 6, 1), np.nan),
@@ -102,6 +94,27 @@ def test_the_end_of_an_interval_is_no_offset(minutes):
     assert set(np.diff(times.clock)) == {60 * minutes}
 
 
+@pytest.mark.parametrize(
+    ("text", "form", "offset"),
+    [
+        ("01JUN2020:12:00:00", "%d%b%Y:%H:%M:%S", np.nan),
+        ("1.6.2020, 12.00 Uhr", "%d.%m.%Y, %H.%M Uhr", np.nan),
+        ("1 de junio de 2020, 12h", "%d de %B de %Y, %Hh", np.nan),
+        ("2020年6月1日 12:00", "%Y年%m月%d日 %H:%M", np.nan),
+        ("2020-153 12", "%Y-%j %H", np.nan),
+        ("Mon Jun  1 12:00:00 +0530 2020", "%a %b %d %H:%M:%S %z %Y", 5.5),
+    ],
+)
+def test_an_odd_time_is_refused_with_the_option_that_reads_it(text, form, offset):
+    with pytest.raises(InputError, match="time_format="):
+        read(text)
+    times = read_times(as_table({"time": [text]}, time_format=form), "time")
+    assert times.clock[0] == seconds(2020, 6, 1, 12)
+    np.testing.assert_equal(times.offset[0], offset * 3600)
+    with pytest.raises(InputError, match=r"row 2.*doesn't fit"):
+        read_times(as_table({"time": [text, "soon"]}, time_format=form), "time")
+
+
 def test_date_and_clock_from_a_workbook():
     table = as_table({"day": ["2020-06-01 00:00:00"], "clock": ["1899-12-31 13:30:00"]})
     assert read_times(table, "day", "clock").clock[0] == seconds(2020, 6, 1, 13, 30)
@@ -116,7 +129,7 @@ def test_typed_columns():
 
 
 def test_day_and_month_are_never_guessed():
-    with pytest.raises(InputError, match=r"row 2.*can't be told apart.*--date-order"):
+    with pytest.raises(InputError, match=r"row 2.*can't be told apart.*date_order"):
         read("01/01/2020", "02/01/2020")
     assert read("02/01/2020", order="mdy").clock[0] == seconds(2020, 2, 1)
     assert read("2020-01-02", order="mdy").clock[0] == seconds(2020, 1, 2)

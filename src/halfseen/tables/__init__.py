@@ -1,8 +1,34 @@
-"""Files to typed tables and back: the only code that decodes users' tables or writes results."""
+"""Files to typed tables and back: the only code that decodes users' tables or writes results.
 
-from halfseen.tables.content import read_text
-from halfseen.tables.sources import as_table, read_table
-from halfseen.tables.table import Table
+Reading is one pass: unpack and decode (`source`), split into cells (`delimited`, `workbook`,
+`frames`), find the header and the row labels (`headers`), and type the columns (`columns`).
+"""
+
+from halfseen.tables.columns import Column, type_column, type_columns
+from halfseen.tables.grid import Grid
+from halfseen.tables.headers import Header, find_header, to_table
+from halfseen.tables.options import TableOptions
+from halfseen.tables.reading import as_table, read_grid, read_table
+from halfseen.tables.source import Source, unpack
+from halfseen.tables.table import Names, Table
 from halfseen.tables.write import csv_text, write_table
 
-__all__ = ["Table", "as_table", "csv_text", "read_table", "read_text", "write_table"]
+__all__ = [
+    "Column",
+    "Grid",
+    "Header",
+    "Names",
+    "Source",
+    "Table",
+    "TableOptions",
+    "as_table",
+    "csv_text",
+    "find_header",
+    "read_grid",
+    "read_table",
+    "to_table",
+    "type_column",
+    "type_columns",
+    "unpack",
+    "write_table",
+]

@@ -1,12 +1,18 @@
-"""What a cell's text means: a gap, a number, yes or no."""
+"""What a cell's text means: a gap, a number, yes or no, a category, a title."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
 
 import polars as pl
 
 MISSING = ["na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-", "--", "–", "—", "."]
 YES = ["1", "true", "t", "yes", "y", "oui", "ja", "si", "sí", "vrai", "wahr"]
 NO = ["0", "false", "f", "no", "n", "non", "nein", "faux", "falsch"]
+FORMULA_START = r"'*[=+\-@\t\r]"
 
-_FORMULA_START = r"'*[=+\-@\t\r]"
+_UNIT = r"^[-+−]?[\d.,]+( ?[\p{L}°][\p{L}°/]*)$"
+_WORD = r"(?i)^(no|\p{L}[^()\[\]=#\d]{2,}\d*)$"
 
 
 def is_missing(text: pl.Series) -> pl.Series:
@@ -23,21 +29,24 @@ def parse_numbers(text: pl.Series, comma_is_decimal: bool) -> tuple[pl.Series, i
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() == text.null_count() and not comma_is_decimal:
         return values, None
-    text = text.str.replace_all(r"\b[\s'’](\d{3})", "$1").str.replace_all(r"[$€£¥]\s?|\s$", "")
-    text = (
-        text.str.strip_chars()
-        .str.replace("−", "-")
-        .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]*\d)-$", "-$1$2")
-    )
-    scale = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
-    text = text.str.strip_suffix("%").str.strip_chars()
-    with_point = _with_marks(text, group=",", decimal=".")
-    with_comma = _with_marks(text, group=".", decimal=",")
+    with_point, with_comma = parse_both_ways(text)
     surplus = with_comma.count() - with_point.count()
     doubtful = (with_point != with_comma).fill_null(False) & (surplus == 0)
     use_comma = surplus > 0 or (surplus == 0 and comma_is_decimal)
-    values = (with_comma if use_comma else with_point) / scale
-    return values, doubtful.arg_max() if doubtful.any() else None
+    return with_comma if use_comma else with_point, doubtful.arg_max() if doubtful.any() else None
+
+
+def parse_both_ways(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The numbers if the decimal mark is a point, and if it is a comma."""
+    text = text.str.replace_all(r"\b[\s'’](\d{3})", "$1").str.replace_all(r"[$€£¥]\s?|\s$", "")
+    text = text.str.strip_chars().str.replace("−", "-")
+    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]*\d)-$", "-$1$2")
+    units = text.filter(text.str.contains(r"\d")).str.extract(_UNIT).unique()
+    if len(units) == 1 and units[0] and text.count() > 1:  # every number has the same unit
+        text = text.str.strip_suffix(units[0])
+    scale = text.str.ends_with("%").replace_strict({True: 100.0, False: 1.0}, default=1.0)
+    text = text.str.strip_suffix("%").str.strip_chars()
+    return _with_marks(text, ",", ".") / scale, _with_marks(text, ".", ",") / scale
 
 
 def decimal_mark(text: pl.Series) -> str:
@@ -63,11 +72,31 @@ def parse_flags(text: pl.Series) -> pl.Series:
     return words.replace_strict(meaning, default=None, return_dtype=pl.Float64)
 
 
-def shield_formulas(text: pl.Series) -> pl.Series:
-    """Put an apostrophe before text that a spreadsheet would run. Numbers need none."""
-    risky = text.str.contains(f"^{_FORMULA_START}") & ~text.str.contains(r"^[+-][\d.,]*$")
-    return text.zip_with(~risky.fill_null(False), "'" + text) if risky.any() else text
+def categories(words: pl.Series) -> pl.Series:
+    """Letter case is a slip, except among formulas (Co, CO) and genotypes (Aa, AA)."""
+    words = words.str.replace_all(r"\s+", " ").str.replace(r"(.)[. ]+$", "$1")
+    folded = words.str.to_lowercase()
+    is_word = words.str.contains(_WORD).fill_null(False)
+    is_mixed = words.str.contains(r"\p{Lu}") & words.str.contains(r"\p{Ll}")
+    return folded.zip_with(is_word, words) if (is_mixed & ~is_word).any() else folded
 
 
-def unshield_formulas(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(f"^'({_FORMULA_START})", "$1")
+def fold(title: str) -> str:
+    """A title reduced to what people mean by it."""
+    return re.sub(r"^# ?(?=.)|[\s_\-]+", "", title).casefold()
+
+
+def titled(columns: Sequence[pl.Series], titles: Sequence[str | None]) -> pl.DataFrame:
+    """The columns under these titles, made distinct and safe to pass to polars."""
+    seen: Counter[str] = Counter()
+    frame = {}
+    for number, (column, title) in enumerate(zip(columns, titles, strict=True), start=1):
+        title = title or f"column_{number}"
+        if re.fullmatch(r"(?s)\*|\^.*\$", title):
+            title += " "  # or polars would take the name for a pattern
+        while seen[title]:
+            seen[title] += 1
+            title = f"{title}_{seen[title]}"
+        seen[title] += 1
+        frame[title] = column
+    return pl.DataFrame(frame)

@@ -1,43 +1,169 @@
-"""Text to cells: quotes, and rows of unequal length."""
+"""Text to a grid: the separator, quotes, comments, and rows of unequal length."""
 
 import csv
 import io
 import re
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError
-from halfseen.tables.separators import WORD, with_separator
+from halfseen.core.notes import note, warn
+from halfseen.core.options import option
+from halfseen.tables.grid import Grid, stacked, tidied
+from halfseen.tables.source import Source
 
 MAX_COLUMNS = 50_000
+COMMENT = r"[#%](\s|[#%]|$)"  # "#tag" is a name
+_SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 2**20
-COMMENT = r"^[#%](\s|[#%]|$)"
 _ALWAYS_PADDED = 2**25  # cells, once short rows are filled out to the longest
+_MARKS = "\t;,|"  # the earlier, the less likely to be a part of cells
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}  # no text holds the last
+_QUOTED = r'"(?:[^"]|"")*"'
+_DECIMAL_COMMA = r"(?<![^\s;|])[-+−]?[\d.]+,\d+([eE][-+]?\d+)?%?(?![^\s;|])"
 
 
-def text_cells(text: str, path: str | Path, split_spaces: bool) -> tuple[pl.DataFrame, str]:
-    """The cells, and the separator between them."""
-    text, separator = with_separator(text)
-    if not separator:
-        return _spaced_cells(text, path, split_spaces), " "
-    try:
-        spaced_quotes = f'{separator} "' in text
-        body = _requoted(text, separator, path) if spaced_quotes else text
-        return _separated_cells(body, separator, path), separator
-    except pl.exceptions.ComputeError:
-        return _separated_cells(_requoted(text, separator, path), separator, path), separator
+def split_text(source: Source, sep: str | None, skip: int | None) -> Grid:
+    """The cells of a text, below its first `skip` lines."""
+    text = source.text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if re.search(r"```|\| ?:?---|---:? ?\||\n---", text[:_SAMPLE_CHARACTERS]):  # pasted Markdown
+        text = re.sub(r"(?m)^(```\w*|[|:+ ]*+---[-|:+ ]*+)[ \t]*$", "", text)
+    if declared := re.match(r"sep=(.)(?=\n)", text):  # Excel's own hint
+        sep, text = sep or declared[1], text[declared.end() :]
+    above, text = _preamble(text, skip or 0)
+    lines = _first_lines(text)
+    separator = _given(sep) if sep else _separator(list(lines.values()), source)
+    if len(above) > (skip or 0) and _holds_titles(above[-1], list(lines.values()), separator):
+        titles = above.pop()
+        text = f"{titles.lstrip('# ') if separator == ' ' else titles}\n{text}"
+        lines = _first_lines(text)
+    cells, lengths, comments = _split(text, separator, lines, source.name)
+    rows = np.arange(cells.height) + len(above) + 1
+    comments = [line for line in above if re.match(COMMENT, line)] + comments
+    lengths = {number + len(above): length for number, length in lengths.items()}
+    return _without_comments(tidied(Grid(cells, rows, source.name, separator, comments, lengths)))
 
 
-def _separated_cells(text: str, separator: str, path: str | Path) -> pl.DataFrame:
+def _preamble(text: str, skip: int) -> tuple[list[str], str]:
+    """The lines to skip, with the blank ones and comments that follow; and the rest."""
+    *above, text = f"{text}\n".split("\n", skip) if skip else [text]
+    top = re.match(rf"(?m)(?:[ \t]*\n|(?={COMMENT}).*\n?)*", text)
+    end = top.end() if top else 0
+    return above + text[:end].removesuffix("\n").split("\n") if end else above, text[end:]
+
+
+def _first_lines(text: str) -> dict[int, str]:
+    """The first rows that hold cells, by their numbers, with what stands in quotes left out."""
+    sample = text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
+    bare = re.sub(rf"(?<![^\s,;|]){_QUOTED}", '""', sample).split("\n")
+    rows = enumerate(bare, start=1)
+    filled = ((at, line) for at, line in rows if line.strip() and not re.match(COMMENT, line))
+    return dict(islice(filled, _SAMPLE_LINES))
+
+
+def _given(sep: str) -> str:
+    separator = _NAMED.get(sep, sep)
+    if len(separator.encode()) != 1 or separator in '"\n\r':
+        raise InputError(f"{option('sep')} is one character, or tab, space or none; not {sep!r}.")
+    return separator
+
+
+def _separator(lines: list[str], source: Source) -> str:
+    """The mark that most rows hold, and hold equally often. Failing that, spaces."""
+    marks = [mark for mark in _MARKS if 2 * sum(mark in line for line in lines) >= len(lines)]
+    if source.suffix in (".tsv", ".tab", ".sif") and any("\t" in line for line in lines):
+        return "\t" if "\t" in marks or not marks else marks[0]
+    body = lines[len(lines) // 3 :]  # a title above the table has punctuation of its own
+    marks = [mark for mark in marks if any(mark in line for line in body)]
+    are_spaced = all(len(line.split()) > 1 for line in body)
+    rest = [re.sub(_DECIMAL_COMMA, "", line) for line in lines]
+    are_decimal = not any(re.search(r",\S", line) for line in rest)
+    if are_decimal and not any("," in line for line in rest[-len(body) :]):
+        marks = [mark for mark in marks if mark != "," or (len(marks) == 1 and not are_spaced)]
+    if all(re.match(r"(\w+\|\S+\|\S+(\s+|$)){2}", line) for line in body):
+        marks = [mark for mark in marks if mark != "|"]  # names such as sp|P04637|P53_HUMAN
+    if len(marks) > 1 and all(re.search(r"[,;|]\t|\t[,;|]", line) for line in body):
+        marks = [mark for mark in marks if mark != "\t"]  # the tabs only line the columns up
+    steady = {mark: _usual(line.count(mark) for line in lines if mark in line)[1] for mark in marks}
+    best = [mark for mark in marks if steady[mark] == max(steady.values())]
+    if best[:2] == [";", ","]:
+        warn(f"{source.name}: split at semicolons. For commas, give {option('sep', ',')}.")
+    return best[0] if best else " "
+
+
+def _usual(counts: Iterable[int]) -> tuple[int, int]:
+    """The commonest count, and how often it comes."""
+    return Counter(counts).most_common(1)[0]
+
+
+def _holds_titles(comment: str, lines: list[str], separator: str) -> bool:
+    """Whether the comment just above the rows names their columns, as NumPy's and SNAP's do."""
+    if not lines or not comment.strip():
+        return False
+    if separator == " ":
+        titles = re.fullmatch(r"#( +[^\W\d][^\s:]*)+ *", comment)
+        are_numbers = not re.search(r"[a-df-zA-DF-Z]", lines[0])
+        return bool(titles) and are_numbers and len(comment.split()) == len(lines[0].split()) + 1
+    is_prose = f"{separator} " in comment and f"{separator} " not in lines[0]
+    return not is_prose and 0 < comment.count(separator) == lines[0].count(separator)
+
+
+def _split(
+    text: str, separator: str, lines: dict[int, str], name: str
+) -> tuple[pl.DataFrame, dict[int, int], list[str]]:
+    """The cells, the number of them in each of the first rows, and the comments that were cut."""
+    if re.search(r'\\"(?![\s,;|"]|$)', text[:_SAMPLE_CHARACTERS]):  # as R escapes a quote
+        text = text.replace('\\"', '""')
+    comments = []
+    if separator == " " and ("#" in text or "%" in text):
+        comments = [match.group() for match in re.finditer(rf"(?m)^(?={COMMENT}).*", text)]
+        text = re.sub(rf"(?m)^(?={COMMENT}).*", "", text) if comments else text
+    if separator == " " and _is_aligned(text, list(lines.values())):
+        words = pl.read_lines(text.encode()).to_series().str.extract_all(rf"{_QUOTED}|\S+")
+        width = _checked(int(words.list.len().to_numpy().max(initial=1)), text, name)
+        cells = words.list.to_struct(fields=list(map(str, range(width)))).struct.unnest()
+        if '"' in text:
+            cells = cells.select(pl.all().str.replace('^"(.*)"$', "$1").str.replace_all('""', '"'))
+        lengths = {number: len(line.split()) for number, line in lines.items()}
+    else:
+        try:
+            is_strict = separator == " " or f'{separator} "' not in text
+            cells = _parsed(
+                text if is_strict else _requoted(text, separator, name), separator, name
+            )
+        except pl.exceptions.ComputeError:
+            cells = _parsed(_requoted(text, separator, name), separator, name)
+        lengths = {number: line.count(separator) + 1 for number, line in lines.items()}
+    if not text.isascii() or any(mark in text for mark in ' \t"' if mark != separator):
+        cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    return cells, lengths, comments
+
+
+def _is_aligned(text: str, lines: list[str]) -> bool:
+    """Whether a run of spaces is one separator. If not, two spaces stand around a blank cell."""
+    if "\t" in text:
+        return True
+    if "  " not in text and "\n " not in text:
+        return text.startswith(" ") and len({line.count(" ") for line in lines}) > 1
+    rows = pl.read_lines(text.encode()).to_series().str.replace_all(_QUOTED, '""')
+    rows = rows.filter(rows != "")
+    is_even = rows.str.count_matches(" ", literal=True).n_unique() == 1
+    return not is_even or rows.str.count_matches(r"\S+").n_unique() == 1
+
+
+def _parsed(text: str, separator: str, name: str) -> pl.DataFrame:
     def parse(width: int) -> pl.DataFrame:
-        _check_width(path, width, text)
-        head = separator.join(f"c{index}" for index in range(width))
+        head = separator.join(f'"{index}"' for index in range(_checked(width, text, name)))
+        data = f"{head}\n{text}".encode()
         return pl.read_csv(
-            f"{head}\n{text}".encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
+            data, separator=separator, infer_schema=False, truncate_ragged_lines=True
         )
 
     def widest(part: str) -> int:
@@ -49,7 +175,7 @@ def _separated_cells(text: str, separator: str, path: str | Path) -> pl.DataFram
     return parse(widest(text) + 1) if cells.to_series(-1).count() else cells
 
 
-def _requoted(text: str, separator: str, path: str | Path) -> str:
+def _requoted(text: str, separator: str, name: str) -> str:
     """The text with quotes as polars demands them: it refuses 5" and a space before a quote."""
     out = io.StringIO()
     text = re.sub(r'(?m)^([#%] [^"\n]*)".*', r"\1", text)
@@ -59,28 +185,33 @@ def _requoted(text: str, separator: str, path: str | Path) -> str:
         csv.writer(out, delimiter=separator, lineterminator="\n").writerows(reader)
     except csv.Error as error:
         raise InputError(
-            f"{path}, row {reader.line_num} or above: a quote is not closed where it should be "
+            f"{name}, row {reader.line_num} or above: a quote is not closed where it should be "
             f"({error}). Close it, or double it inside a quoted cell."
         ) from error
     return out.getvalue()
 
 
-def _spaced_cells(text: str, path: str | Path, split: bool) -> pl.DataFrame:
-    lines = pl.read_lines(text.encode()).to_series()
-    lines = lines.set(lines.str.contains(COMMENT), "")
-    if not split:
-        return lines.str.strip_chars().str.replace(r'^"(.*)"$', "$1").to_frame("c0")
-    tokens = lines.str.extract_all(WORD)
-    width = int(tokens.list.len().to_numpy().max(initial=1))
-    _check_width(path, width, text)
-    cells = tokens.list.to_struct(fields=[f"c{index}" for index in range(width)]).struct.unnest()
-    return cells.select(pl.all().str.strip_chars('"')) if '"' in text else cells
-
-
-def _check_width(path: str | Path, width: int, text: str) -> None:
+def _checked(width: int, text: str, name: str) -> int:
     padded = width * (1 + text.count("\n"))
     if width > MAX_COLUMNS + 1 or padded > _ALWAYS_PADDED + 20 * len(text):
         raise InputError(
-            f"{path} has a row of some {width:,} cells: far more than its other rows, or than the "
+            f"{name} has a row of some {width:,} cells: far more than its other rows, or than the "
             f"limit of {MAX_COLUMNS:,}."
         )
+    return width
+
+
+def _without_comments(grid: Grid) -> Grid:
+    """Among the rows, one that begins with "# " is a comment only if it leaves cells out."""
+    marked = stacked(grid.cells[:, :1]).str.contains(f"^{COMMENT}").fill_null(False).to_numpy()
+    if not marked.any():
+        return grid
+    filled = grid.cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    usual = _usual([*filled[~marked][:_SAMPLE_LINES], 2])[0]
+    is_comment = marked & (filled < max(usual, 2))
+    is_comment[0] = False  # it holds the titles
+    found = [grid.separator.join(filter(None, row)) for row in grid.cells.filter(is_comment).rows()]
+    if found:
+        first = grid.rows[is_comment][0]
+        note(f"{grid.name}: comment rows passed over: {len(found):,}, from row {first}.")
+    return replace(grid.take(~is_comment), comments=[*grid.comments, *found])

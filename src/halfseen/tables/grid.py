@@ -1,83 +1,83 @@
-"""A file to a grid of text cells, before anything is known of headers or types."""
+"""A grid of cells, before anything is known of its header or its types."""
 
-import codecs
-import io
-import re
-import zipfile
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from halfseen.core.errors import InputError
-from halfseen.tables.content import check_unpacked, decode
-from halfseen.tables.delimited import COMMENT, text_cells
-from halfseen.tables.separators import SAMPLE_LINES
+from halfseen.core.arrays import Ints, Mask
 
-_NOT_READ = {
-    "JSON": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*["\d]',
-    "a web page": rb"(?i)\s*<(!doctype html|html)\b",
-    "Graphviz DOT": rb"\s*(strict )?(di)?graph\b[^\n,;]*\s*\{",
-    "a NumPy array": rb"\x93NUMPY",
-    "a bzip2, xz or zstd archive": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd",
-    "a PDF": rb"%PDF-\d",
-}
+_SHOWN_ROWS = 4
+_SHOWN_COLUMNS = 8
+_SHOWN_CHARACTERS = 24
 
 
-class Grid(NamedTuple):
-    cells: pl.DataFrame  # text, trimmed; null where blank; no empty row or column
-    rows: NDArray[np.int64]  # each row's number in the file, from 1
-    separator: str  # empty for a workbook
+@dataclass(frozen=True)
+class Grid:
+    """Trimmed text, null where a cell is blank or a row is short, with no empty row or column.
+
+    A grid from a frame, Parquet or Feather is `titled`: its cells keep their titles and types.
+    Otherwise each column is named by its place in the file, from "0".
+    """
+
+    cells: pl.DataFrame
+    rows: Ints  # each row's number in the file, from 1
+    name: str
+    separator: str = ""  # empty unless the source is text
+    comments: Sequence[str] = ()
+    lengths: Mapping[int, int] = field(default_factory=dict)  # of the first rows, by their number
+    titled: bool = False
+    labels: Sequence[str] = ()  # the columns that were a frame's index
+
+    def take(self, keep: Mask | slice) -> "Grid":
+        """Some rows, without the columns that they leave empty."""
+        cells = self.cells[keep] if isinstance(keep, slice) else self.cells.filter(keep)
+        cells = cells if self.titled else without_empty_columns(cells)
+        return replace(self, cells=cells, rows=self.rows[keep])
+
+    def preview(self) -> str:
+        """The first rows as we see them, for a refusal."""
+        return preview(self.cells, self.rows, self.cells.columns if self.titled else None)
 
 
-def text_or_sheet(data: bytes, path: str | Path) -> str | Grid:
-    """A text file's text, or a workbook's cells."""
-    for kind, opening in _NOT_READ.items():
-        if re.match(opening, data[:1000].removeprefix(codecs.BOM_UTF8)):
-            raise InputError(f"{path} looks like {kind}, which is not read. Save it as plain CSV.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _tidied(_workbook_cells(data, path), "", path)
-    return decode(data, path)
+def tidied(grid: Grid) -> Grid:
+    """The grid without its empty rows and columns."""
+    if not grid.cells.width or 0 in grid.cells.null_count().row(0):
+        return grid.take(slice(None))
+    filled = grid.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    return grid.take(slice(None) if filled.all() else filled.to_numpy())
 
 
-def as_grid(content: str | Grid, path: str | Path, *, split_spaces: bool = True) -> Grid:
-    """`split_spaces` lets spaces separate the columns."""
-    if isinstance(content, Grid):
-        return content
-    return _tidied(*text_cells(content, path, split_spaces), path)
+def without_empty_columns(cells: pl.DataFrame) -> pl.DataFrame:
+    filled = [column for column in cells if column.null_count() < cells.height]
+    return cells if len(filled) == cells.width else pl.DataFrame(filled)
 
 
-def _tidied(cells: pl.DataFrame, separator: str, path: str | Path) -> Grid:
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    is_comment = cells.to_series().str.contains(COMMENT).fill_null(False)
-    # "% change" may head a column, so a marked row is a comment only if it leaves cells out.
-    usual = filled.filter(~is_comment & (filled > 0)).head(SAMPLE_LINES).mode().max()
-    keep = (filled > 0) & ~(is_comment & ((filled < (usual or 0)) | (filled == 1)))
-    if not keep.any():
-        raise InputError(f"{path} is empty.")
-    if not keep.all():
-        cells = cells.filter(keep)
-    cells = cells.select(column for column in cells if column.null_count() < cells.height)
-    return Grid(cells, np.flatnonzero(keep.to_numpy()) + 1, separator)
+def stacked(cells: pl.DataFrame) -> pl.Series:
+    """All the cells, column after column: with thousands of columns, a step for each is slow."""
+    return (
+        pl.concat(cells.get_columns(), rechunk=False)
+        if cells.width
+        else pl.Series([], dtype=pl.String)
+    )
 
 
-def _workbook_cells(data: bytes, path: str | Path) -> pl.DataFrame:
-    import fastexcel
+def preview(cells: pl.DataFrame, rows: Ints, titles: Iterable[str] | None) -> str:
+    """Lines that show the top left corner of the cells, under their columns' numbers."""
+    corner = cells[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+    lines: list[list[object]] = [["column", *range(1, corner.width + 1)]]
+    if titles is not None:
+        lines.append(["title", *list(titles)[: corner.width]])
+    lines += [[f"row {number}", *row] for number, row in zip(rows, corner.rows(), strict=False)]
+    shown = np.array([[_shown(cell) for cell in line] for line in lines])
+    padded = np.strings.ljust(shown, np.strings.str_len(shown).max(axis=0))
+    more = f" ... ({cells.width:,} columns)" if cells.width > corner.width else ""
+    head, *body = ("  " + " | ".join(line).rstrip() for line in padded)
+    return "\n".join([head + more, *body])
 
-    try:
-        if data.startswith(b"PK"):
-            size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-            check_unpacked(path, size, len(data))
-        book = fastexcel.read_excel(data)
-        for name in book.sheet_names:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height and sheet.width and sheet.visible == "visible":
-                return pl.DataFrame(sheet)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} is not a readable workbook. Save it as xlsx or CSV; if it is a zip, unpack it."
-        ) from error
-    raise InputError(f"{path} is empty.")
+
+def _shown(cell: object) -> str:
+    text = "" if cell is None else str(cell)
+    cut = text if len(text) <= _SHOWN_CHARACTERS else f"{text[: _SHOWN_CHARACTERS - 1]}…"
+    return "".join(character if character.isprintable() else " " for character in cut)

@@ -1,29 +1,64 @@
-"""A table with named columns, typed one column at a time so that names such as 007 survive."""
+"""A table with named columns. Its cells stay text until asked for, so that 007 survives."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import note
+from halfseen.core.options import option
 from halfseen.tables import cells
+from halfseen.tables.cells import fold
+from halfseen.tables.grid import preview, stacked
+from halfseen.tables.options import TableOptions
 
-_MARK_SEARCH_ROWS = 1000
+__all__ = ["Names", "Table", "fold", "is_counter"]
+
+Names: TypeAlias = str | int | Iterable[Any] | None
+
+_MARK_SEARCH = 300  # rows and columns
 _TOTAL = re.compile(r"((?i:(grand )?totals?|summe|gesamt)|Sum|SUM):?")
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns are text when read from text or a workbook, and keep their types otherwise."""
+    """The rows of a file or a frame, as `read_table` returns them.
+
+    A column is given by its title, in any letter case, or by its number from 1.
+
+    Attributes
+    ----------
+    frame : polars.DataFrame
+        The cells: text if they come from text or a workbook, and otherwise of their own types.
+    name : str
+        What messages call the table.
+    rows : ndarray
+        Each row's number in its file, as a spreadsheet shows it.
+    labels : sequence of str
+        The first columns, if they only label the rows, as pandas' index and R's row names do.
+
+    Examples
+    --------
+    >>> from halfseen.tables import as_table
+    >>> table = as_table({"Sample": ["007", "008"], "Dose": ["1,5", "NA"]})
+    >>> table.text("sample").to_list(), table.numbers(2).tolist()
+    (['007', '008'], [1.5, nan])
+    """
 
     frame: pl.DataFrame
     name: str
-    rows: NDArray[np.int64]  # each row's number in its file, for messages
+    rows: Ints
     separator: str = ""
+    labels: Sequence[str] = ()
+    has_header: bool = True
+    options: TableOptions = field(default_factory=TableOptions)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -32,30 +67,78 @@ class Table:
     def columns(self) -> list[str]:
         return self.frame.columns
 
+    @cached_property
+    def counter(self) -> str | None:
+        """The first column, if it has a title and counts the rows from 0 or from 1."""
+        if self.labels or self.options.get("row_labels") is False or self.frame.width < 2:
+            return None
+        return self.columns[0] if is_counter(self.frame.to_series()) else None
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that neither label nor count the rows."""
+        return [name for name in self.columns if name not in self.labels and name != self.counter]
+
+    @property
+    def types(self) -> Mapping[str, str]:
+        """The types that the user has set."""
+        return self.options.get("types") or {}
+
+    def with_types(self, types: Mapping[Any, str] | None) -> "Table":
+        named = {self.require(column): kind for column, kind in (types or {}).items()}
+        return replace(self, options=self.options | {"types": {**self.types, **named}})
+
     def where(self, row: int) -> str:
         """The place of a row (counted from 0), as the user sees it in their file."""
         return f"{self.name}, row {self.rows[row]}"
 
-    def find(self, name: str) -> str | None:
-        """The column of this name, whatever its letter case, spaces and underscores."""
-        if name in self._names:
+    def preview(self) -> str:
+        """The first rows as we see them, for a refusal."""
+        return preview(self.frame, self.rows, self.columns if self.has_header else None)
+
+    def find(self, name: str | int) -> str | None:
+        """The column of this title, whatever its case, spaces and underscores; or this number."""
+        if (name := str(name)) in self._names:
             return name
         matches = [column for column in self.columns if fold(column) == fold(name)]
         if len(matches) > 1:
             raise InputError(f"{self.name}: {name!r} could be {listing(matches)}. Rename one.")
+        if not matches and re.fullmatch(r"[1-9][0-9]{0,5}", name):
+            matches = self.columns[int(name) - 1 :]
         return matches[0] if matches else None
 
-    def require(self, name: str) -> str:
+    def require(self, name: str | int) -> str:
         if (column := self.find(name)) is None:
-            raise InputError(f"{self.name} has no column {name!r}. It has {listing(self.columns)}.")
+            raise self.lacks(f"no column {name!r}.")
         return column
+
+    def lacks(self, what: str) -> InputError:
+        """The refusal of a table that has, say, "no column 'y'.", with how we read it."""
+        ways = f"{option('sep')}, {option('skip')} or {option('header', not self.has_header)}"
+        seen = f" We read it as below; if that is wrong, give {ways}.\n{self.preview()}"
+        titles = f" It has {listing(self.columns)}." if self.has_header else ""
+        return InputError(f"{self.name} has {what}{titles}{seen if self.separator else ''}")
+
+    def named(self, names: Names) -> list[str]:
+        """Columns from a list, or from text with commas. A title may hold commas too."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            names = [] if names is None else [names]
+        columns = []
+        for name in names:
+            pieces = [piece for piece in str(name).split(",") if piece.strip()]
+            while pieces:
+                ends = range(len(pieces), 0, -1)
+                end = next((end for end in ends if self.find(",".join(pieces[:end]))), 1)
+                columns.append(self.require(",".join(pieces[:end]).strip()))
+                pieces = pieces[end:]
+        return columns
 
     def take(self, keep: NDArray[Any]) -> "Table":
         """The rows that a mask or an index array selects."""
         index = np.flatnonzero(keep) if keep.dtype == bool else keep
         return replace(self, frame=self.frame[index], rows=self.rows[index])
 
-    def text(self, column: str) -> pl.Series:
+    def text(self, column: str | int) -> pl.Series:
         """The column as typed; null only where it is blank."""
         values = self.frame[self.require(column)]
         if values.dtype.is_nested() or values.dtype == pl.Binary:
@@ -65,32 +148,46 @@ class Table:
             return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return values.cast(pl.String)
 
-    def numbers(self, column: str) -> NDArray[np.float64]:
+    def numbers(self, column: str | int) -> Floats:
         """The column as floats, NaN where it is blank or NA. Other text is an error."""
-        values, bad_row = self._numbers(column)
-        if bad_row is not None:
-            raise self._bad_cell(column, bad_row, "a number", "Correct it or leave it blank.")
+        values, unread = self.read_numbers(name := self.require(column))
+        if len(unread) and self.types.get(name) != "number":
+            raise self._bad_cell(name, unread[0], "a number", "Correct it or leave it blank.")
+        if len(unread):
+            words = self.text(name).gather(unread).unique(maintain_order=True)
+            note(f"Taken as gaps in {name!r}: {listing(words, 5)}.")
         return values
 
-    def numbers_or_none(self, column: str) -> NDArray[np.float64] | None:
+    def numbers_or_none(self, column: str | int) -> Floats | None:
         """As `numbers`, or None if the column holds text."""
-        values, bad_row = self._numbers(column)
-        return values if bad_row is None else None
+        values, unread = self.read_numbers(self.require(column))
+        return None if len(unread) else values
 
-    def flags(self, column: str) -> NDArray[np.float64]:
+    def read_numbers(self, name: str) -> tuple[Floats, Ints]:
+        """The column as floats, and the rows whose cells are neither finite numbers nor gaps."""
+        column, unread = self.frame[name], np.zeros(len(self), bool)
+        if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            column = self._parsed(text := self.text(name))
+            unread = _unread(text, column)
+        values = column.cast(pl.Float64).to_numpy(writable=True)
+        unread |= np.isinf(values)
+        values[unread] = np.nan
+        return values, np.flatnonzero(unread)
+
+    def flags(self, column: str | int) -> Floats:
         """The column as 1 for yes, 0 for no and NaN for blank or NA."""
-        text = self.text(column)
-        values = cells.parse_flags(text)
-        if (bad_row := _first_unread(text, values)) is not None:
-            raise self._bad_cell(column, bad_row, "yes or no", "Use 1, 0 or a blank.")
+        values = cells.parse_flags(text := self.text(column))
+        if (unread := _unread(text, values)).any():
+            raise self._bad_cell(text.name, unread.argmax(), "yes or no", "Use 1, 0 or a blank.")
         return values.to_numpy(writable=True)
 
     def refuse_total(self) -> None:
         """A last row of totals would pass for the most extreme of the rows."""
-        for column in self.frame.select(pl.col(pl.String)) if len(self) > 2 else ():
-            if _TOTAL.fullmatch(column[-1] or "") and (column == column[-1]).sum() == 1:
+        for column in self.frame if len(self) > 2 else ():
+            last = column[-1] if column.dtype == pl.String else None
+            if _TOTAL.fullmatch(last or "") and (column == last).sum() == 1:
                 raise InputError(
-                    f"{self.where(len(self) - 1)} says {column[-1]!r}. If it sums up the other "
+                    f"{self.where(len(self) - 1)} says {last!r}. If it sums up the other "
                     "rows, delete it; otherwise move it up."
                 )
 
@@ -105,50 +202,50 @@ class Table:
 
     @cached_property
     def _decimal_mark(self) -> str:
-        sample = self.frame[:_MARK_SEARCH_ROWS, :_MARK_SEARCH_ROWS].select(pl.col(pl.String))
-        return cells.decimal_mark(pl.concat(sample.get_columns())) if sample.width else ""
+        sample = self.frame[:_MARK_SEARCH, :_MARK_SEARCH].select(pl.col(pl.String))
+        return self.options.get("decimal") or cells.decimal_mark(stacked(sample))
 
-    def _numbers(self, column: str) -> tuple[NDArray[np.float64], int | None]:
-        values = self.frame[self.require(column)]
-        bad_row = None
-        if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
-            text = self.text(column)
-            values, doubtful = cells.parse_numbers(text, self.decimal_comma)
-            bad_row = _first_unread(text, values)
-            # A comma-separated file only quotes a number to hold thousands marks.
-            unusual = {",": None, ";": "."}.get(self.separator, ",")
-            if (
-                doubtful is not None
-                and unusual
-                and unusual in text[doubtful]
-                and bad_row is None
-                and not self._decimal_mark
-            ):
-                raise InputError(
-                    f"{self.where(doubtful)}: in {text[doubtful]!r} of column {column!r} the "
-                    f"{unusual!r} may mark decimals or thousands. Save the numbers without "
-                    "thousands marks, or with a different number of decimals."
-                )
-        result = values.cast(pl.Float64).to_numpy(writable=True)
-        if bad_row is None and np.isinf(result).any():
-            bad_row = int(np.isinf(result).argmax())
-        return result, bad_row
+    def _parsed(self, text: pl.Series) -> pl.Series:
+        plain, given = text.cast(pl.Float64, strict=False), self.options.get("decimal")
+        is_plain = plain.count() == text.count()
+        if is_plain and not (self.decimal_comma and (self.separator or given)):
+            return plain
+        if given:
+            return cells.parse_both_ways(text)[1 if given == "," else 0]
+        values, doubtful = cells.parse_numbers(text, self.decimal_comma)
+        if not self.separator and not text.str.contains(r"\..*,").any():
+            values = plain.fill_null(values)  # a workbook's or a frame's own numbers
+        # A comma-separated file only quotes a number to hold thousands marks.
+        unusual = {",": None, ";": "."}.get(self.separator, ",")
+        if (
+            doubtful is not None
+            and unusual
+            and unusual in text[doubtful]
+            and not self._decimal_mark
+        ):
+            raise InputError(
+                f"{self.where(doubtful)}: in {text[doubtful]!r} of column {text.name!r} the "
+                f"{unusual!r} may mark decimals or thousands. Give {option('decimal', '.')} or "
+                f"{option('decimal', ',')}."
+            )
+        return values
 
-    def _bad_cell(self, column: str, row: int, wanted: str, way_out: str) -> InputError:
-        value = listing([self.text(column)[row]])
+    def _bad_cell(self, column: str, row: Any, wanted: str, way_out: str) -> InputError:
+        value = listing([self.text(column)[int(row)]])
         return InputError(
             f"{self.where(row)}: {value} in column {column!r} is not {wanted}. {way_out}"
         )
 
 
-def fold(name: str) -> str:
-    """A header reduced to what people mean by it."""
-    return re.sub(r"[\s_\-]+", "", name).casefold()
+def is_counter(column: pl.Series) -> bool:
+    """Whether the cells run 0, 1, 2, ... or 1, 2, 3, ..."""
+    if len(column) < 3 or not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return False
+    parts = (part.cast(pl.Float64, strict=False).to_numpy() for part in (column[:3], column))
+    return all(values[0] in (0, 1) and (np.diff(values) == 1).all() for values in parts)
 
 
-def _first_unread(text: pl.Series, values: pl.Series) -> int | None:
-    if values.null_count() == text.null_count():
-        return None
-    rows = (values.is_null() & text.is_not_null()).arg_true()
-    rows = rows.filter(~cells.is_missing(text.gather(rows)))
-    return int(rows[0]) if len(rows) else None
+def _unread(text: pl.Series, values: pl.Series) -> NDArray[np.bool_]:
+    unread = (values.is_null() & text.is_not_null()).to_numpy(writable=True)
+    unread[unread] = ~cells.is_missing(text.filter(unread)).to_numpy()
+    return unread

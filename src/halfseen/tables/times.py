@@ -1,86 +1,68 @@
 """Dates and times as people write them."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
+from halfseen.core.options import option
+from halfseen.tables.options import DATE_ORDERS
 from halfseen.tables.table import Table
+from halfseen.tables.zones import DAY, utc_offsets
 
-DAY = 86_400
-DATE_ORDERS = ("dmy", "mdy", "ymd")
+__all__ = ["DAY", "Times", "are_dates", "read_times"]
 
 # English, French, German, Spanish, Italian and Dutch, by their first letters.
 _MONTHS = (
-    "jan|jän|ene|gen",
-    "f[eé][bv]",
-    "mar|mär|mrz|maa|mrt",
-    "a[pvb]r",
-    "ma[yig]|mei",
-    "jun|juin|giu",
-    "jul|juil|lug",
-    "aug|ao[uû]|ago",
-    "se[pt]",
-    "o[ckt]t",
-    "nov",
-    "d[eéi][cz]",
+    *("jan|jän|ene|gen", "f[eé][bv]", "mar|mär|mrz|maa|mrt", "a[pvb]r", "ma[yig]|mei"),
+    *("jun|juin|giu", "jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[ckt]t", "nov", "d[eéi][cz]"),
 )
-_ZONE_HOURS = {
-    **dict.fromkeys(("z", "utc", "gmt", "wet"), 0),
-    "bst": 1,
-    "west": 1,
-    "cet": 1,
-    "mez": 1,
-    "cest": 2,
-    "mesz": 2,
-    "eet": 2,
-    "eest": 3,
-    "edt": -4,
-    "est": -5,
-    "cdt": -5,
-    "cst": -6,
-    "mdt": -6,
-    "mst": -7,
-    "pdt": -7,
-    "pst": -8,
-    "jst": 9,
-    "aest": 10,
-    "aedt": 11,
-    "nzst": 12,
-    "nzdt": 13,
+_ZONES_BY_HOUR = {
+    0: "z utc gmt wet",
+    1: "bst west cet mez",
+    2: "cest mesz eet",
+    3: "eest",
+    -4: "edt",
+    -5: "est cdt",
+    -6: "cst mdt",
+    -7: "mst pdt",
+    -8: "pst",
+    9: "jst",
+    10: "aest",
+    11: "aedt",
+    12: "nzst",
+    13: "nzdt",
 }
-_WEEKDAY = "mon|tue|wed|thu|fri|sat|sun|lun|mardi|mer|jeu|ven|sam|dim"
-_NUMERIC_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"
-# Patterns and their replacements, in order. They bring the many spellings to those of _STAMP.
-_RESPELLINGS = (
-    (rf"^({_WEEKDAY})\pL*\.?,?\s+", ""),
-    (rf"^\pL+\.?,?\s+({_NUMERIC_DATE})", "$1"),
-    (r"(\d)(st|nd|rd|th|er)(\W|$)", "$1$3"),
-    (r" de (\pL+) del? ", " $1 "),
-    (r"^(\d{4})\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]\s*", "$1-$2-$3 "),
-    (r"^(\d+\.\s?\d+\.\s?\d+)\.(\s|$)", "$1$2"),
-    (r"^([a-z]{3} +\d+) ([\d:]+(?: [a-z]+)?) (\d{4})$", "$1 $3 $2"),
+_ZONE_HOURS = {name: hours for hours, names in _ZONES_BY_HOUR.items() for name in names.split()}
+# What says more or less than a date and a time, and its replacement. Odder forms take a format.
+_SHORTHANDS = (
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|\[.*\]$", ""),
+    (r"^\pL+\.?,?\s+(\d{1,4}[-/.]\d\d?[-/.]\d\d)", "$1"),
+    # A month stands for its first day.
     (r"^((?:19|20)\d\d)[-/](\d\d?)$", "$1-$2-1"),
     (r"^(\pL+|\d\d?)[-/ ](\d{4})$", "$2-$1-1"),
     # An interval stands for its start.
     (r"^(\d{4}-\S+?(z|[+-]\d\d:?\d\d))(/|\s+(-|to)\s+)\d{4}-.*", "$1"),
     (r"(:\d\d.*?)\s+(-|to)\s+[\d./\-\s:t]+", "$1 "),
     (r"(\s\d\d?:\d\d)-((1[3-9]|2\d):\d\d|\d\d:(15|45))$", "$1"),
+    # ISO 8601 without its hyphens.
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d|\s|$)", "$1-$2-$3 $4"),
-    (r"^(\d\d?)(\pL{3})(\d)", "$1-$2-$3"),
-    (r"\s*(uhr|\[.*\]|\([a-z ]+ time\))$", ""),
 )
+_NUMBER = r"^\d+[.,]\d+$|^\d{1,3}([., ]\d{3})+([.,]\d+)?$"
 _COMPACT_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # as long as Unix time
 _PLAIN = r"(?-u)^\d+[-/.]\d+[-/.]\d+([t ]\d+:\d\d(:\d\d(\.\d+)?([+-]\d\d:\d\d)?)?z?)?$"
 _STAMP = (
     r"^(?<a>\d{1,4}|\pL{3,10})[-/.,\s]+(?<b>\d{1,2}|\pL{3,10})[-/.,\s]+(?<c>\d{4}|\d{1,2})"
     r"(?:(?:t|,?\s+(?:at\s+)?|[:_])(?<hour>\d{1,2})"
-    r"(?:[:h.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d)(?:[.,]\d+)?)?|h)?"
+    r"(?:[:h.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d(?:[.,]\d+)?))?|h)?"
     r"\s*(?<half>[ap]\.? ?m\.?)?)?"
     rf"\s*\(?(?<zone>{'|'.join(_ZONE_HOURS)})?"
-    r"(?:(?<sign>[+-])(?<east>\d\d?):?(?<east_minutes>[0-5]\d)?)?\)?\s*(?<again>dst|\*)?$"
+    r"(?:(?<sign>[+-])(?<east>\d\d?):?(?<east_minutes>[0-5]\d)?)?\)?\s*(?<again>dst|\*|x)?$"
 ).replace(r"\d", "[0-9]")  # other scripts' digits would match, and then not be read as numbers
 
 
@@ -88,15 +70,20 @@ _STAMP = (
 class Times:
     """A column of times. An interval stands for its start, and 24:00 for the next midnight."""
 
-    clock: NDArray[np.int64]  # seconds from 1970 on the clock as written
-    offset: NDArray[np.float64]  # seconds east of UTC; NaN where none is written
-    again: NDArray[np.bool_]  # marked as the second pass through a repeated hour
+    clock: Ints  # seconds from 1970 on the clock as written
+    offset: Floats  # seconds east of UTC; NaN where none is written
+    again: Mask  # marked as the second pass through a repeated hour
     has_clock: bool = True
     has_24: bool = False
     order: str | None = None  # of day, month and year, where the text leaves it open
     zone: str | None = None  # the time zone of a typed column
 
-    def take(self, index: NDArray[np.intp] | NDArray[np.bool_]) -> "Times":
+    @property
+    def seconds(self) -> Floats:
+        """From 1970: in UTC where there is an offset, and otherwise on the clock as written."""
+        return self.clock.astype(float) - np.nan_to_num(self.offset)
+
+    def take(self, index: Ints | Mask) -> "Times":
         return replace(
             self, clock=self.clock[index], offset=self.offset[index], again=self.again[index]
         )
@@ -106,12 +93,13 @@ def read_times(
     table: Table, column: str, clock_column: str | None = None, order: str | None = None
 ) -> Times:
     """The times in a column, or the dates in one and the times of day in another."""
-    if order not in (None, *DATE_ORDERS):
-        raise InputError(f"--date-order must be one of {listing(DATE_ORDERS)}, not {order!r}.")
+    order, form = order or table.options.get("date_order"), table.options.get("time_format")
     values = table.frame[table.require(column)]
     if isinstance(values.dtype, pl.Datetime) and not clock_column and not values.null_count():
         return _typed(values, values.dtype.time_zone)
     text = table.text(column).fill_null("")
+    if values.dtype.is_temporal():
+        form = None
     if clock_column:
         # A workbook gives a date a time of day, and a time of day a date.
         clock = table.text(clock_column).fill_null("?").str.replace(r"^1(899|900)-\S+ ", "")
@@ -120,26 +108,56 @@ def read_times(
         text = text.str.replace(r"[ T]00:00:00(\.0*)?$", "") + " " + clock
     first_rows = text.arg_unique()
     distinct = text.gather(first_rows)
-    times = _Parser(distinct, table.take(first_rows.to_numpy()), column).times(order)
+    times = _Parser(distinct, replace(table, rows=table.rows[first_rows]), column, form).times(
+        order
+    )
     index = text.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
     return times.take(index.to_numpy().astype(np.intp))
 
 
+def are_dates(text: pl.Series, form: str | None) -> bool:
+    """Whether most of these cells are written as dates. Plain numbers are, only by a format."""
+    if form and 2 * _by_format(text, form).count() > len(text):
+        return True
+    marked = text.filter(text.str.contains(r"\w[-/., ]+\d") & ~text.str.contains(_NUMBER))
+    parts = _normalised(marked).str.extract_groups(_STAMP)
+    month = rf"^([0-9]|{'|'.join(_MONTHS)})"
+    fits = parts.struct["a"].str.contains(month) & parts.struct["b"].str.contains(month)
+    return 2 * fits.sum() > len(text)
+
+
 def _typed(values: pl.Series, zone: str | None) -> Times:
-    clock = values.dt.replace_time_zone(None).dt.round("1m").dt.epoch("s").to_numpy()
-    utc = values.dt.round("1m").dt.epoch("s").to_numpy()
-    offset = clock - utc + (0.0 if zone else np.nan)
-    return Times(clock, offset, np.zeros(len(clock), bool), zone=zone)
+    seconds = (values.dt.epoch("ms").to_numpy() + 500) // 1000
+    offset = utc_offsets(seconds, zone) if zone else np.full(len(seconds), np.nan)
+    clock = seconds + np.nan_to_num(offset).astype(np.int64)
+    return Times(clock, offset.astype(float), np.zeros(len(clock), bool), zone=zone)
+
+
+def _by_format(text: pl.Series, form: str) -> pl.Series:
+    """The cells in ISO 8601, and null where they don't fit the format."""
+    has_clock = re.search("%[HIcX]", form)
+    if re.search("%[bB]", form) and not re.search("%[aA]", form):  # strptime knows one language
+        form = re.sub("%[bB]", "%m", form)
+        for number, start in enumerate(_MONTHS, start=1):
+            text = text.str.replace(rf"(?i)(^|\PL)(?:{start})\pL*", f"${{1}}{number:02}")
+
+    def read(cell: str) -> str | None:
+        with suppress(ValueError, re.error):
+            moment = datetime.strptime(cell.strip(), form)
+            return str(moment if has_clock else moment.date())
+        return None
+
+    return pl.Series([read(cell) for cell in text], dtype=pl.String)
 
 
 def _normalised(text: pl.Series) -> pl.Series:
     text = text.str.to_lowercase().str.strip_chars()
-    if text.str.contains(_PLAIN).all():  # the usual case, which no respelling would change
+    if text.str.contains(_PLAIN).all():  # the usual case, which needs nothing more
         return text
     text = text.str.normalize("NFKC").str.replace_all("[–−]", "-")
     if (counted := _from_counts(text)) is not None:
         return counted
-    for pattern, replacement in _RESPELLINGS:
+    for pattern, replacement in _SHORTHANDS:
         text = text.str.replace(pattern, replacement)
     return text.str.strip_chars()
 
@@ -161,8 +179,10 @@ def _from_counts(text: pl.Series) -> pl.Series | None:
 class _Parser:
     """Reads distinct texts; `table` holds the first row of each, for messages."""
 
-    def __init__(self, text: pl.Series, table: Table, column: str) -> None:
-        self.text, self.table, self.column = text, table, column
+    def __init__(self, text: pl.Series, table: Table, column: str, form: str | None) -> None:
+        self.text, self.table, self.column, self.form = text, table, column, form
+        if form:
+            text = _by_format(text, form).fill_null("")
         self.parts = _normalised(text).str.extract_groups(_STAMP).struct.unnest()
 
     def times(self, order: str | None) -> Times:
@@ -172,7 +192,7 @@ class _Parser:
         half = self.parts["half"].str.slice(0, 1).fill_null("").to_numpy()
         self._refuse((half != "") & (hour > 12) | (minute > 59) | (second >= 61))
         hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
-        of_day = np.rint(hour * 60 + minute + second / 60) * 60
+        of_day = hour * 3600 + minute * 60 + np.rint(second)
         self._refuse(of_day > DAY)
         return Times(
             clock=(days * DAY + of_day).astype(np.int64),
@@ -183,10 +203,11 @@ class _Parser:
             order=order,
         )
 
-    def _number(self, part: str, absent: float = np.nan) -> NDArray[np.float64]:
-        return self.parts[part].cast(pl.Float64, strict=False).fill_null(absent).to_numpy()
+    def _number(self, part: str, absent: float = np.nan) -> Floats:
+        digits = self.parts[part].str.replace(",", ".", literal=True)
+        return digits.cast(pl.Float64, strict=False).fill_null(absent).to_numpy()
 
-    def _offsets(self, of_day: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _offsets(self, of_day: Floats) -> Floats:
         named = self.parts["zone"].replace_strict(_ZONE_HOURS, return_dtype=pl.Float64).to_numpy()
         east = self._number("east") * 3600 + self._number("east_minutes", 0) * 60
         west = self.parts["sign"].eq_missing("-").to_numpy()
@@ -196,7 +217,7 @@ class _Parser:
         self._refuse(east > 14 * 3600)
         return np.where(np.isnan(east), named * 3600, np.where(west, -east, east))
 
-    def _days(self, order: str | None) -> tuple[NDArray[np.float64], str | None]:
+    def _days(self, order: str | None) -> tuple[Floats, str | None]:
         """Days from 1970. The column as a whole settles the order of day, month and year."""
         readings = {name: self._read_as(name) for name in ([order] if order else DATE_ORDERS)}
         self._refuse(np.asarray(np.isnan(list(readings.values())).all(axis=0)))
@@ -216,11 +237,11 @@ class _Parser:
             if (rival != days).any():
                 raise InputError(
                     f"{self._cell(int((rival != days).argmax()))}: the day and the month can't be "
-                    "told apart. Give --date-order dmy or --date-order mdy."
+                    f"told apart. Give {' or '.join(option('date_order', n) for n in valid)}."
                 )
         return days, None if others else name
 
-    def _read_as(self, order: str) -> NDArray[np.float64]:
+    def _read_as(self, order: str) -> Floats:
         a, b, c = (self._number(part) for part in "abc")
         named_first, named_second = np.isnan(a), np.isnan(b)
         year_first = (a > 31) | ((order == "ymd") & (c <= 31) & ~named_first & ~named_second)
@@ -235,7 +256,7 @@ class _Parser:
         start, end = ((months + k).astype("M8[D]").astype(np.int64) for k in (0, 1))
         return np.where(valid & (day <= end - start), start + day - 1, np.nan)
 
-    def _month(self, part: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _month(self, part: str, numbers: Floats) -> Floats:
         if np.isnan(numbers).any():
             for number, start in enumerate(_MONTHS, start=1):
                 named = self.parts[part].str.contains(f"^({start})").to_numpy()
@@ -245,10 +266,14 @@ class _Parser:
     def _cell(self, row: int) -> str:
         return f"{self.table.where(row)}: {listing([self.text[row]])} in column {self.column!r}"
 
-    def _refuse(self, unread: NDArray[np.bool_]) -> None:
+    def _refuse(self, unread: Mask) -> None:
         if unread.any():
+            way_out = (
+                f"It doesn't fit {option('time_format', self.form)}."
+                if self.form
+                else "Write it as 2024-01-31 13:30, or give the column's format, as in "
+                f"{option('time_format', '%d%b%Y %H:%M')}."
+            )
             raise InputError(
-                f"{self._cell(int(unread.argmax()))} can't be read as a time. Write it as "
-                "2024-01-31 13:30. If the date and the time of day are in two columns, name "
-                "both: --time DATE,TIME."
+                f"{self._cell(int(unread.argmax()))} can't be read as a time. {way_out}"
             )

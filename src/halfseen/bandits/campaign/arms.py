@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.designs.columns import amounts, read_actions, read_candidates
-from halfseen.bandits.pool.columns import named_columns
+from halfseen.bandits.designs.columns import read_candidates
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.storage import to_json
@@ -119,17 +118,16 @@ def first_actions(
     table: Table, group: str | None, ignore: Names
 ) -> tuple[list[Arm], str | None, str | None]:
     """The arms of a new linear or fair campaign, and the columns of their groups and names."""
-    skipped = named_columns(table, ignore)
-    found = read_actions(table, group, [*skipped, *filter(None, [_name_column(table)])])
+    skipped = table.named(ignore)
+    found = read_candidates(table, group, [*skipped, *filter(None, [_name_column(table)])])
     labels = [label.name for label in found.labels]
     name_column = _name_column(table) or next(
         (label.name for label in found.labels if label.n_unique() == len(label)), None
     )
     columns = [name for name in table.columns if name not in {*skipped, *labels, name_column}]
     group = found.names[-1] if found.has_group else None
-    arms = _with_features(
-        _rows(table, name_column, {c: amounts(table, c) for c in columns}, 0), found.actions, group
-    )
+    typed = {name: table.numbers_or_none(name) if name in found.names else None for name in columns}
+    arms = _with_features(_rows(table, name_column, typed, 0), found.actions, group)
     return arms, group, name_column
 
 
@@ -145,7 +143,9 @@ def more_actions(arms: list[Arm], table: Table, group: str | None, names: str | 
     typed = {c: table.numbers(c) if isinstance(arms[0].cells[c], float) else None for c in columns}
     arms = [*arms, *_rows(table, name_column, typed, len(arms))]
     cells = {column: [arm.cells[column] for arm in arms] for column in columns}
-    return _with_features(arms, read_candidates(as_table(cells, table.name), group).actions, group)
+    types = {column: "category" if typed[column] is None else "number" for column in columns}
+    found = read_candidates(as_table(cells, table.name, types=types), group)
+    return _with_features(arms, found.actions, group)
 
 
 def _name_column(table: Table) -> str | None:

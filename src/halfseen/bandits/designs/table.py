@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.designs.columns import Candidates, complete, read_actions
+from halfseen.bandits.designs.columns import Candidates, complete, read_candidates
 from halfseen.bandits.designs.groups import bias_direction
 from halfseen.bandits.designs.optimal import (
     Design,
@@ -17,11 +17,10 @@ from halfseen.bandits.designs.optimal import (
     g_optimal,
 )
 from halfseen.bandits.designs.span import Span
-from halfseen.bandits.pool.columns import Names, named_columns
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
-from halfseen.tables import Table, as_table
+from halfseen.tables import Names, Table, as_table
 
 Target = str | Sequence[float] | Mapping[str, float] | None
 
@@ -103,8 +102,8 @@ def design_table(
         raise InputError(f"{table.name} has no column 'gap'. Name the column of gaps with --gaps.")
     if kind != "delta" and gap_column:
         note(f"Column {gap_column!r} holds gaps, which only a delta design uses.")
-    skipped = [*named_columns(table, ignore), *filter(None, [gap_column])]
-    found = read_actions(table, group, skipped, intercept)
+    skipped = [*table.named(ignore), *filter(None, [gap_column])]
+    found = read_candidates(table, group, skipped, intercept)
     costs, words = None, ""
     if kind == "g":
         design = g_optimal(found.actions, tolerance)

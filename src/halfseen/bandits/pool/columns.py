@@ -1,6 +1,5 @@
 """Which columns of a sheet to learn from."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,10 @@ import polars as pl
 from halfseen.bandits.pool.outcomes import Outcomes
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
-from halfseen.core.parallel import run_threads
-from halfseen.tables import Table, cells
-from halfseen.tables.identifiers import ID_NAME, Values, are_whole, counts_rows, is_identifier
-from halfseen.tables.values import read_values
+from halfseen.tables import Column, Names, Table, cells, type_columns
+from halfseen.tables.columns import Values
 
-Names = str | Iterable[str]
+__all__ = ["Columns", "Names", "read_columns"]
 
 
 @dataclass(frozen=True)
@@ -25,44 +22,29 @@ class Columns:
     left_out: dict[str, str]  # the reason for each
 
 
-def named_columns(table: Table, names: Names | None) -> list[str]:
-    """The columns that an option names. One text may list several between commas."""
-    if not isinstance(names, Iterable) or isinstance(names, str):
-        names = [] if names is None else [names]
-    parts = [[text] if table.find(text) else text.split(",") for text in map(str, names)]
-    return [table.require(name.strip()) for part in parts for name in part if name.strip()]
-
-
 def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) -> Columns:
     """Type every column but the outcome. `use` overrules the test for identifiers."""
-    ignored, forced = named_columns(table, ignore), named_columns(table, use)
+    ignored, forced = table.named(ignore), table.named(use)
     left_out = {name: "ignored" for name in ignored if name != outcomes.name}
     names = [name for name in table.columns if name != outcomes.name and name not in left_out]
     untried = outcomes.untried
 
-    def read(name: str) -> tuple[Values, str | None]:
-        values, are_times = read_values(table, name)
-        gaps = np.isnan(values) if isinstance(values, np.ndarray) else values.is_null().to_numpy()
+    def fault(column: Column) -> str | None:
+        values, gaps = column.values, column.gaps
         if gaps.all() or (not gaps.any() and (values == values[0]).all()):
-            return values, "the same in every row"
+            return "the same in every row"
         if len(untried) and gaps[untried].all():
-            return values, "blank in every untried row"  # notes that come with the outcome
-        if name in forced or are_times:
-            return values, None
+            return "blank in every untried row"  # notes that come with the outcome
         # A lone column of 1, 2, 3, ... is a dose or a position.
-        if is_identifier(name, values) or (len(names) > 1 and counts_rows(values)):
-            return values, "an identifier"
-        if ID_NAME.search(name) and isinstance(values, np.ndarray) and are_whole(values):
-            # Numbers that stand for suppliers or plates have no order.
-            return pl.Series(name, values).fill_nan(None).cast(pl.String), None
-        return values, None
+        names_rows = column.is_label or (column.is_counter and len(names) > 1)
+        return "an identifier" if names_rows and column.name not in forced else None
 
     used = {}
-    for name, (values, reason) in zip(names, run_threads(read, names, "Reading"), strict=True):
-        if reason:
-            left_out[name] = reason
+    for column in type_columns(table, names):
+        if reason := fault(column):
+            left_out[column.name] = reason
         else:
-            used[name] = values
+            used[column.name] = column.values
     table.refuse_total()
     _refuse_captions(table, used)
     for reason in sorted(set(left_out.values()) - {"ignored"}):

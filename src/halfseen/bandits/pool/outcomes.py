@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from halfseen.bandits.checks import MAX_MAGNITUDE
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import warn
 from halfseen.tables import Table, cells
 
 PENDING = ["pending", "under way", "underway", "in progress", "running", "queued", "ordered"]
@@ -48,9 +49,8 @@ def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
     """Yes/no in the usual spellings, or numbers; blank if not tried, `pending` if under way."""
     name = table.find(str(outcome))
     if name is None:
-        raise InputError(
-            f"{table.name} has no column {listing([outcome])}. It has {listing(table.columns)}. "
-            "If nothing was tried yet, add an empty column of that name."
+        raise table.lacks(
+            f"no column {listing([outcome])}. If nothing was tried yet, add an empty one."
         )
     if not len(table):
         raise InputError(f"{table.name} has a header and no rows.")
@@ -83,6 +83,8 @@ def _read_results(table: Table, text: pl.Series) -> Floats:
     flags = cells.parse_flags(words)
     unread = flags.is_null() & ~cells.is_missing(words)
     if not unread.any():
+        if flags.min() == 1:
+            flags = flags.set(_unmarked_misses(table, words), 0.0)
         return flags.to_numpy(writable=True)
     in_words = flags.is_not_null() & words.str.contains(r"^\D")
     if in_words.sum() >= unread.sum() or not words.str.contains(r"\d").any():
@@ -92,6 +94,18 @@ def _read_results(table: Table, text: pl.Series) -> Floats:
             "outcome. Use yes and no, or numbers; 'pending' if under way; a blank if not tried."
         )
     return replace(table, frame=table.frame.with_columns(text)).numbers(text.name)
+
+
+def _unmarked_misses(table: Table, words: pl.Series) -> pl.Series:
+    """Beside hits and no miss, "none" or a dash is the miss, provided that blanks mark the rest."""
+    marked = words.is_in(["none", "-"]).fill_null(False)
+    if not marked.any() or not (cells.is_missing(words) & ~marked).any():
+        return marked & False
+    warn(
+        f"{table.name}: {listing(words.filter(marked).unique())} in column {words.name!r} is read "
+        "as a miss. If it means not tried, leave those cells blank."
+    )
+    return marked
 
 
 @dataclass(frozen=True)

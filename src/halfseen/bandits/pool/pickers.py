@@ -17,7 +17,7 @@ from halfseen.bandits.pool.ucbf import UCBF
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.parallel import run_threads
-from halfseen.tables.identifiers import Values
+from halfseen.tables.columns import Values
 from halfseen.tables.table import fold
 
 

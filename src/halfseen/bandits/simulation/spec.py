@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from halfseen.bandits import checks
-from halfseen.bandits.designs.columns import read_actions
+from halfseen.bandits.designs.columns import read_candidates
 from halfseen.bandits.simulation import environments as kinds
 from halfseen.bandits.simulation import instances
 from halfseen.bandits.simulation.entries import tidy_keys
 from halfseen.bandits.simulation.results import Simulation
 from halfseen.bandits.simulation.run import run_simulation
 from halfseen.core.errors import InputError
-from halfseen.tables import as_table, read_text
+from halfseen.tables import as_table, unpack
 
 DEFAULT_POLICIES = {
     "arms": "auto,klucb,thompson,imed",
@@ -47,7 +47,7 @@ _POLICY_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*polic", re.IGNORECASE | re.MULTIL
 
 def read_spec(path: str | Path) -> dict[str, Any]:
     """The keys of a TOML file. A table of actions is looked for beside the file."""
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = unpack(path).text.replace("\r\n", "\n").replace("\r", "\n")
     try:
         spec = tidy_keys(_parsed(text))
         if _POLICY_HEADER.search(text) and isinstance(spec.get("policies"), list):
@@ -153,7 +153,7 @@ def _linear(actions: Any, spec: dict[str, Any]) -> kinds.Environment:
         raise InputError("Actions need theta: the true weight of each feature.")
     if isinstance(actions, str | Path):
         group = spec.pop("groups") if isinstance(spec.get("groups"), str) else None
-        found = read_actions(as_table(actions), group, [])
+        found = read_candidates(as_table(actions), group, [])
         actions = found.actions
         if found.has_group:
             actions, spec["groups"] = actions[:, :-1], actions[:, -1]

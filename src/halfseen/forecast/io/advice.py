@@ -76,7 +76,7 @@ def read_advice(
 
 def _is_expert(data: Table, name: str) -> bool:
     """Whether a column is no label and mostly numbers, so that a typo drops no expert."""
-    if fold(name) in _LABELS:
+    if fold(name) in _LABELS or name not in data.variables:
         return False
     values = data.frame[name]
     if not values.dtype.is_numeric():

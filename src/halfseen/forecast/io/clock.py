@@ -10,7 +10,8 @@ from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError
 from halfseen.forecast.io.layout import Layout, split_names
 from halfseen.tables import Table
-from halfseen.tables.times import DAY, Times, read_times
+from halfseen.tables.times import Times, read_times
+from halfseen.tables.zones import DAY, both_instants, utc_offsets
 
 MIN_STEP = 300
 _HEADER_ZONES = {
@@ -40,20 +41,6 @@ class Instants:
         return np.asarray(drift > (3600 if step == DAY else 0))
 
 
-def utc_offsets(seconds: Ints, timezone: str) -> Ints:
-    moments = pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC"))
-    local = moments.dt.convert_time_zone(timezone).dt.replace_time_zone(None)
-    return np.asarray(local.dt.epoch("s").to_numpy() - seconds)
-
-
-def both_instants(clock: Ints, timezone: str) -> tuple[Ints, Ints, Mask]:
-    """The first and last instants at which a clock shows each time, and whether it ever does."""
-    before, after = (clock - utc_offsets(clock + shift, timezone) for shift in (-DAY, DAY))
-    fits_before, fits_after = (t + utc_offsets(t, timezone) == clock for t in (before, after))
-    first = np.where(fits_after & ~fits_before, after, before)
-    return first, np.where(fits_after, after, first), fits_before | fits_after
-
-
 def read_instants(
     table: Table, layout: Layout, zones: Ints, loaded: Mask
 ) -> tuple[Instants, Layout]:
@@ -62,6 +49,7 @@ def read_instants(
     in_header = (z for sign, z in _HEADER_ZONES.items() if re.search(sign, header, re.IGNORECASE))
     written_in = next(in_header, layout.timezone)
     times = _read_columns(table, names, layout, written_in)
+    times = replace(times, clock=(times.clock + 30) // 60 * 60)  # meters' clocks drift by seconds
     has_offset = ~np.isnan(times.offset)
     if has_offset.any() and not has_offset.all():
         raise InputError(

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.tables import Table, as_table, cells
+from halfseen.tables.zones import find_zone
 
 Names = str | Sequence[str] | None
 
@@ -38,7 +38,8 @@ class Layout:
     def settled(self, table: Table) -> "Layout":
         """With the columns that need no flag filled in, and every name as the table spells it."""
         timezone = str(self.timezone) if self.timezone else None
-        _check_timezone(timezone)
+        if timezone:
+            find_zone(timezone)
         time = split_names(self.time, table) or _default(table, "time", "--time COLUMN")
         hint = "--target COLUMN, or --target A,B,C if each zone has its own"
         target = split_names(self.target, table) or _default(table, "load", hint)
@@ -74,27 +75,11 @@ class Layout:
         )
 
 
-def table_with_index(source: Any) -> Table:
-    """A pandas index counts as columns if it holds times (`time`, if unnamed) or named labels."""
-    if hasattr(source, "reset_index"):
-        index, taken = source.index, getattr(source, "columns", ())
-        names = ["time"] if hasattr(index, "tz") and not index.name else list(index.names)
-        if index.dtype.kind not in "iuf" and all(name and name not in taken for name in names):
-            source = source.rename_axis(names).reset_index()
-    return as_table(source)
+table_with_index = as_table
 
 
 def split_names(names: Names, table: Table) -> list[str]:
-    """Columns from a list, or from text with commas; a column's own name may hold commas too."""
-    if not isinstance(names, str):
-        return [table.require(str(name)) for name in (() if names is None else names)]
-    columns, pieces = [], names.split(",") if names else []
-    while pieces:
-        ends = range(len(pieces), 0, -1)
-        end = next((end for end in ends if table.find(",".join(pieces[:end]))), 1)
-        columns.append(table.require(",".join(pieces[:end])))
-        pieces = pieces[end:]
-    return columns
+    return table.named(names)
 
 
 def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
@@ -112,15 +97,6 @@ def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
     if not len(table):
         raise InputError(f"{table.name} has no rows with a time in column {time!r}.")
     return table
-
-
-def _check_timezone(name: str | None) -> None:
-    try:
-        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(name)
-    except pl.exceptions.PolarsError:
-        raise InputError(
-            f"{name!r} is not a time zone. Use a name such as Europe/Paris or America/Chicago."
-        ) from None
 
 
 def _default(table: Table, name: str, flag: str) -> list[str]:

@@ -8,8 +8,7 @@ import polars as pl
 
 from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.io.clock import utc_offsets
-from halfseen.tables.times import DAY
+from halfseen.tables.zones import DAY, utc_offsets
 
 MAX_YEARS = 60
 

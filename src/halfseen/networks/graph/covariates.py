@@ -9,10 +9,9 @@ import polars as pl
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
-from halfseen.tables import Table
-from halfseen.tables.identifiers import are_whole
-from halfseen.tables.table import fold
-from halfseen.tables.values import read_values
+from halfseen.tables import Table, type_columns
+from halfseen.tables.cells import fold
+from halfseen.tables.columns import are_whole
 
 _MAX_CELLS = 400
 _MAX_BINS = 24
@@ -31,8 +30,8 @@ class Covariates:
     def from_table(cls, table: Table, columns: Sequence[str], at: Ints, n: int) -> "Covariates":
         """Columns of a table whose rows describe the nodes `at`. Identifiers are left out."""
         found = cls()
-        for column in columns:
-            values = read_values(table, column)[0]
+        for typed in type_columns(table, columns):
+            column, values = typed.name, typed.values
             keys = values if isinstance(values, pl.Series) else pl.Series(values).fill_nan(None)
             levels, is_code = keys.drop_nulls().n_unique(), True
             if not isinstance(values, pl.Series) and levels > 1:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.notes import note
+from halfseen.networks.io.old.grid import Grid
+from halfseen.networks.io.old.headers import unshielded
+from halfseen.networks.io.old.separators import WORD, with_separator
 from halfseen.networks.io.titles import end_columns, is_title
 from halfseen.tables import Table
-from halfseen.tables.grid import Grid
-from halfseen.tables.headers import unshielded
-from halfseen.tables.separators import WORD, with_separator
 
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _MOST_TITLES = 2**18, 1000, 6
 _SIGNS = (r"\s*:(?:\s|$)", r"\s*->")  # a: b, c

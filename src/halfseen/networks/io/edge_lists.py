@@ -15,11 +15,10 @@ from halfseen.networks.graph.nodes import in_natural_order, names_from, position
 from halfseen.networks.io.adjacency_lists import adjacency_list_in
 from halfseen.networks.io.edge_tables import edge_table, without_comments
 from halfseen.networks.io.listing import Listing, Options
+from halfseen.networks.io.old.content import read_bytes
+from halfseen.networks.io.old.grid import as_grid, parse_content
 from halfseen.networks.io.titles import pair_columns
 from halfseen.tables import Table, as_table, cells
-from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import as_grid
-from halfseen.tables.sources import parse_content
 from halfseen.tables.table import fold
 
 # "3" is the third column of a list without a header, and "2" that of one numbered by pandas.

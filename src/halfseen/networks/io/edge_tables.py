@@ -8,11 +8,11 @@ import polars as pl
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.networks.io.listing import Options
+from halfseen.networks.io.old.grid import Grid
+from halfseen.networks.io.old.headers import first_full_row, unshielded, with_header
 from halfseen.networks.io.titles import end_columns, is_title, pair_columns
 from halfseen.tables import Table
 from halfseen.tables.cells import is_missing, parse_flags
-from halfseen.tables.grid import Grid
-from halfseen.tables.headers import first_full_row, unshielded, with_header
 from halfseen.tables.table import fold
 
 _SAMPLE_ROWS = 200

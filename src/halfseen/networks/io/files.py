@@ -18,11 +18,10 @@ from halfseen.networks.io.edge_tables import edge_table, without_comments
 from halfseen.networks.io.formats import reader_for
 from halfseen.networks.io.listing import Listing, Options
 from halfseen.networks.io.matrices import matrix_in_grid, matrix_in_table
+from halfseen.networks.io.old.content import read_bytes
+from halfseen.networks.io.old.grid import as_grid, parse_content
 from halfseen.networks.io.partial_graph import PartialGraph
 from halfseen.tables import Table
-from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import as_grid
-from halfseen.tables.sources import parse_content
 
 
 def read_graph(

@@ -15,8 +15,8 @@ from halfseen.networks.graph.nodes import MAX_NODES, names_from
 from halfseen.networks.io.edge_lists import PairList, edge_listing
 from halfseen.networks.io.listing import Listing, Options
 from halfseen.networks.io.matrices import cell_listing, dense_listing, matrix_nodes
+from halfseen.networks.io.old.content import decode
 from halfseen.tables import Table, as_table
-from halfseen.tables.content import decode
 
 Reader = Callable[[bytes, str, Options], Listing]
 

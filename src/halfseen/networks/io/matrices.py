@@ -11,10 +11,10 @@ from halfseen.core.errors import InputError, listing
 from halfseen.networks.graph.nodes import MAX_NODES, positions, spelled_as
 from halfseen.networks.io.edge_tables import named_header_row, only_marks
 from halfseen.networks.io.listing import Listing, Options
+from halfseen.networks.io.old.grid import Grid
+from halfseen.networks.io.old.headers import unshielded
 from halfseen.networks.io.titles import end_columns
 from halfseen.tables import Table, cells
-from halfseen.tables.grid import Grid
-from halfseen.tables.headers import unshielded
 
 _SAMPLE_ROWS = 200
 

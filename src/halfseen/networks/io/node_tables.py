@@ -12,12 +12,11 @@ from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.graph.nodes import in_natural_order, positions, spelled_as
 from halfseen.networks.io.listing import Listing
+from halfseen.networks.io.old.content import read_bytes
+from halfseen.networks.io.old.grid import as_grid, parse_content
+from halfseen.networks.io.old.headers import first_full_row, unshielded, with_header
 from halfseen.networks.io.titles import is_title
 from halfseen.tables import Table, as_table
-from halfseen.tables.content import read_bytes
-from halfseen.tables.grid import as_grid
-from halfseen.tables.headers import first_full_row, unshielded, with_header
-from halfseen.tables.sources import parse_content
 
 
 def node_table(source: Any, known: pl.Series) -> Table:

@@ -1,0 +1,1 @@
+"""The earlier tokeniser, which only the network readers still use."""
