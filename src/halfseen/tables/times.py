@@ -81,7 +81,7 @@ class Times:
     @property
     def seconds(self) -> Floats:
         """From 1970: in UTC where there is an offset, and otherwise on the clock as written."""
-        return self.clock.astype(float) - np.nan_to_num(self.offset)
+        return np.asarray(self.clock - np.nan_to_num(self.offset), float)
 
     def take(self, index: Ints | Mask) -> "Times":
         return replace(
