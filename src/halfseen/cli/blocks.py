@@ -1,15 +1,18 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.cli.common import DEFAULTS, Common, deliver_result, running
 from halfseen.cli.network import AS_IS, Reading
+from halfseen.core.docstrings import help_from
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
 from halfseen.networks.blocks.graphon import estimate_graphon
 from halfseen.networks.blocks.model import BlockModel
 
 
+@help_from(BlockModel, estimate_graphon)
 def blocks(
     network: Path,
     /,
@@ -23,6 +26,7 @@ def blocks(
     bounds: str | None = None,
     smoothness: float = 1.0,
     covariates: str | None = None,
+    restarts: int | None = None,
     save: Path | None = None,
     reading: Reading = AS_IS,
     common: Common = DEFAULTS,
@@ -37,15 +41,10 @@ def blocks(
         The number of blocks, or a range such as 1:12. Default: the best by ICL.
     model
         Plain (sbm) or degree-corrected (dcsbm). auto chooses by ICL.
-    sampling
-        How the observed pairs were chosen: auto, dyad, covar-dyad, double-standard, block-dyad,
-        node, snowball, covar-node, block-node or degree.
     estimator
         auto is variational EM with shrunk rates; the others are as published.
     bounds
         LOW:HIGH on the probabilities, for restricted and graphon. Default: from the data.
-    smoothness
-        The Hölder exponent that sets k for graphon.
     covariates
         Columns of --nodes, separated by commas, whose effects on the links are fitted.
     save
@@ -62,9 +61,10 @@ def blocks(
             estimator=estimator,
             bounds=limits,
             covariates=[name.strip() for name in covariates.split(",")] if covariates else (),
+            restarts=restarts,
             random_state=common.seed,
         )
-        graph = reading.read(network)
+        graph = replace(reading.read(network), origin=network.name)
         graphon = (
             estimate_graphon(graph, smoothness, limits, common.seed)
             if estimator == "graphon"
@@ -72,15 +72,9 @@ def blocks(
         )
         fitted = graphon.model if graphon else unfitted.fit(graph)
         note(fitted.describe())
-
-        def report() -> str:
-            from halfseen.networks.blocks.report import blocks_report
-
-            return blocks_report(fitted, network.name, graphon)
-
         if save:
             fitted.save(save)
-        deliver(common, fitted.blocks(), graph.facts() | fitted.facts(), report)
+        deliver_result(common, fitted.blocks(), graphon or fitted)
 
 
 def parse_k(text: str | None) -> int | tuple[int, int] | None:

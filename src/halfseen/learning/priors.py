@@ -12,10 +12,12 @@ import numpy as np
 from halfseen.core.arrays import Floats
 from halfseen.core.compiled import kernel
 
-_SHAPES = (0.02, 50.0)
+_SHAPES = (0.02, 50.0)  # beyond these the evidence is flat, and the search would wander
 _COST_OF_A_PRIOR = 3.0  # nats, for its two fitted numbers
-_EMPTY = 1e-7
-_FEW_ENTRIES, _HIT_BINS, _TRIAL_BINS = 300, 32, 80
+_EMPTY = 1e-7  # soft memberships leave traces of pairs where there are none
+_FEW_ENTRIES = 300  # pooling fewer saves no time
+_HIT_BINS = 32  # quarters of a link, up to 8 links; fuller entries are few, and stay apart
+_TRIAL_BINS = 80  # quarters of a nat, up to 500 million pairs
 
 
 @kernel
@@ -107,7 +109,9 @@ def fit_prior(
         start = best
         for by_shape, by_mean in ((step, 1.0), (1 / step, 1.0), (1.0, step), (1.0, 1 / step)):
             new_shape = min(max(shape * by_shape, _SHAPES[0]), _SHAPES[1])
-            new_mean = min(mean * by_mean / (1 + binary * mean * (by_mean - 1)), ceiling)
+            new_mean = mean * by_mean
+            if binary:  # the step is on the odds
+                new_mean = min(new_mean / (1 + mean * (by_mean - 1)), ceiling)
             value = _summed(hits, trials, copies, new_shape, new_mean, binary)
             if value > best + 0.05:
                 shape, mean, best = new_shape, new_mean, value

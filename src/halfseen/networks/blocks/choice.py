@@ -7,18 +7,20 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
+from halfseen.core.options import option
 from halfseen.core.parallel import run_tasks
 from halfseen.networks.blocks import counts, degrees, moves
 from halfseen.networks.blocks.effects import Effects
-from halfseen.networks.blocks.em import Fit, refine
+from halfseen.networks.blocks.em import Fit, memberships, refine, tally
+from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.search import FIRST_K, Search
 from halfseen.networks.designs import DESIGNS, Design
 from halfseen.networks.graph.base import Graph
 
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
-_WORTH_FITTING = 12.0
-_MOST_COVARIATES = 20
+_WORTH_FITTING = 12.0  # nats behind the leading design, which moving the labels may still make up
+_MOST_COVARIATES = 20  # with more, a design on covariates is slow to fit and rarely meant
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,11 @@ class Choice:
 def _searches(request: Request) -> tuple[list[Search], float]:
     """One finished search for each family worth fitting, and the unit of their counts."""
     if request.start is not None:
-        return [_search(request, request.families[0]).resume(request.start)], 1.0
+        search, start = _search(request, request.families[-1]), request.start
+        if start.max() >= request.most:
+            merges = Merges(tally(search.problem, memberships(start)), request.most)
+            start = np.unique(merges.memberships(request.most).argmax(1), return_inverse=True)[1]
+        return [search.resume(start)], 1.0
     first_k = min(request.most, max(request.fewest, FIRST_K))
     if len(request.families) == 2 and degrees.are_even(request.graph):
         request = replace(request, families=(False,))
@@ -87,7 +93,8 @@ def choose(request: Request) -> Choice:
         fit, design, icls, doubt = _with_best_design(fit)
     if design.score == -np.inf:
         raise InputError(
-            "No snowball of up to 3 waves gives these sampled nodes. Try --sampling auto."
+            "No snowball of up to 3 waves gives these sampled nodes. "
+            f"Try {option('sampling', 'auto')}."
         )
     # Put the curves on the scale of the final ICL, which includes the design's likelihood.
     icl = fit.link_icl + offsets[at] + design.score
@@ -151,7 +158,7 @@ def _with_best_design(start: Fit) -> tuple[Fit, Design, dict[str, float], str]:
             designs[at] = fits[at].problem.design or design
     # The bound, not the ICL: a design must not win by making the labels look surer.
     scores = np.array(
-        [f.bound + d.score * (f is start) for f, d in zip(fits, designs, strict=True)]
+        [f.bound + d.score if f is start else f.bound for f, d in zip(fits, designs, strict=True)]
     )
     chosen = int(np.argmax(scores > scores.max() - _CLEAR))
     close = [
@@ -178,4 +185,4 @@ def _with_best_design(start: Fit) -> tuple[Fit, Design, dict[str, float], str]:
 
 
 def _flat(fit: Fit) -> bool:
-    return len(set(fit.labels.tolist())) <= 1 + fit.problem.graph.bipartite
+    return len(set(fit.labels.tolist())) <= (2 if fit.problem.graph.bipartite else 1)

@@ -8,7 +8,7 @@ from halfseen.networks.blocks.em import Fit
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 
-_POISSON_BELOW = 1.2
+_POISSON_BELOW = 1.2  # chance alone gives such ratios
 
 
 def dispersion(fit: Fit) -> float:

@@ -9,9 +9,9 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import capped
 
-_SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)
-_SAMPLE = 20_000
-_COST_OF_THE_SHAPE = 5.0  # nats
+_SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)  # from weights that span decades to nearly equal ones
+_SAMPLE = 20_000  # nodes enough to choose among those shapes
+_COST_OF_THE_SHAPE = 5.0  # nats: BIC's price for one parameter and that many nodes
 
 
 def strengths(graph: Graph) -> Floats:
@@ -21,12 +21,13 @@ def strengths(graph: Graph) -> Floats:
 
 
 def observed_views(graph: Graph) -> list[PairSet]:
-    return [graph.observed, graph.observed.reversed][: 1 + graph.directed]
+    return [graph.observed, graph.observed.reversed] if graph.directed else [graph.observed]
 
 
 def degree_weights(graph: Graph) -> Floats:
     """Weights with mean 1 whose products, summed over observed pairs, match each node's links."""
-    wanted, weight = strengths(graph), np.ones((1 + graph.directed, graph.n_nodes))
+    wanted = strengths(graph)
+    weight = np.ones_like(wanted)
     for step in range(3):
         for view, seen in enumerate(observed_views(graph)):
             partners = (seen @ weight[-1 - view, :, None])[:, 0]

@@ -23,7 +23,7 @@ class Effects:
     @classmethod
     def of(cls, graph: Graph, covariates: Covariates) -> "Effects":
         cell, terms = covariates.cells(graph.n_nodes)
-        links = group_totals(graph.links, cell, int(cell.max()) + 1) / (2 - graph.directed)
+        links = group_totals(graph.links, cell, int(cell.max()) + 1) / _listings(graph)
         return cls(cell, terms, links, np.zeros(len(terms)))
 
     @cached_property
@@ -60,7 +60,10 @@ class Effects:
         )
         used = expected > 1e-9
         columns = np.column_stack([term[used] for term in self.terms.values()])
-        fit = regress(
-            columns, self.links[used], expected[used] / (2 - graph.directed), binary=False
-        )
+        fit = regress(columns, self.links[used], expected[used] / _listings(graph), binary=False)
         return replace(self, coefficients=fit.slopes)
+
+
+def _listings(graph: Graph) -> int:
+    """How many times a table of ordered pairs counts each pair."""
+    return 1 if graph.directed else 2

@@ -15,7 +15,8 @@ from halfseen.networks.designs.base import Evidence
 from halfseen.networks.graph.base import SECOND_SIDE
 
 _NO_UNIFORMS = np.zeros(1)
-_IMPOSSIBLE = -1e30
+_IMPOSSIBLE = -1e30  # not -inf, which fast arithmetic may not meet
+_SWEEPS_PER_PRIOR = 8  # the priors drift slowly, and cost as much to fit as a small sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +181,7 @@ class _Run:
             entropy=entropy,
         )
         self.steps += 1
-        if self.steps % 8 == 2:
+        if self.steps % _SWEEPS_PER_PRIOR == 2:
             self._refit_priors()
         if settle:
             self.settle()
@@ -238,7 +239,7 @@ def _terms(fit: Fit) -> Terms:
     else:
         per_link = np.log(rates / (1 - rates))
         per_pair = np.stack([np.log((1 - rates) * seen / (1 - seen)), np.log1p(-seen)])
-    views = 1 + problem.graph.directed
+    views = len(problem.layout.weight)
     return Terms(
         np.array([per_link.T, per_link][:views], order="C"),
         np.array([per_pair.transpose(0, 2, 1), per_pair][:views], order="C"),

@@ -1,22 +1,27 @@
 """A network's matrix, ordered by block, at a resolution that doesn't grow with it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.patches import Patch
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.graph.pairs import group_totals
 from halfseen.report.charts import Chart
 from halfseen.report.page import Page
 
-_PIXELS = 300
-_LABELLED_BLOCKS = 22
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PIXELS = 300  # about as many as a phone shows across the chart
+_LABELLED_BLOCKS = 22  # as many numbers as fit along an axis
+_LINK = np.array([0.031, 0.188, 0.420])
 _UNOBSERVED = np.array([0.99, 0.75, 0.42])
 
 
-def add_matrix(page: Page, model: BlockModel) -> None:
+def add_matrix(page: Page, model: FittedBlocks) -> None:
     graph, labels, n = model.graph_, model.labels_, model.graph_.n_nodes
     order = np.lexsort((-graph.degrees, labels))
     side = graph.names.second_side
@@ -31,6 +36,8 @@ def add_matrix(page: Page, model: BlockModel) -> None:
     exact = max(len(rows), len(columns)) <= _PIXELS
 
     def draw(axes: Axes) -> None:
+        from matplotlib.patches import Patch
+
         extent = (0, len(columns), len(rows), 0)
         axes.imshow(
             _colours(links, seen, pairs), extent=extent, interpolation="none", aspect="auto"
@@ -46,8 +53,9 @@ def add_matrix(page: Page, model: BlockModel) -> None:
         axes.spines[:].set_visible(True)
         named = ("sources", "targets") if graph.directed or graph.bipartite else ("nodes", "nodes")
         axes.set(ylabel=f"{named[0]}, by block", xlabel=f"{named[1]}, by block")
-        keys = [Patch(color="#08306b", label="link" if exact else "many links")]
-        keys += [Patch(color=tuple(_UNOBSERVED), label="unobserved")] * bool(graph.n_unobserved)
+        keys = [Patch(color=tuple(_LINK), label="link" if exact else "many links")]
+        if graph.n_unobserved:
+            keys.append(Patch(color=tuple(_UNOBSERVED), label="unobserved"))
         axes.legend(handles=keys, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
 
     detail = (
@@ -66,7 +74,7 @@ def _colours(links: Floats, seen: Floats, pairs: Floats) -> Floats:
     shade = np.sqrt((rate / strong).clip(0, 1))[..., None]
     gaps = ((pairs - seen) / np.maximum(pairs, 1))[..., None]
     paper = 1 - gaps * (1 - _UNOBSERVED)
-    return np.asarray(paper * (1 - shade) + shade * np.array(colormaps["Blues"](1.0)[:3]))
+    return np.asarray(paper * (1 - shade) + shade * _LINK)
 
 
 def _spans(labels: Ints) -> tuple[Ints, Floats, Ints]:

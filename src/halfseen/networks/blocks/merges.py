@@ -11,7 +11,7 @@ from halfseen.networks.blocks.em import Fit
 from halfseen.networks.graph import sparse
 
 _PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
-_NO_LINK = 1e-6
+_NO_LINK = 1e-6  # soft memberships leave traces of links where there are none
 _HOPELESS = -100.0  # nats below the best ICL on the path, past which merging won't recover
 
 
@@ -95,7 +95,7 @@ def _gain(
     )
     shape, mean = priors[0, 0], priors[0, 1]
     (constant, shift, enough), product = empty_form(shape, mean, binary), 1.0
-    for incoming in range(1 + directed):
+    for incoming in range(2 if directed else 1):
         for c in range(len(sizes)):
             if c in (a, b) or sizes[c] < 0:
                 continue
@@ -124,7 +124,8 @@ def _merge(
     """Up to `steps` merges among `pairs`, in place. A lost block's size becomes -1."""
     k, n, left = len(sizes), 0.0, 0
     for size in sizes:
-        n, left = n + max(size, 0.0), left + (size >= 0)
+        if size >= 0:
+            n, left = n + size, left + 1
     own, path = np.zeros((k, k)), np.zeros((steps, 3))
     gains, weighed_at = np.full(len(pairs), np.inf), np.full(len(pairs), -1)
     kept = -1

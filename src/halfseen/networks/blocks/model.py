@@ -3,44 +3,105 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import polars as pl
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
+from halfseen.core.options import option
 from halfseen.networks.blocks import counts, restricted, saving
 from halfseen.networks.blocks.choice import Request, choose
 from halfseen.networks.blocks.degrees import shrunk_weights
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.em import Fit, memberships, saem, tally
+from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.report import blocks_page
 from halfseen.networks.designs import DESIGNS, Design
-from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.covariates import Covariates
-from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.model import NetworkModel, capped
-from halfseen.networks.ranking import Factors
+from halfseen.report.page import Page
 
-MAX_K = 2000
-MAX_MEMBERSHIPS = 2**29  # nodes × k
-DEFAULT_MOST = 200
+MAX_K = 2000  # a sweep costs k² for each node
+MAX_MEMBERSHIPS = 2**29  # nodes × k, which is 2 GB
+DEFAULT_MOST = 200  # more roles than this can't be read, and are slow to fit
+_SEARCH_COPIES = 16  # a free search holds several tables of memberships, some twice as wide
+_MOST_SURVEYED = 30  # every k of a given range is fitted if it is no longer than this
 ESTIMATORS = ("auto", "variational", "saem", "ml-var", "restricted", "least-squares")
 _HARD = ESTIMATORS[3:]
 
 
 @dataclass(kw_only=True, eq=False)
-class BlockModel(NetworkModel):
+class BlockModel(FittedBlocks):
     """A stochastic block model, fitted to the observed pairs.
 
-    k: a number of blocks, a range as (fewest, most), or None to let the ICL choose.
-    degree_corrected: True, False, or None to let the ICL choose.
-    sampling: a design's name, or "auto" to let the ICL choose.
-    estimator: "auto" is variational EM with rates shrunk by their fitted prior. "variational",
-        "saem", "ml-var", "restricted" and "least-squares" are the papers' estimators.
-    bounds: (low, high) on the rates for "restricted"; None for the adaptive ones.
-    covariates: columns of the node table whose effects on the rates are fitted.
+    A block is a set of nodes with one role: they link to the same blocks at the same rates.
+
+    Parameters
+    ----------
+    k : int, (int, int) or None
+        The number of blocks, or the fewest and the most. By default the ICL chooses.
+    degree_corrected : bool or None
+        Whether each node has a weight of its own, which multiplies its rates. By default the ICL
+        chooses.
+    sampling : str
+        How the observed pairs were chosen: auto, dyad, covar-dyad, double-standard, block-dyad,
+        node, snowball, covar-node, block-node or degree. auto lets the ICL choose.
+    estimator : str
+        auto is variational EM with rates shrunk by their fitted prior. variational, saem, ml-var,
+        restricted and least-squares are the published estimators.
+    bounds : (float, float) or None
+        The lowest and the highest probability, for the restricted estimator. By default they are
+        set from the data.
+    covariates : sequence of str
+        Columns of the node table whose effects on the rate of links are fitted.
+    restarts : int or None
+        The most fresh starts of the search. By default small networks get many and large ones
+        none. 0 is the quickest fit.
+    missing_rate : float
+        For a plain edge list, the share of all links taken to be missing from it. It sets the
+        level of the probabilities, and doesn't change their order.
+    random_state : int or None
+        The same seed gives the same fit. None draws a new one each time.
+
+    Attributes
+    ----------
+    k_ : int
+        The number of blocks.
+    labels_ : array of shape (n,)
+        Each node's block, in the order of `graph_.nodes`.
+    memberships_ : array of shape (n, k)
+        Each node's share in each block.
+    proportions_ : array of shape (k,)
+        Each block's share of the nodes.
+    connectivity_ : array of shape (k, k)
+        The probability of a link between two blocks, or the mean count if links have counts.
+    observed_rates_ : array of shape (k, k)
+        The rate of links among the observed pairs alone.
+    degree_corrected_ : bool
+        Whether the fitted model has a weight for each node.
+    weights_ : array of shape (1, n), or (2, n) if directed
+        Those weights; for a directed network, outgoing and then incoming.
+    icl_, bound_ : float
+        The integrated classification likelihood and the variational bound. Higher is better.
+    icl_by_k_, icl_by_sampling_ : dict
+        The best ICL found for each model and number of blocks, and for each sampling design.
+    sampling_ : Design
+        The fitted sampling design. `sampling_note_` describes it.
+    effects_ : dict
+        For each covariate term, the logarithm of what it multiplies the rate by.
+    bounds_ : (float, float) or None
+        The bounds that the restricted estimator used.
+
+    Examples
+    --------
+    >>> graph = hs.simulate_blocks(100, [[0.5, 0.05], [0.05, 0.5]]).graph
+    >>> model = hs.BlockModel().fit(graph)
+    >>> model.describe()
+    '2 blocks (plain model).'
+    >>> model.blocks().columns
+    ['node', 'block', 'confidence']
     """
 
     k: int | tuple[int, int] | range | None = None
@@ -49,52 +110,60 @@ class BlockModel(NetworkModel):
     estimator: str = "auto"
     bounds: tuple[float, float] | None = None
     covariates: Sequence[str] = ()
+    restarts: int | None = None
 
-    def blocks(self) -> pl.DataFrame:
-        """`node, block, confidence` for every node. Blocks count from 0, the largest first."""
-        self._require_fitted()
-        confidence = self.memberships_.max(axis=1).astype(float)
-        table = pl.DataFrame(
-            {"node": self.graph_.nodes, "block": self.labels_, "confidence": confidence}
-        )
-        side = self.graph_.names.second_side
-        return (
-            table if side is None else table.with_columns(side=np.where(side, "target", "source"))
-        )
+    def resume(self, graph: Graph, labels: Ints) -> Self:
+        """Fit by a short search from labels that are nearly right, without restarts.
 
-    def facts(self) -> dict[str, Any]:
-        """The fit, as the summary gives it."""
-        return {
-            "k": self.k_,
-            "icl": self.icl_,
-            "degree_corrected": self.degree_corrected_,
-            "proportions": self.proportions_,
-            "connectivity": self.connectivity_,
-            "sampling": self.sampling_.name,
-            "sampling_parameters": self.sampling_.parameters(),
-            "sampling_note": self.sampling_note_,
-            "icl_by_sampling": self.icl_by_sampling_,
-            "icl_by_k": self.icl_by_k_,
-            "effects": self.effects_,
-        }
+        Parameters
+        ----------
+        graph : PartialGraph
+            The network.
+        labels : array of shape (n,)
+            A whole number for each node. Nodes with the same one start in the same block.
 
-    def describe(self) -> str:
-        kind = "degree-corrected" if self.degree_corrected_ else "plain"
-        text = f"{self.k_} block{'s' * (self.k_ > 1)} ({kind} model)."
-        if (used := len(np.unique(self.labels_))) < self.k_:
-            text += f" Only {used} of them are any node's likeliest."
-        for name, size in self.effects_.items():
-            text += f" The rate of links is multiplied by {np.exp(size):.3g} for {name}."
-        return f"{text} {self.sampling_note_}" if self.graph_.n_unobserved else text
+        Returns
+        -------
+        self
+        """
+        if np.shape(labels) != (graph.n_nodes,):
+            raise InputError(f"Give one label for each of the {graph.n_nodes:,} nodes.")
+        sides = graph.observed.classes & SECOND_SIDE  # no block may hold both
+        self._start = np.unique(2 * np.asarray(labels, int) + sides, return_inverse=True)[1]
+        try:
+            return self.fit(graph)
+        finally:
+            del self._start
 
     def save(self, path: str | Path) -> None:
-        """Write the model and its network to one npz file."""
+        """Write the model and its network to one file.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write, by custom ending in .npz.
+        """
         self._require_fitted()
         saving.save(self, path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Open a model that this or an earlier version saved.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file that `save` wrote.
+
+        Returns
+        -------
+        BlockModel
+        """
         return saving.load(cls, path)
+
+    def _page(self) -> Page:
+        self._require_fitted()
+        return blocks_page(self)
 
     def _fit(self, graph: Graph, seed: int) -> None:
         choice = choose(self._request(graph, seed))
@@ -103,6 +172,7 @@ class BlockModel(NetworkModel):
             fit = saem(fit, rng)
             design = fit.problem.design or design
         problem, fit = fit.problem, _shrunk(fit)
+        self.bounds_ = None
         tau, observed, connectivity = self._estimates(fit, design, rng)
         connectivity = connectivity * choice.dispersion
         if graph.counts:  # whether there is a link at all is better learned from just that
@@ -112,29 +182,29 @@ class BlockModel(NetworkModel):
         sizes = tau.sum(axis=0, dtype=float)
         order = np.lexsort((-sizes, fit.block_side))
         pairs_of_blocks = np.ix_(order, order)
-        possible = not graph.bipartite or fit.block_side[:, None] != fit.block_side
-        self.k_: int = fit.k
-        self.degree_corrected_: bool = problem.degree_corrected
-        self.memberships_: Floats = np.ascontiguousarray(tau[:, order])
-        self.labels_: Ints = self.memberships_.argmax(axis=1)
-        self.proportions_: Floats = sizes[order] / sizes.sum()
-        self.connectivity_: Floats = (connectivity * possible)[pairs_of_blocks]
-        self.observed_rates_: Floats = (observed * possible)[pairs_of_blocks]
-        self.weights_: Floats = fit.problem.layout.weight
-        self.icl_: float = choice.icl
-        self.bound_: float = choice.icl + choice.fit.bound - choice.fit.icl
+        possible = fit.block_side[:, None] != fit.block_side if graph.bipartite else True
+        self.k_ = fit.k
+        self.degree_corrected_ = problem.degree_corrected
+        self.memberships_ = np.ascontiguousarray(tau[:, order])
+        self.labels_ = self.memberships_.argmax(axis=1)
+        self.proportions_ = sizes[order] / sizes.sum()
+        self.connectivity_ = np.where(possible, connectivity, 0)[pairs_of_blocks]
+        self.observed_rates_ = np.where(possible, observed, 0)[pairs_of_blocks]
+        self.weights_ = fit.problem.layout.weight
+        self.icl_ = choice.icl
+        self.bound_ = choice.icl + choice.fit.bound - choice.fit.icl
         self.icl_by_k_ = {
             ("dcsbm" if dc else "sbm"): curve for dc, curve in choice.icl_by_k.items()
         }
         self.icl_by_sampling_ = choice.design_icls
-        self.sampling_: Design = design.renumbered(order)
-        self.sampling_note_: str = f"{design.describe()} {choice.doubt}".strip()
+        self.sampling_ = design.renumbered(order)
+        self.sampling_note_ = f"{design.describe()} {choice.doubt}".strip()
         effects = problem.effects
-        self.effects_: dict[str, float] = (
+        self.effects_ = (
             dict(zip(effects.terms, effects.coefficients.tolist(), strict=True)) if effects else {}
         )
-        self.cells_: Ints | None = effects.cell if effects else None
-        self.boost_: Floats | None = effects.boost if effects else None
+        self.cells_ = effects.cell if effects else None
+        self.boost_ = effects.boost if effects else None
 
     def _estimates(
         self, fit: Fit, design: Design, rng: np.random.Generator
@@ -179,14 +249,17 @@ class BlockModel(NetworkModel):
             else (bool(self.degree_corrected),)
         )
         effects = Effects.of(graph, self._covariates(graph)) if self.covariates else None
-        every_k = self.k is not None and most - fewest <= 30
-        return Request(graph, fewest, most, every_k, families, design, effects, seed)
+        start = getattr(self, "_start", None)
+        every_k = self.k is not None and most - fewest <= _MOST_SURVEYED
+        return Request(graph, fewest, most, every_k, families, design, effects, seed, start)
 
     def _k_range(self, graph: Graph) -> tuple[int, int]:
-        n, least = graph.n_nodes, 1 + graph.bipartite
+        n, least = graph.n_nodes, 2 if graph.bipartite else 1
         limit = min(MAX_K, MAX_MEMBERSHIPS // n)
         if self.k is None:
-            return least, max(least, min(DEFAULT_MOST, n // 2, MAX_MEMBERSHIPS // 16 // n))
+            return least, max(
+                least, min(DEFAULT_MOST, n // 2, MAX_MEMBERSHIPS // _SEARCH_COPIES // n)
+            )
         ends = [self.k] if isinstance(self.k, int | float | np.number) else list(self.k)
         if not ends or not all(isinstance(end, int | np.integer) for end in ends):
             raise InputError(f"k must be a whole number or a range of them, not {self.k!r}.")
@@ -215,30 +288,6 @@ class BlockModel(NetworkModel):
             *bounds
         )
 
-    def factors(self, tilted: bool = False) -> Factors:
-        """Rates at observed pairs; `tilted` by the nodes' own factors at unobserved ones."""
-        tilts = self.sampling_.node_factors() if tilted else None
-        weight = self.weights_ if tilts is None else self.weights_ * tilts.astype(np.float32)
-        left = self.memberships_ @ self.observed_rates_.astype(np.float32)
-        left *= weight[0, :, None]
-        return Factors(left, self.memberships_ * weight[-1, :, None], self.cells_, self.boost_)
-
-    def _probabilities(self, i: Ints, j: Ints) -> Floats:
-        graph, design = self.graph_, self.sampling_
-        rate = self.factors().scores(i, j)
-        chance = capped(rate) if self.degree_corrected_ or self.effects_ else rate.clip(0, 1)
-        if graph.open_world:
-            return self._unrecorded(chance)
-        if design.at_random:
-            return np.asarray(chance)
-        factor = design.odds_factors(graph, i, j)
-        return np.asarray(chance * factor / (1 - chance + chance * factor))
-
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self.factors(tilted=True), pairs, count, per_node)
-
 
 def _shrunk(fit: Fit) -> Fit:
     problem = fit.problem
@@ -253,14 +302,16 @@ def _design_for(graph: Graph, name: str) -> Design:
         raise InputError(f"No sampling design {name!r}. Choose from {listing(['auto', *DESIGNS])}.")
     kind = DESIGNS[name]
     if not graph.n_unobserved and not kind.at_random:
-        raise InputError(f"{name} needs unobserved pairs, and there are none. See --unobserved.")
+        raise InputError(
+            f"{name} needs unobserved pairs, and there are none. See {option('unobserved')}."
+        )
     if kind.by_node and graph.sampled is None and graph.n_unobserved:
         raise InputError(
-            f"{name} is for a network sampled by node, and this one's gaps are not. Give --nodes "
-            "a table with an `observed` column."
+            f"{name} is for a network sampled by node, and this one's gaps are not. Give "
+            f"{option('nodes')} a table with an `observed` column."
         )
     if graph.sampled is not None and not (kind.by_node or kind.at_random):
         raise InputError(f"This network was sampled by node, so {name} can't describe it.")
     if kind.needs_covariates and not graph.covariates.names:
-        raise InputError(f"{name} needs covariates. Give --nodes a table that has some.")
+        raise InputError(f"{name} needs covariates. Give {option('nodes')} a table that has some.")
     return kind()

@@ -12,8 +12,8 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.sparse import Rows
 
 SPLITS = ("inside", "partners", "degree")
-_POINTS_FOR_CENTRES = 10_000
-_UNEVEN = 0.08
+_POINTS_FOR_CENTRES = 10_000  # a sample of this size places k-means centres as well as all do
+_UNEVEN = 0.08  # relative spread in the nodes' tested shares, above what sampling at random gives
 
 
 def coordinates(graph: Graph, k: int, rng: np.random.Generator) -> Floats:
@@ -117,7 +117,8 @@ def _leading_contrast(
         partners, popularity = np.empty(room, np.int32), np.zeros(room, np.float32)
         used, width = 0, 0
         for at, i in enumerate(nodes):
-            for entry in range(rows.start[i], rows.start[i + 1] + inside):
+            stop = rows.start[i + 1] + 1 if inside else rows.start[i + 1]
+            for entry in range(rows.start[i], stop):
                 j = rows.other[entry] if entry < rows.start[i + 1] else i  # i itself comes last
                 if used < room and (labels[j] == block or not inside):
                     if slot[j] < 0:

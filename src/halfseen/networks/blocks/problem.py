@@ -28,7 +28,7 @@ class Problem:
 
     @classmethod
     def of(cls, graph: Graph, degree_corrected: bool, effects: Effects | None = None) -> "Problem":
-        views = 1 + graph.directed
+        views = 2 if graph.directed else 1
         finer = 0 if effects is None else 4 * effects.cell
         used, cell = np.unique(graph.observed.classes + finer, return_inverse=True)
         weight: Floats = np.ones((views, graph.n_nodes))

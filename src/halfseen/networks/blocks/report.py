@@ -1,24 +1,30 @@
 """The report on a block model."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from halfseen.networks.blocks.graphon import Graphon
+from halfseen.core.arrays import Floats
+from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.matrix_chart import add_matrix
-from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.graph.pairs import group_totals
 from halfseen.report.charts import GREY, Chart
 from halfseen.report.page import Page
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FAMILIES = {"sbm": "plain", "dcsbm": "degree-corrected"}
 _EXAMPLES = 4
 
 
-def blocks_report(model: BlockModel, name: str, graphon: Graphon | None = None) -> str:
+def blocks_page(model: FittedBlocks) -> Page:
     graph, sure = model.graph_, model.memberships_.max(axis=1) >= 0.9
-    page = Page(f"Groups in {name}", graph.describe())
+    page = Page(f"Blocks in {graph.origin}", graph.describe())
     page.headline(
         (
             f"{model.k_}",
@@ -29,8 +35,6 @@ def blocks_report(model: BlockModel, name: str, graphon: Graphon | None = None) 
     )
     page.table(block_table(model), most=40)
     add_structure(page, model)
-    if graphon is not None:
-        _add_graphon(page, graphon)
     if model.effects_:
         effects = {
             "term": list(model.effects_),
@@ -48,15 +52,17 @@ def blocks_report(model: BlockModel, name: str, graphon: Graphon | None = None) 
                 "ICL, less the chosen design's": [v - model.icl_ for v in icls.values()],
             }
             page.table(pl.DataFrame(behind))
-    return page.html()
+    return page
 
 
-def add_structure(page: Page, model: BlockModel) -> None:
+def add_structure(page: Page, model: FittedBlocks) -> None:
     page.section("The groups", model.describe())
     add_matrix(page, model)
     if any(len(curve) > 1 for curve in model.icl_by_k_.values()):
 
         def draw(axes: Axes) -> None:
+            from matplotlib.ticker import MaxNLocator
+
             for family, curve in model.icl_by_k_.items():
                 axes.plot(
                     list(curve),
@@ -76,7 +82,7 @@ def add_structure(page: Page, model: BlockModel) -> None:
         )
 
 
-def block_table(model: BlockModel) -> pl.DataFrame:
+def block_table(model: FittedBlocks) -> pl.DataFrame:
     graph, labels, k = model.graph_, model.labels_, model.k_
     links, seen = group_totals(graph.adjacency, labels, k), graph.observed.between(labels, k)
     either_way = links + links.T
@@ -100,7 +106,7 @@ def block_table(model: BlockModel) -> pl.DataFrame:
     return table.drop("density inside") if graph.bipartite else table
 
 
-def _add_graphon(page: Page, graphon: Graphon) -> None:
+def add_graphon(page: Page, graphon: Callable[[Floats, Floats], Floats]) -> None:
     def draw(axes: Axes) -> None:
         at = (np.arange(400) + 0.5) / 400
         image = axes.imshow(

@@ -12,7 +12,7 @@ from halfseen.networks.blocks.sweep import Layout
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.pairs import group_totals
 
-_RESTART_WORK = 3e6
+_RESTART_WORK = 3e6  # steps for all random starts together: a fraction of a second
 _MOST_PASSES = 100  # with huge counts, rounding alone could keep nodes moving
 _BLOCKS_TRIED = 4  # weighing every block exactly would take k² logarithms for each node
 

@@ -12,8 +12,13 @@ from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
 
-FIRST_K = 12
-_RESUMED_SWEEPS = 10
+FIRST_K = 12  # the spectral start's blocks: more eigenvectors cost more than splitting does
+_RESUMED_SWEEPS = 10  # labels that are nearly right settle in this many
+# Sizes of a sweep, in entries read. Below the first, it is so cheap that the search is patient;
+# above the second it takes a good part of a second, and the search stops at its first failure.
+_SMALL = 2e5
+_LARGE = 2e7
+_STEPS_PER_FIT = 2e9  # entries × blocks that one run of EM may use, which is a few seconds
 
 
 @dataclass
@@ -36,7 +41,7 @@ class Search:
 
     def start(self, points: Floats) -> "Search":
         k = min(self.most, max(self.fewest, FIRST_K))
-        for attempt in range(4 if self.work < 2e5 else 1):
+        for attempt in range(4 if self.work < _SMALL else 1):
             labels = moves.clustered(points, self.problem.side, k, attempt % 2 == 0, self.rng)
             self.offer(memberships(labels, k))
         if self.fewest < k:
@@ -51,14 +56,18 @@ class Search:
         return self.improve()
 
     def improve(self) -> "Search":
-        rounds = int(np.clip(2e7 / self.work, 8, 40)) if self.most > 1 else 0
-        if self.fewest == self.most and self.work > 2e7 and self.best.tau.max(axis=1).mean() < 0.9:
+        rounds = int(np.clip(_LARGE / self.work, 8, 40)) if self.most > 1 else 0
+        if (
+            self.fewest == self.most
+            and self.work > _LARGE
+            and self.best.tau.max(axis=1).mean() < 0.9
+        ):
             return self  # blocks this faint can't be split any further, and trying takes minutes
         failures = 0
         for turn in track(range(rounds), "Splitting and merging blocks"):
             failures = 0 if self._split_and_merge(moves.SPLITS[turn % 3]) else failures + 1
             work = self.work + 100 * self.best.k**2
-            if failures >= (6 if work < 2e5 else 3 if work < 2e7 else 1):
+            if failures >= (6 if work < _SMALL else 3 if work < _LARGE else 1):
                 break
         return self
 
@@ -78,7 +87,9 @@ class Search:
 
     def offer(self, tau: Floats, sweeps: int = 60) -> Fit:
         """Refine these memberships, and keep the result if it is the best so far."""
-        sweeps = min(sweeps, self.most_sweeps, max(12, int(2e9 / (self.work * tau.shape[1]))))
+        sweeps = min(
+            sweeps, self.most_sweeps, max(12, int(_STEPS_PER_FIT / (self.work * tau.shape[1])))
+        )
         latest = self.best.problem if self.icl_by_k else self.problem
         fit = refine(latest, tau, sweeps)
         if not self.icl_by_k or self._gain(fit) > 0:
@@ -108,12 +119,14 @@ class Search:
         merges = Merges(wide, self.fewest)
         tau = merges.memberships(merges.best_k(self.most))
         del wide, merges
-        if tau.shape[1] == before.k and self.work > 2e5:
+        if tau.shape[1] == before.k and self.work > _SMALL:
             overlap = before.tau.T @ tau
             if len(set(overlap.argmax(axis=1))) == before.k and _kept(overlap) > 0.9:
                 return False  # the merges only undid the splits
         self.offer(tau)
-        enough = 1 + 1e-3 * abs(before.link_icl) * (self.work + 100 * before.k**2 > 2e5)
+        enough = 1.0
+        if self.work + 100 * before.k**2 > _SMALL:
+            enough += 1e-3 * abs(before.link_icl)
         return max(self.best.icl - before.icl, self.best.bound - before.bound) > enough
 
 

@@ -34,11 +34,44 @@ def simulate_blocks(
 ) -> Planted:
     """Draw n nodes into blocks, then link i and j with probability connectivity[block i, block j].
 
-    weights: one for each node; a pair's rate is multiplied by both ends' (degree correction).
-    second_side: for a bipartite network, which blocks are on the second side.
-    counts: draw Poisson counts, with `connectivity` as their means.
-    sampling: a design from `halfseen.networks.designs`, which decides what is observed.
-    Time is linear in the number of links.
+    The time taken is linear in the number of links.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    connectivity : array of shape (k, k)
+        The probability of a link between two blocks. It is symmetric unless `directed`.
+    proportions : array of shape (k,), optional
+        Each block's share of the nodes. By default the shares are equal.
+    weights : array of shape (n,), optional
+        For degree correction: a pair's rate is multiplied by the weights of both its ends.
+    directed : bool
+        Whether to draw each direction of a pair on its own.
+    second_side : array of shape (k,), optional
+        For a bipartite network, which blocks are on the second side.
+    counts : bool
+        Whether to draw Poisson counts, with `connectivity` as their means.
+    sampling : Design, optional
+        A design from `halfseen.networks.designs`, which decides what is observed.
+    random_state : int
+        The same seed gives the same network.
+
+    Returns
+    -------
+    graph : PartialGraph
+        What the sampling design lets one see.
+    labels : array of shape (n,)
+        Each node's true block.
+    complete : PartialGraph
+        The network with every pair observed.
+
+    Examples
+    --------
+    >>> half = hs.networks.designs.Dyad(0.5)
+    >>> graph, labels, complete = hs.simulate_blocks(100, [[0.5, 0.1], [0.1, 0.5]], sampling=half)
+    >>> graph.n_nodes, complete.n_unobserved
+    (100, 0)
     """
     rates = np.atleast_2d(np.asarray(connectivity, float))
     k = len(rates)
@@ -58,10 +91,12 @@ def simulate_blocks(
     side = None
     if second_side is not None:
         block_side = np.asarray(second_side, bool)
-        rates, side = rates * (block_side[:, None] != block_side), block_side[labels]
+        rates, side = np.where(block_side[:, None] != block_side, rates, 0), block_side[labels]
     weights = np.ones(n) if weights is None else np.asarray(weights, float)
     keys, values = _draw(labels, rates, weights, directed, counts, rng)
-    classes = np.zeros(n, np.int32) if side is None else (SECOND_SIDE * side).astype(np.int32)
+    classes = (
+        np.zeros(n, np.int32) if side is None else np.where(side, SECOND_SIDE, 0).astype(np.int32)
+    )
     none = sparse.from_keys(keys[:0], n, directed)
     complete = PartialGraph(
         Nodes(pl.Series("node", np.arange(n)), side),

@@ -71,8 +71,9 @@ def _list_blocks(tau: Floats, sole: Ints, i: int, held: Ints) -> int:
         return 1
     count = 0
     for a in range(tau.shape[1]):
-        held[count] = a
-        count += tau[i, a] > 0
+        if tau[i, a] > 0:
+            held[count] = a
+            count += 1
     return count
 
 

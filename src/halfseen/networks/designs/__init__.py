@@ -4,15 +4,9 @@ from halfseen.networks.designs.base import Design
 from halfseen.networks.designs.by_degree import Degree
 from halfseen.networks.designs.by_dyad import BlockDyad, CovarDyad, DoubleStandard, Dyad
 from halfseen.networks.designs.by_node import BlockNode, CovarNode, Node, Snowball
-
-# Within each family, from the simplest on.
-DESIGNS: dict[str, type[Design]] = {
-    design.name: design
-    for design in (
-        *(Dyad, CovarDyad, DoubleStandard, BlockDyad),
-        *(Node, Snowball, CovarNode, Degree, BlockNode),
-    )
-}
+from halfseen.networks.designs.catalogue import DESIGNS
+from halfseen.networks.designs.catalogue import from_record as from_record
+from halfseen.networks.designs.catalogue import to_record as to_record
 
 __all__ = [
     "DESIGNS",

@@ -37,7 +37,9 @@ class Evidence:
             links, seen = self.tables
             tau = self.tau.astype(np.float64)
             sizes = group_sums(graph.possible.classes, 4, tau)
-            possible = sizes.T @ graph.possible.base @ sizes - (not graph.bipartite) * tau.T @ tau
+            possible = sizes.T @ graph.possible.base @ sizes
+            if not graph.bipartite:
+                possible -= tau.T @ tau  # no node is paired with itself
         once = 1 if graph.directed else 0.5
         return once * links, once * np.maximum(seen, links), once * np.maximum(possible, seen)
 
@@ -52,35 +54,110 @@ class Shaping(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design(ABC):
-    """Give the parameters to simulate; `fit` returns a copy with fitted ones and a `score`."""
+    """The base of the sampling designs.
+
+    Make one with its parameters to simulate it. `BlockModel` fits one as `sampling_`.
+
+    Parameters
+    ----------
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> design = hs.networks.designs.Dyad(0.5)
+    >>> graph = hs.simulate_blocks(60, [[0.3]], sampling=design).graph
+    >>> hs.BlockModel(k=1).fit(graph).sampling_.name
+    'dyad'
+    """
 
     name: ClassVar[str]
     by_node: ClassVar[bool] = False
     at_random: ClassVar[bool] = True
     needs_covariates: ClassVar[bool] = False
 
-    score: float = field(default=0.0, kw_only=True, repr=False)  # its share of the ICL
+    score: float = field(default=0.0, kw_only=True, repr=False)
 
     @abstractmethod
     def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
-        """What this design shows of a fully observed graph whose blocks are `labels`."""
+        """Draw what this design shows of a network.
+
+        Parameters
+        ----------
+        graph : PartialGraph
+            A fully observed network.
+        labels : array of shape (n,)
+            Each node's block. Only the designs that depend on blocks need it.
+        random_state : int or numpy.random.Generator
+            The same seed hides the same pairs.
+
+        Returns
+        -------
+        PartialGraph
+        """
 
     @abstractmethod
-    def fit(self, evidence: Evidence) -> Self: ...
+    def fit(self, evidence: Evidence) -> Self:
+        """Estimate the parameters, given the blocks.
+
+        Parameters
+        ----------
+        evidence : Evidence
+            The block fit, as `BlockModel` hands it over.
+
+        Returns
+        -------
+        Design
+            A copy with the fitted parameters and a `score`.
+        """
 
     @abstractmethod
     def describe(self) -> str:
         """What was found, in plain words."""
 
     def shaping(self, evidence: Evidence) -> Shaping:
+        """Say how the design enters the E step.
+
+        Parameters
+        ----------
+        evidence : Evidence
+            The block fit, as `BlockModel` hands it over.
+
+        Returns
+        -------
+        Shaping
+        """
         return Shaping(evidence.rates)
 
     def connectivity(self, evidence: Evidence) -> Floats:
-        """Rates by pair of blocks over all pairs, observed or not."""
+        """Give the rates of links over all pairs, observed or not.
+
+        Parameters
+        ----------
+        evidence : Evidence
+            The block fit, as `BlockModel` hands it over.
+
+        Returns
+        -------
+        array of shape (k, k)
+        """
         return evidence.rates
 
     def odds_factors(self, graph: Graph, i: Ints, j: Ints) -> Any:
-        """What corrects odds learned on observed pairs. Being unobserved counts as evidence."""
+        """Correct odds that were learned on observed pairs. Being unobserved is evidence too.
+
+        Parameters
+        ----------
+        graph : PartialGraph
+            The network that the design was fitted to.
+        i, j : arrays of int
+            The pairs, as node positions.
+
+        Returns
+        -------
+        float or array
+            What to multiply each pair's odds by.
+        """
         return 1.0
 
     def node_factors(self) -> Floats | None:
@@ -88,10 +165,21 @@ class Design(ABC):
         return None
 
     def renumbered(self, order: Ints) -> Self:
-        """The same design once block order[a] is called a."""
+        """Follow a new numbering of the blocks.
+
+        Parameters
+        ----------
+        order : array of shape (k,)
+            The old number of each block.
+
+        Returns
+        -------
+        Design
+        """
         return self
 
     def parameters(self) -> dict[str, Any]:
+        """The parameters by name, as a summary gives them."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
 
 

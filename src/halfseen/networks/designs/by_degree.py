@@ -12,6 +12,7 @@ from halfseen.networks.designs.base import Design, Evidence, Shaping, log_likeli
 from halfseen.networks.designs.by_node import sampled_nodes, survey
 from halfseen.networks.graph.base import Graph
 
+# Seven Gauss-Hermite points integrate the logistic curve over a hidden degree closely enough.
 _POINTS, _POINT_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
@@ -21,6 +22,22 @@ class Degree(Design):
 
     An unsampled node's links to other unsampled nodes are hidden. Their number is integrated out,
     and its not being sampled tilts the odds of each by a factor of the node's own.
+
+    Parameters
+    ----------
+    intercept, slope : float
+        The log odds of a node with no link, and what each link adds to them.
+    tilts : array of shape (n,), optional
+        Set by `fit`: each node's factor on the odds of its hidden pairs.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.Degree(intercept=-4.0, slope=0.2)
+    >>> design.simulate(whole).n_unobserved > 0
+    True
     """
 
     name = "degree"
@@ -135,7 +152,8 @@ class Degree(Design):
 
 def _directions(graph: Graph) -> int:
     """Whether a degree counts incoming links too: not where only outgoing ones were surveyed."""
-    return 1 + (graph.directed and np.array_equal(graph.observed.base, graph.observed.base.T))
+    both_ways = graph.directed and np.array_equal(graph.observed.base, graph.observed.base.T)
+    return 2 if both_ways else 1
 
 
 def _degrees(graph: Graph) -> Floats:

@@ -19,12 +19,27 @@ from halfseen.networks.designs.base import (
 )
 from halfseen.networks.graph.base import Graph
 
-_EDGE = 1e-6
+_EDGE = 1e-6  # keeps rates off 0 and 1, whose logarithms are taken
 
 
 @dataclass(frozen=True, eq=False)
 class Dyad(Design):
-    """Each pair is tested with probability `rate`."""
+    """Each pair is tested with probability `rate`.
+
+    Parameters
+    ----------
+    rate : float
+        The probability that a pair is tested.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.Dyad(0.5)
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "dyad"
     rate: float = 0.5
@@ -35,7 +50,7 @@ class Dyad(Design):
 
     def fit(self, evidence: Evidence) -> Self:
         seen, pairs = evidence.graph.observed.size, evidence.graph.possible.size
-        score = log_likelihood(seen, pairs, seen / pairs) - price(seen < pairs, pairs)
+        score = log_likelihood(seen, pairs, seen / pairs) - price(1 if seen < pairs else 0, pairs)
         return replace(self, rate=seen / pairs, score=score)
 
     def describe(self) -> str:
@@ -46,12 +61,30 @@ class Dyad(Design):
 
 @dataclass(frozen=True, eq=False)
 class CovarDyad(Design):
-    """A pair's log odds of being tested are linear in how alike its nodes' covariates are."""
+    """A pair's log odds of being tested are linear in how alike its nodes' covariates are.
+
+    Parameters
+    ----------
+    intercept : float
+        The log odds where every term is 0.
+    effects : dict
+        What each term adds to them. A term is "same x" or "distance in x", for a covariate x.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> ring = [(node, (node + 1) % 60) for node in range(60)]
+    >>> whole = hs.PartialGraph.from_edges(ring, nodes={"id": range(60), "x": [0.5, 2.5, 4] * 20})
+    >>> design = hs.networks.designs.CovarDyad(1.0, {"distance in x": -1.0})
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "covar-dyad"
     needs_covariates = True
     intercept: float = 0.0
-    effects: dict[str, float] = field(default_factory=dict)  # "same x" or "distance in x"
+    effects: dict[str, float] = field(default_factory=dict)
 
     def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         cell, terms = graph.covariates.cells(graph.n_nodes)
@@ -65,7 +98,7 @@ class CovarDyad(Design):
         graph = evidence.graph
         cell, terms = graph.covariates.cells(graph.n_nodes)
         seen, pairs = (
-            some.between(cell, int(cell.max()) + 1).ravel() / (2 - graph.directed)
+            some.between(cell, int(cell.max()) + 1).ravel() / (1 if graph.directed else 2)
             for some in (graph.observed, graph.possible)
         )
         fit = regress(np.column_stack([term.ravel() for term in terms.values()]), seen, pairs)
@@ -83,7 +116,22 @@ class CovarDyad(Design):
 
 @dataclass(frozen=True, eq=False)
 class DoubleStandard(Design):
-    """Non-links are tested with probability `rho0`, and links with `rho1`."""
+    """Non-links are tested with probability `rho0`, and links with `rho1`.
+
+    Parameters
+    ----------
+    rho0, rho1 : float
+        The probability that a non-link is tested, and that a link is.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.DoubleStandard(rho0=0.3, rho1=0.8)
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "double-standard"
     at_random = False
@@ -98,7 +146,7 @@ class DoubleStandard(Design):
         return hiding_at_rates(graph, rate, (self.rho0, self.rho1), rng)
 
     def fit(self, evidence: Evidence) -> Self:
-        """Maximum likelihood with the unobserved values summed out, and the rates profiled out."""
+        # Maximum likelihood with the unobserved values summed out, and the rates profiled out.
         from scipy.optimize import minimize
 
         links, seen, pairs = evidence.by_block
@@ -176,11 +224,26 @@ def _best_probabilities(
 
 @dataclass(frozen=True, eq=False)
 class BlockDyad(Design):
-    """A pair is tested with a probability that depends on its two blocks."""
+    """A pair is tested with a probability that depends on its two blocks.
+
+    Parameters
+    ----------
+    rates : array of shape (k, k)
+        The probability that a pair is tested, by pair of blocks.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.BlockDyad([[0.9, 0.3], [0.3, 0.6]])
+    >>> design.simulate(whole, labels).n_unobserved > 0
+    True
+    """
 
     name = "block-dyad"
     at_random = False
-    rates: Any = None  # k × k
+    rates: Any = None
 
     def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
         rates, rng = np.asarray(self.rates), np.random.default_rng(random_state)

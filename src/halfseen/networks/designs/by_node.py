@@ -18,8 +18,8 @@ from halfseen.networks.designs.base import (
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.storing import sampled_by_node
 
-_MAX_WAVES = 3
-_MAX_LEVELS = 30
+_MAX_WAVES = 3  # a fourth wave reaches nearly all of a real network
+_MAX_LEVELS = 30  # of one category; the rarer ones are too small to have rates of their own
 
 
 def survey(graph: Graph, rates: Any, random_state: Any) -> Graph:
@@ -33,7 +33,22 @@ def sampled_nodes(graph: Graph) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Node(Design):
-    """Each node is sampled with probability `rate`."""
+    """Each node is sampled with probability `rate`.
+
+    Parameters
+    ----------
+    rate : float
+        The probability that a node is sampled, which shows all its pairs.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.Node(0.5)
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "node"
     by_node = True
@@ -53,7 +68,24 @@ class Node(Design):
 
 @dataclass(frozen=True, eq=False)
 class Snowball(Design):
-    """Seeds are drawn with probability `rate`; each wave then adds all their neighbours."""
+    """Seeds are drawn with probability `rate`; each wave then adds all their neighbours.
+
+    Parameters
+    ----------
+    rate : float
+        The probability that a node is a seed.
+    waves : int
+        How many times the neighbours are added.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.Snowball(0.05, waves=1)
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "snowball"
     by_node = True
@@ -65,7 +97,7 @@ class Snowball(Design):
         return graph.seeing(sampled_by_node(graph, _spread(graph, seeds, self.waves)))
 
     def fit(self, evidence: Evidence) -> Self:
-        """The seeds are taken to be all nodes whose waves stay inside the sample."""
+        # The seeds are taken to be all nodes whose waves stay inside the sample.
         graph, best = evidence.graph, replace(self, score=-np.inf)
         sampled, n = sampled_nodes(graph), graph.n_nodes
         for waves in range(1, _MAX_WAVES + 1):
@@ -89,13 +121,31 @@ def _spread(graph: Graph, nodes: Mask, waves: int) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class CovarNode(Design):
-    """A node's log odds of being sampled are linear in its covariates."""
+    """A node's log odds of being sampled are linear in its covariates.
+
+    Parameters
+    ----------
+    intercept : float
+        The log odds of a node with average covariates.
+    effects : dict
+        What one standard deviation of each covariate adds to them.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> ring = [(node, (node + 1) % 60) for node in range(60)]
+    >>> whole = hs.PartialGraph.from_edges(ring, nodes={"id": range(60), "x": [0.5, 2.5, 4] * 20})
+    >>> design = hs.networks.designs.CovarNode(0.0, {"x": 1.5})
+    >>> design.simulate(whole).n_unobserved > 0
+    True
+    """
 
     name = "covar-node"
     by_node = True
     needs_covariates = True
     intercept: float = 0.0
-    effects: dict[str, float] = field(default_factory=dict)  # per standard deviation
+    effects: dict[str, float] = field(default_factory=dict)
 
     def simulate(self, graph: Graph, labels: Any = None, random_state: Any = 0) -> Graph:
         columns = _node_columns(graph)
@@ -104,7 +154,7 @@ class CovarNode(Design):
 
     def fit(self, evidence: Evidence) -> Self:
         columns, sampled = _node_columns(evidence.graph), sampled_nodes(evidence.graph)
-        fit = regress(np.column_stack(list(columns.values())), sampled * 1.0, 1.0)
+        fit = regress(np.column_stack(list(columns.values())), sampled.astype(float), 1.0)
         return replace(
             self,
             intercept=fit.intercept,
@@ -125,18 +175,33 @@ def _node_columns(graph: Graph) -> dict[str, Floats]:
         if name not in columns:
             for code in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[1:_MAX_LEVELS]:
                 example = graph.nodes[int((codes == code).argmax())]
-                columns[f"the {name} of node {example}"] = (codes == code) * 1.0
+                columns[f"the {name} of node {example}"] = (codes == code).astype(float)
     return columns
 
 
 @dataclass(frozen=True, eq=False)
 class BlockNode(Design):
-    """A node is sampled with a probability that depends on its block."""
+    """A node is sampled with a probability that depends on its block.
+
+    Parameters
+    ----------
+    rates : array of shape (k,)
+        The probability that a node is sampled, by block.
+    score : float
+        Set by `fit`: the design's share of the ICL.
+
+    Examples
+    --------
+    >>> _, labels, whole = hs.simulate_blocks(60, [[0.5, 0.1], [0.1, 0.5]])
+    >>> design = hs.networks.designs.BlockNode([0.8, 0.2])
+    >>> design.simulate(whole, labels).n_unobserved > 0
+    True
+    """
 
     name = "block-node"
     by_node = True
     at_random = False
-    rates: Any = None  # one for each block
+    rates: Any = None
 
     def simulate(self, graph: Graph, labels: Any, random_state: Any = 0) -> Graph:
         return survey(graph, np.asarray(self.rates)[labels], random_state)

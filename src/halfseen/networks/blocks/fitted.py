@@ -1,0 +1,129 @@
+"""A fitted block model: what was learned, and the tables and probabilities that follow from it."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks.designs import Design
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.model import NetworkModel, capped
+from halfseen.networks.ranking import Factors
+
+
+class FittedBlocks(NetworkModel):
+    """What reports and saved files read. `BlockModel` fits it, and documents its attributes."""
+
+    k_: int
+    degree_corrected_: bool
+    labels_: Ints
+    memberships_: Floats
+    proportions_: Floats
+    connectivity_: Floats
+    observed_rates_: Floats
+    weights_: Floats
+    icl_: float
+    bound_: float
+    icl_by_k_: dict[str, dict[int, float]]
+    icl_by_sampling_: dict[str, float]
+    sampling_: Design
+    sampling_note_: str
+    effects_: dict[str, float]
+    cells_: Ints | None
+    boost_: Floats | None
+    bounds_: tuple[float, float] | None
+
+    def blocks(self) -> pl.DataFrame:
+        """List every node's block.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns are `node`, `block` and `confidence`, and `side` for a bipartite network.
+            Blocks count from 0, the largest first.
+        """
+        self._require_fitted()
+        confidence = self.memberships_.max(axis=1).astype(float)
+        table = pl.DataFrame(
+            {"node": self.graph_.nodes, "block": self.labels_, "confidence": confidence}
+        )
+        side = self.graph_.names.second_side
+        if side is None:
+            return table
+        return table.with_columns(side=np.where(side, "target", "source"))
+
+    def facts(self) -> dict[str, Any]:
+        """Give the part of the summary that is about the fit, and not about the network.
+
+        Returns
+        -------
+        dict
+        """
+        return {
+            "k": self.k_,
+            "icl": self.icl_,
+            "degree_corrected": self.degree_corrected_,
+            "proportions": self.proportions_,
+            "connectivity": self.connectivity_,
+            "sampling": self.sampling_.name,
+            "sampling_parameters": self.sampling_.parameters(),
+            "sampling_note": self.sampling_note_,
+            "icl_by_sampling": self.icl_by_sampling_,
+            "icl_by_k": self.icl_by_k_,
+            "effects": self.effects_,
+        }
+
+    def describe(self) -> str:
+        """Say what was found, in a few sentences.
+
+        Returns
+        -------
+        str
+        """
+        self._require_fitted()
+        kind = "degree-corrected" if self.degree_corrected_ else "plain"
+        sentences = [f"{self.k_} {'block' if self.k_ == 1 else 'blocks'} ({kind} model)."]
+        if (used := len(np.unique(self.labels_))) < self.k_:
+            sentences.append(f"Only {used} of them are any node's likeliest.")
+        for name, size in self.effects_.items():
+            sentences.append(f"The rate of links is multiplied by {np.exp(size):.3g} for {name}.")
+        if self.graph_.n_unobserved:
+            sentences.append(self.sampling_note_)
+        return " ".join(sentences)
+
+    def factors(self, tilted: bool = False) -> Factors:
+        """Give the rates of all pairs as a product of two thin matrices.
+
+        Parameters
+        ----------
+        tilted : bool
+            By default the rates are those of observed pairs. If True, each is multiplied by its
+            ends' own factors under the sampling design, as the rate of an unobserved pair is.
+
+        Returns
+        -------
+        Factors
+            Its `scores(i, j)` gives the rates at pairs of node positions.
+        """
+        tilts = self.sampling_.node_factors() if tilted else None
+        weight = self.weights_ if tilts is None else self.weights_ * tilts.astype(np.float32)
+        left = self.memberships_ @ self.observed_rates_.astype(np.float32)
+        left *= weight[0, :, None]
+        return Factors(left, self.memberships_ * weight[-1, :, None], self.cells_, self.boost_)
+
+    def _probabilities(self, i: Ints, j: Ints) -> Floats:
+        graph, design = self.graph_, self.sampling_
+        rate = self.factors().scores(i, j)
+        chance = capped(rate) if self.degree_corrected_ or self.effects_ else rate.clip(0, 1)
+        if graph.open_world:
+            return self._unrecorded(chance)
+        if design.at_random:
+            return np.asarray(chance)
+        factor = design.odds_factors(graph, i, j)
+        return np.asarray(chance * factor / (1 - chance + chance * factor))
+
+    def _search(
+        self, pairs: PairSet, count: int, per_node: int | None
+    ) -> tuple[Ints, Ints, Floats]:
+        return self._search_factors(self.factors(tilted=True), pairs, count, per_node)
