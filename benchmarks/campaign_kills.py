@@ -2,7 +2,9 @@
 
     python benchmarks/campaign_kills.py FOLDER
 
-Four forked workers ask and tell, and write down each call that has returned. Exits 1 on any fault.
+Four forked workers ask and tell, and write down each call that has returned. Their parent holds the
+campaign open as it forks, and closes it now and then. Each worker uses both the campaign that it
+inherited and one of its own. Exits 1 on any fault.
 """
 
 import argparse
@@ -25,21 +27,21 @@ def reward_of(ticket):
     return ticket % 7 / 8
 
 
-def work(path, receipts):
+def work(path, inherited, receipts):
     with Campaign(path) as live:
         while True:
-            decisions = [live.ask() for _ in range(2)]
+            decisions = [live.ask(), inherited.ask()]
             os.write(receipts, "".join(f"asked {t} {arm}\n" for t, arm in decisions).encode())
             for ticket, _ in reversed(decisions):
                 live.tell(ticket, reward_of(ticket))
                 os.write(receipts, f"told {ticket} -\n".encode())
 
 
-def start_worker(path, receipts):
+def start_worker(path, held, receipts):
     if process := os.fork():
         return process
     try:
-        work(path, receipts)
+        work(path, held, receipts)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -58,16 +60,22 @@ def run(folder, kills):
         ticket = live.ask().ticket
         live.tell(ticket, reward_of(ticket))
     receipts = os.open(folder / "receipts", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    workers = [start_worker(path, receipts) for _ in range(4)]
+    held = Campaign(path)
+    held.status()
+    workers = [start_worker(path, held, receipts) for _ in range(4)]
     crashes, chance = 0, random.Random(0)
     try:
         for _ in range(kills):
             time.sleep(chance.uniform(0, 0.03))
             crashes += kill(workers.pop(chance.randrange(4)))
-            workers.append(start_worker(path, receipts))
+            if chance.random() < 0.3:
+                held.close()
+                held = Campaign(path)
+            workers.append(start_worker(path, held, receipts))
     finally:
         crashes += sum(map(kill, workers))
         os.close(receipts)
+        held.close()
 
     lines = [line.split() for line in (folder / "receipts").read_text().splitlines()]
     asked = [(int(ticket), arm) for what, ticket, arm in lines if what == "asked"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from halfseen.bandits.campaign.arms import Arm, Names, find_arms, numbered
 from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.campaign.store import check_log
+from halfseen.bandits.campaign.store import check_log, watch_edits
 from halfseen.bandits.linear.stages import StagedPolicy
 from halfseen.bandits.policy import changing_arrays
 from halfseen.core.arrays import Mask
@@ -41,6 +41,7 @@ class Learner:
         if row and row[0] == zlib.crc32(row[1], self._stamp):
             self._restore(row[1])
             return
+        watch_edits(db)
         check_log(db, len(self.arms), self.settings.reward_range)
         self._restore(self._blank)
         log = db.execute("SELECT arm, reward FROM decisions WHERE reward NOTNULL ORDER BY ticket")

@@ -14,8 +14,10 @@ import polars as pl
 from halfseen.bandits import checks
 from halfseen.bandits.campaign import arms as arm_list
 from halfseen.bandits.campaign.arms import Arm, Names
+from halfseen.bandits.campaign.forks import read_safely
 from halfseen.bandits.campaign.learner import Learner
 from halfseen.bandits.campaign.rewards import (
+    Told,
     apply_rewards,
     one_reward,
     range_objection,
@@ -30,7 +32,6 @@ from halfseen.bandits.campaign.store import (
     last_ticket,
     now,
     record,
-    value,
 )
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
@@ -40,7 +41,7 @@ MAX_BATCH = 1_000_000
 _SEVERAL_NAMES = re.compile(r"(?i)[;|]|\.(csv|tsv|txt|xlsx|parquet)$")
 _EXPORTED = {
     "ticket": pl.Int64,
-    "arm": pl.Int64,
+    "arm": pl.String,
     "probability": pl.Float64,
     "reward": pl.Float64,
     "asked_at": pl.String,
@@ -66,7 +67,6 @@ class Campaign:
     def __init__(self, path: str | Path, *, flush: bool = True) -> None:
         self._store = Store.open(path, flush)
         self._learner: Learner | None = None
-        self._seen_version: int | None = None
 
     @classmethod
     def create(
@@ -128,7 +128,10 @@ class Campaign:
 
     def tell(self, ticket: int, reward: float | str) -> bool:
         """Record a reward, at any time. False if it was known; a different one is refused."""
-        told = one_reward(ticket, reward)
+        if isinstance(reward, str):
+            told = read_safely(one_reward, ticket, reward)
+        else:
+            told = one_reward(ticket, reward)
         with self._writing() as (db, learner):
             return bool(apply_rewards(db, learner, [told], lambda _: str(self._store.path)))
 
@@ -137,10 +140,9 @@ class Campaign:
 
         Rows with a blank reward are passed over. Returns the rewards that were new.
         """
-        sheet = as_table(table)
-        reports = table_of_rewards(sheet)
+        reports, places = read_safely(_read_rewards, table)
         with self._writing() as (db, learner):
-            new = apply_rewards(db, learner, reports, sheet.where)
+            new = apply_rewards(db, learner, reports, places.__getitem__)
         blank = sum(told.reward is None for told in reports)
         known = len(reports) - len(new) - blank
         note(f"Rewards: {len(new):,} new, {known:,} known already, {blank:,} blank.")
@@ -215,8 +217,8 @@ class Campaign:
         """Every decision: `ticket`, `arm`, `probability`, `reward`, `asked_at`, `told_at`."""
         with self._whole_log() as (db, _, arms):
             log = read_log(db, _EXPORTED)
-            names = pl.Series("arm", [arm.name for arm in arms])
-            return log.with_columns(names.gather(log["arm"]))
+            log["arm"] = [arms[number].name for number in log["arm"]]
+            return pl.DataFrame(log, _EXPORTED)
 
     def close(self) -> None:
         self._store.close()
@@ -252,14 +254,12 @@ class Campaign:
     def _writing(self) -> Iterator[tuple[sqlite3.Connection, Learner]]:
         """A transaction, with the policy brought up to date if anyone else has written."""
         with self._store.transaction(write=True, on_failure=self._forget) as db:
-            version = value(db, "data_version")
-            if self._learner is None or version != self._seen_version:
+            if self._store.was_changed(db) or self._learner is None:
                 with self._reading():
                     settings = Settings.load(db)
                     if self._learner is None or self._learner.settings != settings:
                         self._learner = Learner(settings, arm_list.load_arms(db))
                     self._learner.load(db)
-                self._seen_version = version
             yield db, self._learner
 
     @contextmanager
@@ -279,6 +279,11 @@ class Campaign:
             yield
         except _NONSENSE as error:
             raise self._store.damaged(str(error).partition("\n")[0]) from error
+
+
+def _read_rewards(table: Any) -> tuple[list[Told], list[str]]:
+    sheet = as_table(table)
+    return table_of_rewards(sheet), [sheet.where(row) for row in range(len(sheet))]
 
 
 def _write_setup(db: sqlite3.Connection, learner: Learner, what: str, detail: object) -> None:

@@ -1,6 +1,7 @@
 """Where a campaign stands, worked out from the log alone."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,9 +81,10 @@ class Status:
 
 
 def read_status(db: sqlite3.Connection, settings: Settings, arms: list[Arm]) -> Status:
-    log = read_log(db, {"ticket": pl.Int64, "arm": pl.Int64, "reward": pl.Float64})
-    arm_of, rewards = (column.to_numpy() for column in log.drop_nulls().select("arm", "reward"))
-    asked = np.bincount(log["arm"], minlength=len(arms))
+    log = read_log(db, ["ticket", "arm", "reward"])
+    chosen, rewards = np.array(log["arm"], np.int64), np.array(log["reward"], np.float64)
+    arm_of, rewards = chosen[~np.isnan(rewards)], rewards[~np.isnan(rewards)]
+    asked = np.bincount(chosen, minlength=len(arms))
     told = np.bincount(arm_of, minlength=len(arms))
     totals = np.bincount(arm_of, rewards, len(arms)).astype(np.float64)
     means = np.where(told, totals / np.maximum(told, 1), np.nan)
@@ -113,15 +115,14 @@ def read_status(db: sqlite3.Connection, settings: Settings, arms: list[Arm]) -> 
             reach = regression.along(regression.worths - regression.worths[first]).high
         leader, rivals = arms[first].name, [arms[n].name for n in others if not reach[n] < 0]
     length = max(-(-last_ticket(db) // _PERIODS), _SHORTEST_PERIOD)
-    periods = log.group_by("arm", start=(pl.col("ticket") - 1) // length * length + 1).len("asked")
-    table = pl.DataFrame(columns).fill_nan(None)
-    return Status(settings, table, leader, rivals, bias, periods.sort("start", "arm"))
+    starts = (np.array(log["ticket"], np.int64) - 1) // length * length + 1
+    cells, counts = np.unique(starts * len(arms) + chosen, return_counts=True)
+    periods = pl.DataFrame({"arm": cells % len(arms), "start": cells // len(arms), "asked": counts})
+    table = pl.DataFrame(columns, nan_to_null=True)
+    return Status(settings, table, leader, rivals, bias, periods)
 
 
-def read_log(db: sqlite3.Connection, schema: dict[str, Any]) -> pl.DataFrame:
-    """These columns of every decision, read in pieces so that memory stays near the frame's."""
-    rows = db.execute(f"SELECT {', '.join(schema)} FROM decisions ORDER BY ticket")
-    pieces = [pl.DataFrame(schema=schema)]
-    while piece := rows.fetchmany(50_000):
-        pieces.append(pl.DataFrame(piece, schema, orient="row"))
-    return pl.concat(pieces)
+def read_log(db: sqlite3.Connection, columns: Iterable[str]) -> dict[str, Any]:
+    """These columns of every decision."""
+    query = "SELECT {} FROM decisions ORDER BY ticket"
+    return {name: [row[0] for row in db.execute(query.format(name))] for name in columns}

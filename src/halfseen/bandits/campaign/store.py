@@ -4,9 +4,11 @@ import json
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,6 @@ _TABLES = [
     # Only a cache of what the other tables imply.
     "snapshot (slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, state BLOB NOT NULL)",
 ]
-# A log corrected by hand must not leave the policy believing the old one.
-_CORRECTIONS = ["UPDATE", "DELETE"]
 
 
 def now() -> str:
@@ -36,26 +36,28 @@ def now() -> str:
 
 
 class Store:
-    """One connection. Threads may share it; each process must open its own."""
+    """One connection, which threads may share and which no forked process inherits.
 
-    def __init__(self, path: str | Path) -> None:
+    SQLite remembers, for each file, the locks that the process holds. A child would inherit the
+    memory but not the locks, and so lose its writes when the parent tidies up after itself. Every
+    connection is therefore closed before a fork, and opened again by the next call.
+    """
+
+    def __init__(self, path: str | Path, flush: bool = True) -> None:
         self.path = Path(path)
         if not self.path.is_file():
             cause = "is not a file" if self.path.exists() else "doesn't exist"
             raise InputError(f"{path} {cause}. Start a campaign with `halfseen campaign new`.")
-        self._lock, self._process = threading.Lock(), os.getpid()
-        with self._explained():
-            self._connection = sqlite3.connect(
-                f"{self.path.resolve().as_uri()}?mode=rw",
-                uri=True,
-                timeout=_WAIT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+        self._address = f"{self.path.resolve().as_uri()}?mode=rw"
+        self._flush, self._is_closed = flush, False
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._seen_version: int | None = None
+        _STORES.add(self)
 
     @classmethod
     def open(cls, path: str | Path, flush: bool) -> "Store":
-        store = cls(path)
+        store = cls(path, flush)
         try:
             with store.transaction() as db:
                 application, version = value(db, "application_id"), value(db, "user_version")
@@ -66,7 +68,6 @@ class Store:
                     f"{path} has format {version}, and this halfseen reads up to {FORMAT}. "
                     "Upgrade halfseen."
                 )
-            store._set(f"synchronous = {'FULL' if flush else 'NORMAL'}")
         except BaseException:
             store.close()
             raise
@@ -89,13 +90,10 @@ class Store:
                     db.execute(f"PRAGMA user_version = {FORMAT}")
                     for table in _TABLES:
                         db.execute(f"CREATE TABLE {table}")
-                    for event in _CORRECTIONS:
-                        db.execute(
-                            f"CREATE TRIGGER on_{event.lower()} AFTER {event} ON decisions "
-                            "BEGIN DELETE FROM snapshot; END"
-                        )
+                    watch_edits(db)
                     yield db
-                store._set("journal_mode = WAL")
+                with store._lock, store._explained():
+                    store._connected().execute("PRAGMA journal_mode = WAL")
         except BaseException:
             Path(path).unlink()
             raise
@@ -105,10 +103,9 @@ class Store:
         self, write: bool = False, on_failure: Callable[[], None] = lambda: None
     ) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on the disk before it returns. Writers take turns."""
-        if os.getpid() != self._process:
-            raise InputError(f"{self.path} was opened by another process. Open it again here.")
+        _STORES.check_process()
         with self._lock, self._explained():
-            db = self._connection
+            db = self._connected()
             try:
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
@@ -119,15 +116,44 @@ class Store:
                 raise
 
     def close(self) -> None:
+        _STORES.check_process()
         with self._lock:
-            self._connection.close()
+            self._is_closed = True
+            self._disconnect()
+
+    def was_changed(self, db: sqlite3.Connection) -> bool:
+        """Whether anyone else may have written since this was last asked."""
+        before, self._seen_version = self._seen_version, value(db, "data_version")
+        return before != self._seen_version
 
     def damaged(self, cause: object) -> InputError:
         return InputError(f"{self.path} is damaged ({cause}). Correct that, or restore a copy.")
 
-    def _set(self, pragma: str) -> None:
-        with self._explained():
-            self._connection.execute(f"PRAGMA {pragma}")
+    def _connected(self) -> sqlite3.Connection:
+        if self._is_closed:
+            raise InputError(f"{self.path} was closed. Open it again.")
+        if self._connection is None:
+            self._connection = sqlite3.connect(
+                self._address,
+                uri=True,
+                timeout=_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            try:
+                level = "FULL" if self._flush else "NORMAL"
+                self._connection.execute(f"PRAGMA synchronous = {level}")
+                # On macOS a plain fsync stops at the drive's cache.
+                self._connection.execute("PRAGMA fullfsync = ON")
+            except BaseException:
+                self._disconnect()
+                raise
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = self._seen_version = None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -152,6 +178,68 @@ class Store:
             return self.damaged(error)
         return InputError(
             f"Can't use {path}: {cause}. Nothing was changed. {way_out} and try again."
+        )
+
+
+class _OpenStores:
+    """Every store of this process, so that none carries a connection across a fork."""
+
+    def __init__(self) -> None:
+        self._stores: weakref.WeakSet[Store] = weakref.WeakSet()
+        self._held: list[Store] = []
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+
+    def add(self, store: Store) -> None:
+        self.check_process()
+        with self._lock:
+            self._stores.add(store)
+
+    def before_fork(self) -> None:
+        """Wait for the calls that other threads have under way, and close every connection."""
+        self.check_process()
+        self._lock.acquire()
+        for store in list(self._stores):
+            store._lock.acquire()
+            self._held.append(store)
+            store._disconnect()
+
+    def after_fork(self) -> None:
+        while self._held:
+            self._held.pop()._lock.release()
+        self._process = os.getpid()
+        self._lock.release()
+
+    def check_process(self) -> None:
+        """A server written in C may fork without telling Python. Then the child catches up."""
+        if self._process != os.getpid():
+            with self._lock:
+                if self._process != os.getpid():
+                    for store in list(self._stores):
+                        store._lock = threading.RLock()
+                        store._disconnect()
+                    self._process = os.getpid()
+
+
+_STORES = _OpenStores()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_STORES.before_fork,
+        after_in_parent=_STORES.after_fork,
+        after_in_child=_STORES.after_fork,
+    )
+
+
+def watch_edits(db: sqlite3.Connection) -> None:
+    """Make any edit void the cached state, so that no policy believes a log that was corrected.
+
+    REPLACE fires only the trigger on INSERT. Our own calls save the state again as they end.
+    """
+    for table, event in product(["decisions", "arms", "settings"], ["INSERT", "UPDATE", "DELETE"]):
+        name = f"on_{event.lower()}" if table == "decisions" else f"on_{table}_{event.lower()}"
+        db.execute(
+            f"CREATE TRIGGER IF NOT EXISTS {name} AFTER {event} ON {table} "
+            "BEGIN DELETE FROM snapshot; END"
         )
 
 
