@@ -1,7 +1,7 @@
 """Elfving's linear program: write c as Σ w·a at the least Σ cost·|w|.
 
-Any d independent points are a feasible basis, so a plain simplex method serves, and the prices of
-its last basis prove the result optimal.
+HiGHS solves it on a few of the points. The prices of that solution show which other points would
+lower the cost; those join, until the prices prove the solution optimal among them all.
 """
 
 from typing import NamedTuple
@@ -9,12 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.bandits.designs.span import spread_basis
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import NO_HEAP, kernel
+from halfseen.core.arrays import Floats
+from halfseen.core.errors import InputError
 
-_MAX_ROUNDS = 500
-_SLACK = 1e-10
-_CLOSE = 1e-8
+_ALL_AT_ONCE = 200  # so few points are solved sooner in one call than in several
+_JOINING = 4  # points that join in a round, for each dimension
+_TOLERANCE = 1e-10  # the tightest that HiGHS accepts; the dearest point costs 1
+_OPTIONS = {
+    "presolve": False,  # it finds nothing to remove from a dense matrix
+    "primal_feasibility_tolerance": _TOLERANCE,
+    "dual_feasibility_tolerance": _TOLERANCE,
+}
 
 
 class Combination(NamedTuple):
@@ -22,78 +27,40 @@ class Combination(NamedTuple):
     prices: Floats  # y, with |a·y| <= cost for every point; then c·y is at most the least cost
 
 
-@kernel(**NO_HEAP)
-def _pivot(
-    points: Floats,
-    costs: Floats,
-    basis: Ints,
-    inverse: Floats,
-    amounts: Floats,
-    prices: Floats,
-    column: Floats,
-) -> None:
-    """Simplex steps. Basis points are signed so that their amounts are positive."""
-    rank = len(basis)
-    for _ in range(50 * rank):
-        entering, excess, sign = -1, _SLACK, 1.0
-        for point in range(len(points)):
-            value = 0.0
-            for k in range(rank):
-                value += points[point, k] * prices[k]
-            if abs(value) - costs[point] > excess:
-                entering, excess, sign = point, abs(value) - costs[point], np.sign(value)
-        if entering < 0:
-            return
-        leaving, step = -1, np.inf
-        for row in range(rank):
-            value = 0.0
-            for k in range(rank):
-                value += inverse[row, k] * points[entering, k]
-            column[row] = sign * value
-            if column[row] > 1e-9 and amounts[row] < step * column[row]:
-                leaving, step = row, amounts[row] / column[row]
-        if leaving < 0:
-            return
-        for k in range(rank):
-            inverse[leaving, k] /= column[leaving]
-            prices[k] -= excess * inverse[leaving, k]
-        for row in range(rank):
-            if row != leaving:
-                amounts[row] = max(amounts[row] - step * column[row], 0.0)
-                for k in range(rank):
-                    inverse[row, k] -= column[row] * inverse[leaving, k]
-        basis[leaving], amounts[leaving] = entering, step
-
-
 def cheapest_combination(points: Floats, target: Floats, costs: Floats) -> Combination:
     """The points must span the space. At most d coefficients differ from 0; costs may be 0."""
     n, rank = points.shape
-    unit = float(costs.max()) or 1.0
-    costs = costs / unit
-    # A target nudged off every face leaves no ties, on which the simplex method could cycle.
-    nudged = target / np.abs(target).max() + 1e-10 * np.sin(np.arange(1, rank + 1) ** 2)
-    basis = np.array(spread_basis(points))
-    proof, proved = np.zeros(rank), -np.inf
-    for rounds_left in range(_MAX_ROUNDS, -1, -1):
-        inverse = np.linalg.inv(points[basis].T)
-        amounts, exact = inverse @ nudged, inverse @ target
-        signed = np.where(amounts[:, None] < 0, -inverse, inverse)
-        prices = costs[basis] @ signed
-        worth = np.abs(points @ prices)
-        # On a fine grid the basis ends as near neighbours, whose prices are mostly rounding error.
-        feasible = prices / max((worth / np.maximum(costs, _SLACK)).max(), 1.0)
-        if target @ feasible > proved:
-            proof, proved = feasible, target @ feasible
-        excess = worth - costs
-        excess[basis] = -np.inf
-        is_proved = np.abs(exact) @ costs[basis] <= proved * (1 + _CLOSE)
-        if is_proved or excess.max() <= 10 * _SLACK or not rounds_left:
+    dearest, size = float(costs.max()) or 1.0, np.abs(target).max()
+    costs = costs / dearest
+    working = np.arange(n) if n <= _ALL_AT_ONCE else np.array(spread_basis(points))
+    while True:
+        found, prices = _solve(points[working], target / size, costs[working])
+        savings = np.abs(points @ prices) - costs
+        savings[working] = 0.0
+        helpful = np.flatnonzero(savings > 10 * _TOLERANCE)
+        if not helpful.size:
             break
-        joining = min(n - rank, 8 * rank)
-        working = np.concatenate([basis, np.argpartition(excess, n - joining)[n - joining :]])
-        places, column = np.arange(rank), np.empty(rank)
-        _pivot(points[working], costs[working], places, signed, np.abs(amounts), prices, column)
-        basis = working[places]
+        passed_over = max(len(helpful) - _JOINING * rank, 0)
+        joining = helpful[np.argpartition(savings[helpful], passed_over)[passed_over:]]
+        working = np.concatenate([working, joining])
     coefficients = np.zeros(n)
-    coefficients[basis] = np.where(np.abs(exact) > 1e-9 * np.abs(exact).max(), exact, 0.0)
-    return Combination(coefficients, proof * unit)
+    is_used = np.abs(found) > 10 * _TOLERANCE * np.abs(found).max()
+    coefficients[working[is_used]] = found[is_used] * size
+    return Combination(coefficients, prices * dearest)
+
+
+def _solve(points: Floats, target: Floats, costs: Floats) -> Combination:
+    """Each w is the difference of two amounts that are at least 0."""
+    from scipy.optimize import linprog
+
+    both_signs = np.vstack([points, -points]).T
+    solution = linprog(
+        np.tile(costs, 2), A_eq=both_signs, b_eq=target, method="highs-ds", options=_OPTIONS
+    )
+    if not solution.success:
+        raise InputError(
+            "The design can't be solved: some features are nearly linear functions of the "
+            "others. Centre and scale them, or drop one."
+        )
+    positive, negative = solution.x.reshape(2, -1)
+    return Combination(positive - negative, solution.eqlin.marginals)
