@@ -88,11 +88,28 @@ def policy_name(name: str, setting: str) -> str:
 def make_policy(
     name: str = "auto", setting: str | None = None, *, immediate: bool = False, **params: Any
 ) -> Policy:
-    """A policy by name: `make_policy("klucb", n_arms=3)`, `make_policy(actions=x, groups=z)`.
+    """Build a policy by its name.
 
-    `setting` is one of POLICIES, and by default follows from the parameters. Facts about the
-    problem that this policy has no use for, such as a horizon, are passed over. `immediate` says
-    that each reward will be told before the next pull, which changes what is best for K arms.
+    Parameters
+    ----------
+    name : str, default "auto"
+        A name in `POLICIES`, in any letter case. "auto" is the policy that measures best.
+    setting : str, optional
+        A key of `POLICIES`, such as "arms" or "linear". By default it follows from `params`.
+    immediate : bool, default False
+        Whether each reward will be told before the next pull, which changes "auto" for K arms.
+    **params
+        The policy's options, and facts about the problem such as `n_arms`, `actions`, `groups` or
+        `horizon`. Facts that this policy has no use for are passed over.
+
+    Returns
+    -------
+    Policy
+
+    Examples
+    --------
+    >>> hs.bandits.make_policy("kl-UCB", n_arms=3).summary["policy"]
+    'KLUCB'
     """
     setting = checks.one_of("The setting", setting or _setting_of(name, params), POLICIES)
     name = policy_name(name, setting)

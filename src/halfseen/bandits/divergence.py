@@ -19,7 +19,7 @@ RANGES = (
     (0.0, 1e12),
     (1 / checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE),
 )
-_DIVERGENCE, _UPPER, _LOWER = range(3)
+DIVERGENCE, UPPER, LOWER = range(3)
 _LAST_STEP = 1e-7  # Newton's method squares the error, so a step this small leaves about 1e-14
 
 
@@ -90,43 +90,127 @@ def upper_bound(family: int, p: float, radius: float, variance: float) -> float:
     return q
 
 
+@routine
+def lower_bound(family: int, p: float, radius: float, variance: float) -> float:
+    """The smallest mean q with divergence(p, q) <= radius."""
+    if family == POISSON:
+        return p * math.exp(-_log_ratio(radius / p)) if p > 0 else 0.0
+    if family == EXPONENTIAL:
+        return p / upper_bound(POISSON, 1.0, radius, 1.0)
+    mirror = 1.0 if family == BERNOULLI else 0.0  # these two are mirror images of upper bounds
+    return mirror - upper_bound(family, mirror - p, radius, variance)
+
+
+@routine
+def evaluate(what: int, family: int, p: float, x: float, variance: float) -> float:
+    """The divergence from p to x, or a bound at the radius x."""
+    if what == DIVERGENCE:
+        return max(divergence(family, p, x, variance), 0.0)
+    if what == UPPER:
+        return upper_bound(family, p, x, variance)
+    return lower_bound(family, p, x, variance)
+
+
 @kernel(**NO_HEAP)
-def _evaluate(what: int, family: int, p: Floats, x: Floats, variance: float, out: Floats) -> None:
+def _evaluate_each(
+    what: int, family: int, p: Floats, x: Floats, variance: float, out: Floats
+) -> None:
     for i in range(len(out)):
-        if what == _DIVERGENCE:
-            out[i] = max(divergence(family, p[i], x[i], variance), 0.0)
-        elif what == _LOWER and family == POISSON:
-            out[i] = p[i] * math.exp(-_log_ratio(x[i] / p[i])) if p[i] > 0 else 0.0
-        elif what == _LOWER and family == EXPONENTIAL:
-            out[i] = p[i] / upper_bound(POISSON, 1.0, x[i], 1.0)
-        else:  # the other two lower bounds are mirror images of upper ones
-            mirror = 1.0 if family == BERNOULLI else 0.0
-            bound = upper_bound(family, p[i] if what == _UPPER else mirror - p[i], x[i], variance)
-            out[i] = bound if what == _UPPER else mirror - bound
+        out[i] = evaluate(what, family, p[i], x[i], variance)
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike, family: str = "bernoulli", sigma: float = 1.0) -> Any:
-    """KL divergence from the law of mean p to that of mean q. Arrays broadcast."""
+    """Give the Kullback-Leibler divergence from the law of mean p to that of mean q.
+
+    Arrays broadcast. A compiled `CustomPolicy` may call it too.
+
+    Parameters
+    ----------
+    p, q : float or array-like
+        The two means.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+
+    Returns
+    -------
+    float or numpy.ndarray
+
+    Examples
+    --------
+    >>> round(hs.bandits.kl_divergence(0.05, 0.1), 4)
+    0.0167
+    """
     return _apply(
-        _DIVERGENCE, p, _within("The mean", q, *RANGES[family_code(family)]), family, sigma
+        DIVERGENCE, p, _within("The mean", q, *RANGES[family_code(family)]), family, sigma
     )
 
 
 def kl_upper_bound(
     mean: ArrayLike, n: ArrayLike, level: ArrayLike, family: str = "bernoulli", sigma: float = 1.0
 ) -> Any:
-    """The largest q with n KL(mean, q) <= level. Arrays broadcast.
+    """Give the largest mean q with n KL(mean, q) <= level.
 
-    For a fixed n and level = log(1/α), the true mean is above it with probability at most α.
+    Arrays broadcast. A compiled `CustomPolicy` may call it too.
+
+    Parameters
+    ----------
+    mean : float or array-like
+        The mean of the rewards seen.
+    n : float or array-like
+        Their number, at least 1.
+    level : float or array-like
+        For a fixed n and a level of log(1/α), the true mean is above the bound with probability
+        at most α.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+
+    Returns
+    -------
+    float or numpy.ndarray
+
+    Examples
+    --------
+    >>> round(hs.bandits.kl_upper_bound(mean=0.02, n=150, level=3.69), 3)
+    0.068
     """
-    return _apply(_UPPER, mean, _radius(n, level), family, sigma)
+    return _apply(UPPER, mean, _radius(n, level), family, sigma)
 
 
 def kl_lower_bound(
     mean: ArrayLike, n: ArrayLike, level: ArrayLike, family: str = "bernoulli", sigma: float = 1.0
 ) -> Any:
-    """The smallest q with n KL(mean, q) <= level; see `kl_upper_bound`."""
-    return _apply(_LOWER, mean, _radius(n, level), family, sigma)
+    """Give the smallest mean q with n KL(mean, q) <= level.
+
+    Arrays broadcast. A compiled `CustomPolicy` may call it too.
+
+    Parameters
+    ----------
+    mean : float or array-like
+        The mean of the rewards seen.
+    n : float or array-like
+        Their number, at least 1.
+    level : float or array-like
+        For a fixed n and a level of log(1/α), the true mean is below the bound with probability
+        at most α.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+
+    Returns
+    -------
+    float or numpy.ndarray
+
+    Examples
+    --------
+    >>> round(hs.bandits.kl_lower_bound(mean=0.02, n=150, level=3.69), 3)
+    0.003
+    """
+    return _apply(LOWER, mean, _radius(n, level), family, sigma)
 
 
 def _radius(n: ArrayLike, level: ArrayLike) -> Floats:
@@ -153,5 +237,5 @@ def _apply(what: int, means: ArrayLike, other: Floats, family: str, sigma: float
     code = family_code(family)
     p, x = _paired(_within("The mean", means, *RANGES[code]), other)
     out = np.empty(p.size)
-    _evaluate(what, code, p.flatten(), x.flatten(), checks.positive("sigma", sigma) ** 2, out)
+    _evaluate_each(what, code, p.flatten(), x.flatten(), checks.positive("sigma", sigma) ** 2, out)
     return out.reshape(p.shape) if p.ndim else float(out[0])

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from halfseen.bandits import checks
 from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, choose, update
+from halfseen.bandits.report import policy_page
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.compiled import NO_HEAP, kernel
 from halfseen.core.errors import InputError
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
-_CACHE_LINE = 128
+_CACHE_LINE = 128  # bytes: the longest in use, on Apple's processors
 
 
 @kernel(**NO_HEAP)
@@ -30,11 +34,31 @@ def _tell(state: Any, arms: Ints, rewards: Floats) -> None:
 
 
 @dataclass(eq=False, kw_only=True)
-class Policy:
-    """`ask` for an arm and `tell` its reward, in any order. Not for two threads at once.
+class Policy(Reportable):
+    """The base of every policy: `ask` for an arm and `tell` its reward, in any order.
 
     Everything learned, and the position of the random stream, is in the arrays of `get_state`.
-    With `random_state=None` the choices differ from one object to the next.
+    Two threads must not use one policy at once.
+
+    Parameters
+    ----------
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Attributes
+    ----------
+    arm_count : int
+        The number of arms.
+    reward_range : tuple of float
+        The lowest and the highest reward that `tell` accepts.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.make_policy("thompson", n_arms=3, random_state=0)
+    >>> arm = policy.ask()
+    >>> policy.tell(arm, 1.0)
+    >>> policy.summary["rewards"]
+    1
     """
 
     random_state: int | np.random.Generator | None = None
@@ -49,13 +73,36 @@ class Policy:
         self.reseed(checks.seed(self.random_state))
 
     def ask(self, available: ArrayLike | None = None) -> int:
-        """The arm to pull next. `available` is a list of arm numbers, or a mask of booleans."""
+        """Choose the arm to pull next.
+
+        Parameters
+        ----------
+        available : array-like, optional
+            The arms to choose among, as a list of their numbers or a mask of booleans.
+
+        Returns
+        -------
+        int
+            The arm's number.
+        """
         mask = EVERY_ARM if available is None else self._mask(available)
         arm: int = self._ask(self.state, mask)[0]
         return arm if arm >= 0 else self._ask_again(arm, mask)[0]
 
     def ask_with_probability(self, available: ArrayLike | None = None) -> tuple[int, float | None]:
-        """As `ask`, with the chance that this arm had; None if the policy can't give it."""
+        """Choose the arm to pull next, and give the probability that it had.
+
+        Parameters
+        ----------
+        available : array-like, optional
+            The arms to choose among, as a list of their numbers or a mask of booleans.
+
+        Returns
+        -------
+        arm : int
+        probability : float or None
+            None if the policy can't work it out.
+        """
         mask = EVERY_ARM if available is None else self._mask(available)
         arm, chance = self._ask(self.state, mask)
         if arm < 0:
@@ -63,7 +110,15 @@ class Policy:
         return arm, self._probability(arm, mask) if np.isnan(chance) else chance
 
     def tell(self, arm: int, reward: float) -> None:
-        """Learn one reward, early or late, asked for or not. A refused one changes nothing."""
+        """Learn one reward, early or late, asked for or not. A refused one changes nothing.
+
+        Parameters
+        ----------
+        arm : int
+            The arm that was pulled.
+        reward : float
+            What it paid, within `reward_range`.
+        """
         low, high = self.reward_range
         usual = type(arm) is int and 0 <= arm < self.arm_count and isinstance(reward, float)
         if not (usual and low <= reward <= high):
@@ -72,7 +127,15 @@ class Policy:
         self._tell(self.state, self._arm, self._reward)
 
     def tell_many(self, arms: ArrayLike, rewards: ArrayLike) -> None:
-        """As `tell` for each pair in turn. If one is refused, none is learned."""
+        """Learn several rewards in turn. If one is refused, none is learned.
+
+        Parameters
+        ----------
+        arms : array-like
+            The arms that were pulled.
+        rewards : array-like
+            What each pull paid.
+        """
         if checks.floats("arms", arms).size or checks.floats("rewards", rewards).size:
             pulled = self._arms(arms)
             values = checks.array("rewards", rewards, 1, len(pulled))
@@ -81,28 +144,71 @@ class Policy:
             self._tell(self.state, pulled, values)
 
     def check_arm(self, arm: Any) -> int:
+        """Raise an InputError unless `tell` would accept this arm.
+
+        Parameters
+        ----------
+        arm : int
+            An arm's number.
+
+        Returns
+        -------
+        int
+        """
         return checks.whole("The arm", arm, 0, self.arm_count - 1)
 
     def check_reward(self, reward: Any) -> float:
-        """The reward as a float; an InputError if it is NaN or outside `reward_range`."""
+        """Raise an InputError if this reward is NaN or outside `reward_range`.
+
+        Parameters
+        ----------
+        reward : float
+            A reward. True and False count as 1 and 0.
+
+        Returns
+        -------
+        float
+        """
         value = float(reward) if isinstance(reward, bool | np.bool_) else reward
         return checks.number(f"A reward for {type(self).__name__}", value, *self.reward_range)
 
     def reseed(self, seed: int | None) -> None:
-        """Restart the random stream; what was learned stays."""
+        """Restart the random stream. What was learned stays.
+
+        Parameters
+        ----------
+        seed : int or None
+            The new seed, or None for a fresh one.
+        """
         entropy = checks.seed(seed)
         self.state.stream[:] = np.random.SeedSequence(entropy).generate_state(1, np.uint64)
 
     def get_params(self) -> dict[str, Any]:
-        """The arguments that build this policy afresh."""
+        """Give the arguments that build this policy afresh.
+
+        Returns
+        -------
+        dict
+        """
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def get_state(self) -> dict[str, NDArray[Any]]:
-        """Copies of every array that changes."""
+        """Copy everything that the policy has learned, and its random stream.
+
+        Returns
+        -------
+        dict of numpy.ndarray
+        """
         return {name: values.copy() for name, values in changing_arrays(self.state)}
 
     def set_state(self, arrays: Mapping[str, ArrayLike]) -> None:
-        """Resume from the `get_state` of a policy with the same parameters and release."""
+        """Resume from a saved state.
+
+        Parameters
+        ----------
+        arrays : mapping of arrays
+            What `get_state` gave, for a policy with the same parameters and of the same release.
+        """
         own = dict(changing_arrays(self.state))
         given = {name: np.asarray(values) for name, values in arrays.items()}
         if _layout(own) != _layout(given):
@@ -113,6 +219,37 @@ class Policy:
     def replan(self) -> None:
         """Plan the next phase. Only policies whose `choose` returns REPLAN have one."""
         raise NotImplementedError
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """Each arm's number of `rewards` and their `mean`; on a continuum or a pool, each bin's."""
+        counts, totals = self._tallies()
+        means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+        unit = "bin" if hasattr(self.state, "bins") else "arm"
+        columns = {unit: np.arange(len(counts)), "rewards": counts.astype(np.int64), "mean": means}
+        return pl.DataFrame(columns).fill_nan(None)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The policy's name and options, its rewards so far, and the arm that has had the most."""
+        counts, totals = self._tallies()
+        told = int(counts.sum())
+        options = {name: value for name, value in self.get_params().items() if np.isscalar(value)}
+        return {
+            "policy": type(self).__name__,
+            **{name: np.asarray(value).item() for name, value in options.items()},
+            "rewards": told,
+            "mean_reward": float(totals.sum()) / told if told else None,
+            "most_pulled": int(counts.argmax()) if told else None,
+        }
+
+    def _page(self) -> Page:
+        return policy_page(self.summary, self.table)
+
+    def _tallies(self) -> tuple[Floats, Floats]:
+        """The number of rewards of each arm or bin, and their sum."""
+        state = getattr(self.state, "bins", self.state)
+        return state.counts, state.totals
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self.get_params(), self.get_state())

@@ -15,7 +15,8 @@ from halfseen.core.random import INCREMENT, mix
 
 Stream = NDArray[np.uint64]
 
-_LAYERS = 256
+_LAYERS = 256  # a power of two, so that a draw's low bits name its layer
+# Marsaglia and Tsang's two constants, at which that many layers of equal area cover the density.
 _TAIL_START = 3.6541528853610088
 _LAYER_AREA = 0.00492867323399
 
@@ -125,12 +126,14 @@ def highest(stream: Stream, scores: Floats, available: Mask, slack: float) -> Ch
         return best, 1.0
     ties = 0
     for arm in range(len(scores)):
-        ties += is_open(available, arm) & (scores[arm] >= top - slack)
+        if is_open(available, arm) and scores[arm] >= top - slack:
+            ties += 1
     skip = below(stream, ties)
     for arm in range(len(scores)):
-        skip -= is_open(available, arm) & (scores[arm] >= top - slack)
-        if skip < 0:
-            return arm, 1 / ties
+        if is_open(available, arm) and scores[arm] >= top - slack:
+            if skip == 0:
+                return arm, 1 / ties
+            skip -= 1
     return best, 1.0
 
 

@@ -27,8 +27,8 @@ class Tally(NamedTuple):
     scores: Floats
     family: int
     variance: float
-    rule: int = 0
-    limit: float = 0.0
+    rule: int = 0  # which variant of the policy this is
+    limit: float = 0.0  # the policy's one constant, such as its horizon
 
 
 T = TypeVar("T", bound=Tally)
@@ -99,7 +99,9 @@ class ArmPolicy(Policy):
 
 class UniformState(NamedTuple):
     stream: Stream
-    scores: Floats
+    scores: Floats  # all 0, so that every arm ties
+    counts: Floats
+    totals: Floats
 
 
 def _choose_uniformly(state: UniformState, available: Mask) -> Choice:
@@ -108,19 +110,34 @@ def _choose_uniformly(state: UniformState, available: Mask) -> Choice:
     return below(state.stream, len(state.scores)), 1 / len(state.scores)
 
 
-def _ignore(state: UniformState, arm: int, reward: float) -> None:
-    pass
+def _count(state: UniformState, arm: int, reward: float) -> None:
+    state.counts[arm] += 1
+    state.totals[arm] += reward
 
 
-register(UniformState, _choose_uniformly, _ignore)
+register(UniformState, _choose_uniformly, _count)
 
 
 @dataclass(eq=False)
 class Uniform(Policy):
-    """Every arm is as likely as any other: the baseline, and a plain A/B test."""
+    """Every arm is as likely as any other: the baseline, and a plain A/B test.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> arm, probability = hs.bandits.Uniform(4).ask_with_probability()
+    >>> probability
+    0.25
+    """
 
     n_arms: int
 
     def _start(self) -> UniformState:
         self.arm_count = checks.whole("n_arms", self.n_arms, 1, checks.MAX_ARMS)
-        return UniformState(new_stream(), np.zeros(self.arm_count))
+        return UniformState(new_stream(), *np.zeros((3, self.arm_count)))

@@ -103,9 +103,27 @@ register(BayesUCBState, _choose, _update)
 
 
 class BayesUCB(ArmPolicy):
-    """The highest posterior quantile of order 1 - 1/t, after Kaufmann, Cappé and Garivier.
+    """Pull the highest posterior quantile of order 1 - 1/t, after Kaufmann, Cappé and Garivier.
 
     The priors are those of `Thompson`.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.BayesUCB(2)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     def _start(self) -> BayesUCBState:

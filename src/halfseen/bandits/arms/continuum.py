@@ -48,15 +48,47 @@ class ContinuumPolicy(Policy):
     n_bins: int | None = None
 
     def ask(self, available: ArrayLike | None = None) -> float:  # type: ignore[override]
+        """Choose the point to pull next.
+
+        Parameters
+        ----------
+        available : None
+            The whole segment is always available.
+
+        Returns
+        -------
+        float
+            A point of [0, 1].
+        """
         return (super().ask(available) + 0.5) / GRID
 
     def ask_with_probability(  # type: ignore[override]
         self, available: ArrayLike | None = None
     ) -> tuple[float, float | None]:
+        """Choose the point to pull next, and give the probability that its bin had.
+
+        Parameters
+        ----------
+        available : None
+            The whole segment is always available.
+
+        Returns
+        -------
+        point, probability : float
+        """
         cell, chance = super().ask_with_probability(available)
         return (cell + 0.5) / GRID, chance
 
     def tell(self, arm: float, reward: float) -> None:
+        """Learn one reward.
+
+        Parameters
+        ----------
+        arm : float
+            The point that was pulled, from 0 to 1.
+        reward : float
+            What it paid, from 0 to 1.
+        """
         super().tell(min(int(checks.number("The point", arm, 0, 1) * GRID), GRID - 1), reward)
 
     def reseed(self, seed: int | None) -> None:
@@ -89,9 +121,25 @@ class ContinuumPolicy(Policy):
 
 @dataclass(eq=False, kw_only=True)
 class UCBC(ContinuumPolicy):
-    """UCB on (T / log T)^(1 / (1 + 2α)) bins, after Auer, Ortner and Szepesvári.
+    """UCB on (T / log T)^(1 / (1 + 2α)) bins of [0, 1], after Auer, Ortner and Szepesvári.
 
-    `smoothness` is α, the Hölder exponent of the mean reward around its maxima.
+    Parameters
+    ----------
+    horizon : int
+        The number of pulls T that you plan to make.
+    n_bins : int, optional
+        The number of bins, in place of the formula.
+    smoothness : float, default 1
+        α, the Hölder exponent of the mean reward around its maxima.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.UCBC(1_000, n_bins=2)
+    >>> policy.tell_many([0.2, 0.8] * 20, [0, 1] * 20)
+    >>> policy.ask() > 0.5
+    True
     """
 
     smoothness: float = 1.0
@@ -105,7 +153,25 @@ class UCBC(ContinuumPolicy):
 
 
 class ContinuumKLUCB(ContinuumPolicy):
-    """kl-UCB at level log⁺(T / (K n)) on K = (3T)^(1/3) bins: the default on a continuum."""
+    """kl-UCB at level log⁺(T / (K n)) on K = (3T)^(1/3) bins of [0, 1]: a continuum's default.
+
+    Parameters
+    ----------
+    horizon : int
+        The number of pulls T that you plan to make.
+    n_bins : int, optional
+        The number of bins, in place of the formula.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.ContinuumKLUCB(1_000)
+    >>> point = policy.ask()
+    >>> policy.tell(point, 1.0)
+    >>> len(policy.table)  # bins
+    15
+    """
 
     def _default_bins(self, horizon: int) -> int:
         return math.ceil(math.cbrt(3 * horizon))

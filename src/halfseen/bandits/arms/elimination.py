@@ -62,9 +62,29 @@ register(EliminationState, _choose, _update)
 
 @dataclass(eq=False, kw_only=True)
 class SuccessiveElimination(ArmPolicy):
-    """Pull the arms in turn, after Perchet and Rigollet.
+    """Pull the arms in turn, and drop those that are beaten, after Perchet and Rigollet.
 
     An arm is dropped once its interval, mean ± sqrt(2 log T / n), lies below another's.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    horizon : int
+        The number of pulls T that you plan to make.
+    family : {"bernoulli", "gaussian"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.SuccessiveElimination(2, horizon=1_000)
+    >>> policy.tell_many([0, 1] * 100, [0, 1] * 100)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     horizon: int

@@ -53,7 +53,25 @@ register(EmpiricalState, _choose, _update)
 class MED(ArmPolicy):
     """Minimum Empirical Divergence, after Honda and Takemura.
 
-    Each arm is drawn in proportion to exp(-n KL(mean, best mean)).
+    An arm with n rewards is drawn in proportion to exp(-n KL(mean, best mean)).
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.MED(2)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     def _start(self) -> EmpiricalState:
@@ -61,7 +79,28 @@ class MED(ArmPolicy):
 
 
 class IMED(ArmPolicy):
-    """Indexed MED, after Honda and Takemura: the lowest n KL(mean, best mean) + log n."""
+    """Indexed Minimum Empirical Divergence, after Honda and Takemura.
+
+    It pulls the arm with the lowest n KL(mean, best mean) + log n, where the arm has n rewards.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.IMED(2)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
+    """
 
     def _start(self) -> EmpiricalState:
         return self._tally(EmpiricalState, rows=2)._replace(rule=_INDEXED)

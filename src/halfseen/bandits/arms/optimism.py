@@ -26,8 +26,9 @@ from halfseen.core.compiled import routine
 # The rules for the level, at time t: `limit` if that is set, else the number of rewards so far.
 LOG, LOG_LOGLOG, LOG_PLUS = range(3)  # log t; log t + 3 log log t; log⁺(t / (K n))
 BOUND, SLOPE, SOLVED_AT = range(3)  # rows of memory
-_ROUNDING = 1e-11
-_STEEPEST = 1e200
+_ROUNDING = 1e-11  # relative; bounds this close may tie, so both are solved
+_STEEPEST = 1e200  # stands for a vertical tangent: infinity times a step of 0 would be NaN
+_SHORTCUTS = 4  # leaders to try alone, before solving for every arm in contention
 
 
 class OptimismState(Tally):
@@ -103,7 +104,7 @@ def _choose(state: OptimismState, available: Mask) -> Choice:
         choice = highest(state.stream, state.scores, available, 0.0)
         return choice if state.counts[choice[0]] else take_turns(state, available, 1)
     leader = 0
-    for _ in range(4):
+    for _ in range(_SHORTCUTS):
         first, second = -np.inf, -np.inf
         for arm in range(len(state.counts)):
             ceiling = _ceiling(state, arm, level) if is_open(available, arm) else -np.inf

@@ -15,7 +15,7 @@ from halfseen.core.compiled import routine
 
 _SQUARES, _SCALE = range(2)  # rows of memory: squared deviations; the posterior's scale
 _OFFSETS = np.sinh(np.linspace(-3.2, 3.2, 41))  # in posterior standard deviations
-_GRID_POINTS = 160
+_GRID_POINTS = 160  # enough for a probability that is good to about 0.002
 
 
 class ThompsonState(Tally):
@@ -104,14 +104,33 @@ class Thompson(ArmPolicy):
     """Pull each arm with the posterior probability that it is the best.
 
     The priors are uniform for Bernoulli and Gaussian rewards, and Jeffreys' for the other two.
-    With `family="gaussian", sigma=None` the variance is learned, so rewards may have any scale.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float or None, default 1
+        The standard deviation of Gaussian rewards. With None it is learned, at any scale.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.Thompson(2, random_state=0)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     def _start(self) -> ThompsonState:
         self._known: tuple[bytes, Floats] = (b"", np.empty(0))
         state = self._tally(ThompsonState, rows=2)
-        learns_variance = state.family == GAUSSIAN and self.sigma is None
-        return state._replace(rule=(state.family != BERNOULLI) + learns_variance)  # first pulls
+        # `rule` is the number of rewards that an arm needs before its posterior is proper.
+        if state.family == GAUSSIAN and self.sigma is None:
+            return state._replace(rule=2)
+        return state._replace(rule=0 if state.family == BERNOULLI else 1)
 
     def _variance(self) -> float:
         return 0.0 if self.sigma is None else super()._variance()

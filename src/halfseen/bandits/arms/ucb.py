@@ -27,10 +27,32 @@ def _limit(horizon: int | None) -> float:
 
 @dataclass(eq=False, kw_only=True)
 class UCB(ArmPolicy):
-    """The highest mean + sqrt(exploration · log T / n), after Auer, Cesa-Bianchi and Fischer.
+    """Pull the highest mean + sqrt(exploration · log T / n), after Auer, Cesa-Bianchi and Fischer.
 
-    Without a `horizon` T, the number of rewards so far stands in for it: that is UCB1.
-    For Gaussian rewards the second term is multiplied by 2 sigma.
+    An arm has n rewards. For Gaussian rewards the second term is multiplied by 2 sigma. Without a
+    horizon, this is UCB1.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    horizon : int, optional
+        The number of pulls T that you plan to make. By default T is the number of rewards so far.
+    exploration : float, default 2
+        A larger value explores more.
+    family : {"bernoulli", "gaussian"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.UCB(2, horizon=1_000)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     horizon: int | None = None
@@ -48,9 +70,29 @@ class UCB(ArmPolicy):
 
 @dataclass(eq=False, kw_only=True)
 class MOSS(ArmPolicy):
-    """The highest mean + sqrt(log⁺(T / (K n)) / n), after Audibert and Bubeck.
+    """Pull the highest mean + sqrt(log⁺(T / (K n)) / n), after Audibert and Bubeck.
 
-    Without a `horizon` T, the number of rewards so far stands in for it.
+    There are K arms, and an arm has n rewards.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    horizon : int, optional
+        The number of pulls T that you plan to make. By default T is the number of rewards so far.
+    family : {"bernoulli", "gaussian"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.MOSS(2, horizon=1_000)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     horizon: int | None = None
@@ -65,10 +107,31 @@ class MOSS(ArmPolicy):
 
 @dataclass(eq=False, kw_only=True)
 class KLUCB(ArmPolicy):
-    """The highest q with n KL(mean, q) <= level, after Garivier and Cappé.
+    """Pull the arm with the highest q such that n KL(mean, q) <= level, after Garivier and Cappé.
 
-    `level` is "log" for log t, "log+3loglog" for log t + 3 log log t, or "log-plus" for
-    log⁺(T / (K n)). Only the last uses `horizon`, and takes t for T without one.
+    There are K arms, and an arm has n of the t rewards so far.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms. They are numbered from 0.
+    level : {"log", "log+3loglog", "log-plus"}, default "log"
+        The level is log t, log t + 3 log log t, or log⁺(T / (K n)).
+    horizon : int, optional
+        The number of pulls T that you plan to make, which only "log-plus" uses. By default T is t.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.KLUCB(2)
+    >>> policy.tell_many([0, 1] * 20, [0, 1] * 20)  # only arm 1 has paid
+    >>> policy.ask()
+    1
     """
 
     level: str = "log"

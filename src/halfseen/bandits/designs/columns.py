@@ -63,7 +63,7 @@ def read_candidates(
         if values is not None:
             features[name] = values
         else:
-            features |= _indicators(table, name, first=int(has_constant))
+            features |= _indicators(table, name, first=1 if has_constant else 0)
             has_constant = True
         if len(features) > checks.MAX_FEATURES:
             raise InputError(
@@ -115,7 +115,11 @@ def _levels(table: Table, column: str, any_case: bool = False) -> tuple[list[str
 def _indicators(table: Table, column: str, first: int) -> dict[str, Floats]:
     levels, codes = _levels(table, column)
     kept = enumerate(levels[: checks.MAX_FEATURES + 2])
-    return {f"{column}={level}": 1.0 * (codes == code) for code, level in kept if code >= first}
+    return {
+        f"{column}={level}": (codes == code).astype(np.float64)
+        for code, level in kept
+        if code >= first
+    }
 
 
 def _usual_group(table: Table, skipped: set[str]) -> str | None:

@@ -7,7 +7,7 @@ from halfseen.core.arrays import Floats
 from halfseen.core.compiled import NO_HEAP, kernel, routine
 
 _MAX_ROUNDS = 500
-_MAX_REDUCED_SUPPORT = 2_000
+_MAX_REDUCED_SUPPORT = 2_000  # thinning takes time in proportion to the cube of the support
 
 
 @routine

@@ -1,17 +1,22 @@
 """Optimal designs over a finite set of actions, and their rounding to whole samples."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
 from halfseen.bandits.designs.elfving import cheapest_combination
 from halfseen.bandits.designs.exchange import g_weights
+from halfseen.bandits.designs.report import design_page
 from halfseen.bandits.designs.rounding import apportion, one_by_one, swapped
 from halfseen.bandits.designs.span import Span, leverages
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
 MAX_CANDIDATES = 5_000_000
 MAX_G_RANK = 200
@@ -20,13 +25,34 @@ ZERO_GAP = 1e-6  # a gap of 0 counts as this share of the smallest other gap
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Reportable):
     """Shares of the samples, and a proof of how good they are.
 
-    `value` is the largest variance of a prediction (G), the variance of c·θ̂ (c), both for one
-    sample of unit noise, or the regret paid for an estimate of c·θ of variance 1 (Δ). No design
-    has a value below `lower_bound`. `scores` are what proves it: optimality means that none is
-    above 1.
+    Attributes
+    ----------
+    kind : {"g", "c", "delta"}
+        The criterion that the design minimises.
+    weights : numpy.ndarray
+        Each action's share of the samples.
+    value : float
+        For one sample of unit noise, the largest variance of a prediction (G) or the variance of
+        c·θ̂ (c). For Δ, the regret paid for an estimate of c·θ of variance 1.
+    lower_bound : float
+        No design has a value below this.
+    scores : numpy.ndarray
+        What more weight on each action would gain. A design is optimal when no score is above 1.
+    points : numpy.ndarray
+        The actions, in coordinates where their mean outer product is the identity.
+    target : numpy.ndarray or None
+        The vector c in those coordinates.
+    gaps : numpy.ndarray or None
+        For Δ, what a sample of each action loses.
+
+    Examples
+    --------
+    >>> design = hs.bandits.g_optimal([[1, -1], [1, 0], [1, 1]])  # a line through three doses
+    >>> design.round(10).tolist()
+    [5, 0, 5]
     """
 
     kind: str
@@ -36,6 +62,7 @@ class Design:
     scores: Floats = field(repr=False)
     points: Floats = field(repr=False)  # the actions, whitened
     target: Floats | None = field(default=None, repr=False)
+    gaps: Floats | None = field(default=None, repr=False)
 
     @property
     def gap(self) -> float:
@@ -44,14 +71,67 @@ class Design:
 
     @property
     def rank(self) -> int:
+        """The number of dimensions that the actions span."""
         return int(self.points.shape[1])
 
     @property
     def support(self) -> Ints:
+        """The numbers, from 0, of the actions that get a share."""
         return np.flatnonzero(self.weights)
 
+    @property
+    def table(self) -> pl.DataFrame:
+        """The `row`, from 1, and the `weight` of every action."""
+        return pl.DataFrame({"row": np.arange(1, len(self.weights) + 1), "weight": self.weights})
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The design's size, its value and lower bound, and the value of equal shares."""
+        return {
+            "kind": self.kind,
+            "candidates": len(self.weights),
+            "rank": self.rank,
+            "support": len(self.support),
+            "value": self.value,
+            "lower_bound": self.lower_bound,
+            "gap": self.gap,
+            "uniform_value": self.value_of(np.ones(len(self.weights))),
+        }
+
+    def _page(self) -> Page:
+        chosen = self.table.filter(self.weights > 0)
+        ranked = chosen.sort("weight", descending=True, maintain_order=True)
+        return design_page(self.summary, ranked, self.scores)
+
+    def value_of(self, counts: ArrayLike) -> float:
+        """Judge any other allocation, on the scale of `value`.
+
+        Parameters
+        ----------
+        counts : array-like of shape (n_actions,)
+            The number of samples of each action.
+
+        Returns
+        -------
+        float
+        """
+        samples = checks.counts(counts, len(self.points))
+        spent = samples.sum() if self.gaps is None else samples @ self.gaps
+        return float(spent * self.variance(samples))
+
     def variance(self, counts: ArrayLike) -> float:
-        """With these samples of each action: the largest variance (G), or that of c·θ̂."""
+        """Give the largest variance of a prediction (G), or that of c·θ̂, for unit noise.
+
+        Parameters
+        ----------
+        counts : array-like of shape (n_actions,)
+            The number of samples of each action.
+
+        Returns
+        -------
+        float
+            Infinite if these samples can't give the estimate.
+        """
         weights = checks.counts(counts, len(self.points))
         used = weights > 0
         if not used.any():
@@ -63,7 +143,18 @@ class Design:
         return float(leverages(span.points, weights[used], span.coordinates(targets)).max())
 
     def round(self, samples: int) -> Ints:
-        """Whole numbers that add up to `samples` and lose as little precision as we can find."""
+        """Turn the shares into whole samples, losing as little precision as we can.
+
+        Parameters
+        ----------
+        samples : int
+            The number of samples in all.
+
+        Returns
+        -------
+        numpy.ndarray
+            The number of samples of each action.
+        """
         support = self.support
         fewest = self.rank if self.target is None else len(support)
         if checks.whole("The number of samples", samples) < fewest:
@@ -83,7 +174,25 @@ class Design:
 
 
 def g_optimal(actions: ArrayLike, tolerance: float = 1e-3) -> Design:
-    """The design with the least worst variance of a prediction, to within 1 + `tolerance`."""
+    """Find the design whose worst prediction has the least variance. It is D-optimal too.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    tolerance : float, default 0.001
+        The share by which the value may be above the optimum.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> doses = [[1, -1, 1], [1, 0, 0], [1, 1, 1]]  # 1, dose and dose²
+    >>> hs.bandits.g_optimal(doses).round(12).tolist()
+    [4, 4, 4]
+    """
     points = _span(actions).points
     rank = points.shape[1]
     if rank > MAX_G_RANK:
@@ -94,22 +203,58 @@ def g_optimal(actions: ArrayLike, tolerance: float = 1e-3) -> Design:
 
 
 def c_optimal(actions: ArrayLike, c: ArrayLike | None = None) -> Design:
-    """The design with the least variance of c·θ̂. By default c picks the last coefficient."""
+    """Find the design that estimates one target c·θ with the least variance.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    c : array-like of shape (n_features,), optional
+        The target is c·θ. By default it is the last coefficient.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> doses = [[1, -1, 1], [1, 0, 0], [1, 1, 1]]  # 1, dose and dose²
+    >>> hs.bandits.c_optimal(doses, c=[0, 0, 1]).round(12).tolist()
+    [3, 6, 3]
+    """
     span = _span(actions)
     return _elfving("c", span, _target(span, actions, c), np.ones(len(span.points)))
 
 
 def delta_optimal(actions: ArrayLike, gaps: ArrayLike, c: ArrayLike | None = None) -> Design:
-    """The design that estimates c·θ at the least regret, when a sample of an action costs its gap.
+    """Find the design that estimates c·θ at the least regret, when each sample costs its gap.
 
-    An action with a gap of 0 is free, so where it helps it takes nearly all of the weight.
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    gaps : array-like of shape (n_actions,)
+        What a sample of each action loses. An action with a gap of 0 is free, so where it helps
+        it takes nearly all of the weight.
+    c : array-like of shape (n_features,), optional
+        The target is c·θ. By default it is the last coefficient.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> doses = [[1, -1, 1], [1, 0, 0], [1, 1, 1]]  # 1, dose and dose²
+    >>> hs.bandits.delta_optimal(doses, gaps=[4, 1, 1], c=[0, 0, 1]).round(14).tolist()
+    [2, 8, 4]
     """
     span = _span(actions)
-    costs = checked_gaps(gaps, len(span.points))
-    if not costs.any():
+    given = checked_gaps(gaps, len(span.points))
+    if not given.any():
         raise InputError("Every gap is 0, so every design is free. Use a c-optimal design.")
-    costs = np.maximum(costs, ZERO_GAP * costs[costs > 0].min())
-    return _elfving("delta", span, _target(span, actions, c), costs)
+    costs = np.maximum(given, ZERO_GAP * given[given > 0].min())
+    return replace(_elfving("delta", span, _target(span, actions, c), costs), gaps=given)
 
 
 def checked_gaps(gaps: ArrayLike, n: int) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from halfseen.core.arrays import Floats
 
-_RANK_TOLERANCE = 1e-10
-_OUTSIDE_TOLERANCE = 1e-7
+_RANK_TOLERANCE = 1e-10  # relative: a direction this thin would keep only six sound digits
+_OUTSIDE_TOLERANCE = 1e-7  # looser, since a vector inherits the rounding error of the basis
 
 
 @dataclass(frozen=True)

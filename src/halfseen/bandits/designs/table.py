@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,30 +16,53 @@ from halfseen.bandits.designs.optimal import (
     delta_optimal,
     g_optimal,
 )
+from halfseen.bandits.designs.report import candidate_map, design_page
 from halfseen.bandits.designs.span import Span
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
-from halfseen.tables import Names, Table, as_table
+from halfseen.core.options import option
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
+from halfseen.tables import Names, Table, TableOptions, as_table
 
 Target = str | Sequence[float] | Mapping[str, float] | None
+_MOST_FEATURES_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class DesignResult:
+class DesignResult(Reportable):
+    """An optimal design over the rows of a table.
+
+    Attributes
+    ----------
+    design : Design
+        The shares and their proof.
+    candidates
+        The table as it was read: `actions`, the features' `names`, and the `labels`.
+    target : str
+        What is estimated, in words. It is empty for a G-design.
+    counts : numpy.ndarray or None
+        The whole samples of each candidate, if a number of samples was given.
+
+    Examples
+    --------
+    >>> result = hs.bandits.design_table({"dose": [-1, 0, 1]}, intercept=True, samples=10)
+    >>> round(result.summary["efficiency"], 3)
+    1.0
+    """
+
     design: Design
     candidates: Candidates
-    target: str  # in words; empty for a G-design
-    gaps: Floats | None
+    target: str
     counts: Ints | None
 
     @property
     def table(self) -> pl.DataFrame:
-        """row (from 1) and weight for every candidate, then its samples and labels if any."""
-        columns = {"row": np.arange(1, len(self.design.weights) + 1), "weight": self.design.weights}
+        """Every candidate's `row`, from 1, and `weight`; then its `samples` and labels, if any."""
+        table = self.design.table
         if self.counts is not None:
-            columns["samples"] = self.counts
-        table = pl.DataFrame(columns)
+            table = table.with_columns(samples=self.counts)
         for label in self.candidates.labels:
             name = label.name
             while name in table.columns:
@@ -49,29 +72,32 @@ class DesignResult:
 
     @property
     def summary(self) -> dict[str, Any]:
-        design = self.design
-        facts = {
-            "kind": design.kind,
-            "candidates": len(design.weights),
-            "features": self.candidates.names,
-            "rank": design.rank,
-            "target": self.target or None,
-            "support": len(design.support),
-            "value": design.value,
-            "lower_bound": design.lower_bound,
-            "gap": design.gap,
-            "uniform_value": self.value_of(np.ones(len(design.weights))),
-        }
+        """The design's summary, its features and target, and the efficiency after rounding."""
+        facts = self.design.summary
+        facts |= {"features": self.candidates.names, "target": self.target or None}
         if self.counts is not None:
-            rounded = self.value_of(self.counts)
+            rounded = self.design.value_of(self.counts)
             facts |= {"samples": int(self.counts.sum()), "rounded_value": rounded}
-            facts["efficiency"] = design.lower_bound / rounded
+            facts["efficiency"] = self.design.lower_bound / rounded
         return facts
 
-    def value_of(self, counts: Any) -> float:
-        """The design's criterion for any other allocation, on the scale of `design.value`."""
-        spent = np.sum(counts) if self.gaps is None else counts @ self.gaps
-        return float(spent * self.design.variance(counts))
+    def _page(self) -> Page:
+        drawn = candidate_map(self.candidates.actions, self.candidates.names, self.design.weights)
+        return design_page(self.summary, self._chosen(), self.design.scores, drawn)
+
+    def _chosen(self) -> pl.DataFrame:
+        """The candidates in use with their first features, the most sampled first."""
+        table, found = self.table, self.candidates
+        order = "weight" if self.counts is None else "samples"
+        is_chosen = table[order].to_numpy() > 0
+        features = {
+            # Settings to run are shown in full: 101.25 must not read as 101.
+            name: [f"{value:.10g}" for value in found.actions[is_chosen, place]]
+            for place, name in enumerate(found.names[:_MOST_FEATURES_SHOWN])
+            if name not in table.columns
+        }
+        chosen = table.filter(is_chosen).hstack(pl.DataFrame(features))
+        return chosen.sort(order, descending=True, maintain_order=True)
 
 
 def design_table(
@@ -86,20 +112,53 @@ def design_table(
     intercept: bool = False,
     samples: int | None = None,
     tolerance: float = 1e-6,
+    **reading: Unpack[TableOptions],
 ) -> DesignResult:
-    """A G-, c- or Δ-optimal design (`kind` "g", "c" or "delta") over a file's or frame's rows.
+    """Compute an optimal design over the rows of a table of candidates.
 
-    `target` is the c of c·θ: a feature's name, one number a feature, or numbers by name. It
-    defaults to the bias of `group` (a column of two labels), or else to the last feature.
-    `gaps` names the column of what each candidate loses, and defaults to "gap".
+    Parameters
+    ----------
+    candidates : path, data frame or mapping of columns
+        A table with a row for each candidate and a column for each feature.
+    kind : {"g", "c", "delta"}, default "g"
+        g predicts every candidate well; c estimates one target; delta does so at the least regret.
+    target : str, sequence or mapping, optional
+        A feature's name, one number a feature (1,-1,0) or numbers by name (a=1,b=-1).
+        Default: the group's bias, or else the last feature.
+    gaps : str, optional
+        For delta: the column of what a sample of each candidate loses. Default: gap.
+    min_gap : float, default 0
+        For delta: smaller gaps count as this.
+    group : str, optional
+        A column of two labels, whose bias is to be estimated. Default: group.
+    ignore : str or list of str, optional
+        Columns to leave out, with commas.
+    intercept : bool, default False
+        Add a constant feature.
+    samples : int, optional
+        Also round the weights to this many whole samples.
+    tolerance : float, default 1e-6
+        For g: how far above the optimum the result may be, as a share of it.
+    **reading
+        How to read the table: the keywords of `tables.read_table`, such as `sep` and `sheet`.
+
+    Returns
+    -------
+    DesignResult
+
+    Examples
+    --------
+    >>> result = hs.bandits.design_table({"dose": [-1, 0, 1]}, intercept=True, samples=10)
+    >>> result.table["samples"].to_list()
+    [5, 0, 5]
     """
     kind = checks.one_of("The kind", kind, ("g", "c", "delta"))
     if kind == "g" and target is not None:
         raise InputError("A G-design serves every candidate and has no target. Use the kind c.")
-    table = as_table(candidates)
+    table = as_table(candidates, needs=[name for name in (gaps, group) if name], **reading)
     gap_column = table.require(gaps) if gaps else table.find("gap") or table.find("gaps")
     if kind == "delta" and gap_column is None:
-        raise InputError(f"{table.name} has no column 'gap'. Name the column of gaps with --gaps.")
+        raise table.lacks(f"no column 'gap'. Name the column of gaps with {option('gaps')}.")
     if kind != "delta" and gap_column:
         note(f"Column {gap_column!r} holds gaps, which only a delta design uses.")
     skipped = [*table.named(ignore), *filter(None, [gap_column])]
@@ -124,7 +183,7 @@ def design_table(
         f"{design.value:.6g}; no design is below {design.lower_bound:.6g}."
     )
     counts = None if samples is None else design.round(samples)
-    return DesignResult(design, found, words, costs, counts)
+    return DesignResult(design, found, words, counts)
 
 
 def _gaps(table: Table, column: str, least: float) -> Floats:
@@ -135,7 +194,10 @@ def _gaps(table: Table, column: str, least: float) -> Floats:
             "worse than the best an action is, so it can't be negative."
         )
     if not (least or gaps.all()):
-        note("A gap of 0 is free, and may take nearly all the weight. --min-gap sets a floor.")
+        note(
+            "A gap of 0 is free, and may take nearly all the weight. "
+            f"{option('min_gap')} sets a floor."
+        )
     return np.maximum(gaps, least)
 
 

@@ -13,15 +13,50 @@ from halfseen.bandits.designs.elfving import cheapest_combination
 from halfseen.bandits.designs.groups import bias_direction, group_signs
 from halfseen.bandits.designs.optimal import checked_gaps
 from halfseen.bandits.designs.span import Span
+from halfseen.bandits.linear.report import Z_95, add_bias
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
 
-class BiasEstimate(NamedTuple):
-    """ω and its standard error: group +1 is overrated by ω, and group -1 underrated by ω."""
-
+class _Estimate(NamedTuple):
     value: float
     stderr: float
+
+
+class BiasEstimate(_Estimate, Reportable):
+    """An estimate of the bias ω between two groups. It unpacks as (value, stderr).
+
+    Attributes
+    ----------
+    value : float
+        Group +1 is overrated by this much, and group -1 underrated by as much. It is NaN while the
+        rewards don't identify the bias.
+    stderr : float
+        Its standard error, which takes the pulls as fixed in advance.
+
+    Examples
+    --------
+    >>> bias = hs.bandits.estimate_bias([[1], [1]], [1, -1], counts=[50, 50], totals=[35, 15])
+    >>> round(bias.summary["bias_low"], 3), round(bias.summary["bias_high"], 3)
+    (0.004, 0.396)
+    """
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The bias, its standard error and its 95% interval; None for those not known yet."""
+        margin = Z_95 * self.stderr
+        facts = {
+            "bias": self.value,
+            "bias_stderr": self.stderr,
+            "bias_low": self.value - margin,
+            "bias_high": self.value + margin,
+        }
+        return {name: value if np.isfinite(value) else None for name, value in facts.items()}
+
+    def _page(self) -> Page:
+        return add_bias(Page("Bias between two groups"), self.value, self.stderr)
 
 
 @dataclass(frozen=True)
@@ -94,7 +129,31 @@ class Geometry:
 def estimate_bias(
     actions: ArrayLike, groups: Any, counts: ArrayLike, totals: ArrayLike, noise: float = 1.0
 ) -> BiasEstimate:
-    """The least-squares bias, from each action's number of rewards and their sum."""
+    """Estimate the bias between two groups by least squares.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    groups : array-like of shape (n_actions,)
+        Each action's group, as one of two labels. The label that sorts last counts as +1.
+    counts : array-like of shape (n_actions,)
+        The number of rewards that each action has had.
+    totals : array-like of shape (n_actions,)
+        The sum of each action's rewards.
+    noise : float, default 1
+        The standard deviation of a reward.
+
+    Returns
+    -------
+    BiasEstimate
+
+    Examples
+    --------
+    >>> value, stderr = hs.bandits.estimate_bias([[1], [1]], [1, -1], [50, 50], totals=[35, 15])
+    >>> round(value, 3), round(stderr, 3)
+    (0.2, 0.1)
+    """
     geometry = Geometry.biased(actions, groups)
     n = len(geometry.points)
     tallies = checks.counts(counts, n), checks.array("totals", totals, 1, n)
@@ -102,17 +161,73 @@ def estimate_bias(
 
 
 def bias_variance(actions: ArrayLike, groups: Any) -> float:
-    """v: the least variance of an estimate of the bias, for one sample of unit noise."""
+    """Give v, the least variance of an estimate of the bias, for one sample of unit noise.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    groups : array-like of shape (n_actions,)
+        Each action's group, as one of two labels. The label that sorts last counts as +1.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> hard = hs.bandits.worst_case_instances(dimension=4, variance=4, gap=0.2)[0]
+    >>> round(hs.bandits.bias_variance(hard.actions, hard.groups), 6)
+    4.0
+    """
     geometry = Geometry.biased(actions, groups)
     return geometry.cheapest_samples(np.ones(len(geometry.points)))[1]
 
 
 def kappa(actions: ArrayLike, groups: Any, gaps: ArrayLike) -> float:
-    """κ(Δ): the least regret that buys an estimate of the bias of variance 1. Gaps may be 0."""
+    """Give κ(Δ), the least regret that buys an estimate of the bias of variance 1.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    groups : array-like of shape (n_actions,)
+        Each action's group, as one of two labels. The label that sorts last counts as +1.
+    gaps : array-like of shape (n_actions,)
+        How much less than the best each action is worth. A gap may be 0.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> hard = hs.bandits.worst_case_instances(dimension=4, variance=4, gap=0.2)[0]
+    >>> round(hs.bandits.kappa(hard.actions, hard.groups, hard.means.max() - hard.means), 6)
+    1.8
+    """
     geometry = Geometry.biased(actions, groups)
     return geometry.cheapest_samples(checked_gaps(gaps, len(geometry.points)))[1]
 
 
 def kappa_star(actions: ArrayLike, groups: Any) -> float:
-    """κ* = Δmax · v, which sets the worst-case regret κ*^(1/3) T^(2/3)."""
+    """Give κ* = Δmax · v, which sets the worst-case regret κ*^(1/3) T^(2/3).
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    groups : array-like of shape (n_actions,)
+        Each action's group, as one of two labels. The label that sorts last counts as +1.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> hard = hs.bandits.worst_case_instances(dimension=4, variance=4, gap=0.2)[0]
+    >>> round(hs.bandits.kappa_star(hard.actions, hard.groups), 6)
+    8.0
+    """
     return Geometry.biased(actions, groups).largest_gap * bias_variance(actions, groups)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from halfseen.bandits import checks
 from halfseen.bandits.linear.bias import BiasEstimate, Geometry
+from halfseen.bandits.linear.report import add_bias
 from halfseen.bandits.linear.stages import (
     COUNT,
     PHASE,
@@ -19,9 +21,15 @@ from halfseen.bandits.linear.stages import (
     risk,
 )
 from halfseen.core.arrays import Floats, Mask
+from halfseen.report.page import Page
 
 _LOWER_GROUP, _UPPER_GROUP, _BIAS = -1, 1, 0  # the stages of a phase
 _EVALUATION, _GAP, _OMEGA = range(3)  # rows of notes: a·θ̂, the bound on the gap, and z·ω̂
+_DESIGNS_KEPT = 16
+
+
+def _bias_design(geometry: Geometry, gaps: bytes) -> tuple[Floats, float]:
+    return geometry.cheapest_samples(np.frombuffer(gaps))
 
 
 @dataclass(eq=False)
@@ -30,10 +38,32 @@ class FairPhasedElimination(StagedPolicy):
 
     Each phase halves ε. It eliminates within each group on a G-optimal design, then estimates the
     bias on a Δ-optimal one, until a group is beaten or the bias costs more than it is worth.
-    It assumes true rewards within ±1. `delta` defaults to 1 / `horizon`.
+    It assumes true rewards within ±1.
 
-    When too little budget is left for a stage, the rest goes to the best debiased action. With
-    `leftover="group"` it goes, as printed, to the best of the group whose turn it was.
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    groups : array-like of shape (n_actions,)
+        Each action's group, as one of two labels. The label that sorts last counts as +1.
+    horizon : int
+        The number of pulls T that you plan to make.
+    delta : float, optional
+        The probability that the best action may be dropped. The default is 1/T.
+    noise : float, default 1
+        The standard deviation of a reward.
+    leftover : {"best", "group"}, default "best"
+        Where the budget goes when too little is left for a stage: to the best debiased action, or,
+        as printed, to the best of the group whose turn it was.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.FairPhasedElimination([[1.0], [1.0], [0.0]], [1, -1, 1], horizon=99)
+    >>> policy.tell_many([0, 1, 2] * 5, [0.7, 0.3, 0.2] * 5)  # 0 and 1 differ only by group
+    >>> round(policy.bias().value, 3)
+    0.2
     """
 
     groups: Any = field(repr=False)
@@ -44,9 +74,22 @@ class FairPhasedElimination(StagedPolicy):
     leftover: str = "best"
 
     def bias(self) -> BiasEstimate:
-        """The least-squares estimate of the bias from every reward so far."""
+        """Estimate the bias by least squares, from every reward so far.
+
+        Returns
+        -------
+        BiasEstimate
+        """
         counts, totals = self.state.tallies[[COUNT, TOTAL]]
         return self._geometry.estimate(counts, totals, self.noise)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The facts that every policy gives, and the estimate of the bias."""
+        return super().summary | self.bias().summary
+
+    def _page(self) -> Page:
+        return add_bias(super()._page().section("The bias"), *self.bias())
 
     def _start(self) -> StageState:
         self._delta = risk(self.delta, self.horizon)
@@ -54,6 +97,8 @@ class FairPhasedElimination(StagedPolicy):
         self._as_printed = checks.one_of("leftover", self.leftover, ("best", "group")) == "group"
         self._geometry = Geometry.biased(self.actions, self.groups)
         self._largest_gap = self._geometry.largest_gap or 2.0
+        # The runs of a simulation meet the same gaps again and again in their early phases.
+        self._design_for = lru_cache(_DESIGNS_KEPT)(partial(_bias_design, self._geometry))
         state = self._stages(self._geometry.points, rows=3)
         state.notes[_GAP] = self._largest_gap
         return state
@@ -68,7 +113,8 @@ class FairPhasedElimination(StagedPolicy):
         self.state.estimates[:] = self.state.notes[_EVALUATION] - self.state.notes[_OMEGA]
         while True:
             stage = {_BIAS: _LOWER_GROUP, _LOWER_GROUP: _UPPER_GROUP, _UPPER_GROUP: _BIAS}[stage]
-            clock[PHASE] += stage == _LOWER_GROUP
+            if stage == _LOWER_GROUP:
+                clock[PHASE] += 1
             needed = (_LOWER_GROUP, _UPPER_GROUP) if stage == _BIAS else (stage,)
             if all(self._group(sign).any() for sign in needed):
                 break
@@ -99,7 +145,7 @@ class FairPhasedElimination(StagedPolicy):
 
     def _bias_quotas(self) -> Floats | None:
         """None once the bias is too dear to learn further: the recovery phase."""
-        samples, kappa = self._geometry.cheapest_samples(self.state.notes[_GAP])
+        samples, kappa = self._design_for(self.state.notes[_GAP].tobytes())
         if self._precision**3 <= self.noise**2 * kappa * math.log(self.horizon) / self.horizon:
             return None
         return np.asarray(np.ceil(samples * self._samples(1)))

@@ -21,7 +21,8 @@ from halfseen.core.compiled import routine
 COUNT, ASKED, TOTAL, SQUARES, LEVERAGE, OPEN, MEAN, DOUBT, SCORE, SHARE, SCRATCH = range(11)
 LEADER, PROBE, PROBE_SHARE, DRIFT, RESTRICTED = range(5)  # entries of `plan`
 _DRIFT_EACH = 0.01  # for each dimension, since the drift adds up over all of them
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # log ratios this close are ties
+_BEATEN = 12  # standard deviations behind the leader, where a rival's chance is under 1e-32
 
 
 class IDSState(NamedTuple):
@@ -140,7 +141,7 @@ def _weigh_doubts(state: IDSState, leader: int, noise: float, available: Mask) -
         spread = noise * math.sqrt(_contrast(state, arm, leader))
         z = (means[leader] - means[arm]) / spread
         state.tallies[DOUBT, arm] = 0.0
-        if is_open(available, arm) and z < 12 and spread > 1e-12 * noise:
+        if is_open(available, arm) and z < _BEATEN and spread > 1e-12 * noise:
             density = math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
             tail = 0.5 * math.erfc(z / math.sqrt(2))
             state.tallies[DOUBT, arm] = density * density / (tail * (1 - tail))

@@ -10,8 +10,32 @@ from halfseen.bandits.linear.stages import PHASE, StagedPolicy, StageState, risk
 
 @dataclass(eq=False, kw_only=True)
 class PhasedElimination(StagedPolicy):
-    """After Lattimore and Szepesvári. Phase l learns every remaining action's reward to within
-    ε = 2^-l, and drops those more than 2ε behind. `delta` defaults to 1 / `horizon`.
+    """Elimination in phases of G-optimal designs, after Lattimore and Szepesvári.
+
+    Phase l learns every remaining action's reward to within ε = 2^-l, and drops those that are
+    more than 2ε behind. It assumes mean rewards within ±1.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    horizon : int
+        The number of pulls T that you plan to make.
+    delta : float, optional
+        The probability that the best action may be dropped. The default is 1/T.
+    noise : float, default 1
+        The standard deviation of a reward.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.PhasedElimination([[1, 0], [0, 1]], horizon=1_000, noise=0.1)
+    >>> for _ in range(100):
+    ...     arm = policy.ask()
+    ...     policy.tell(arm, [0.1, 0.9][arm])
+    >>> policy.summary["most_pulled"]
+    1
     """
 
     horizon: int

@@ -14,7 +14,7 @@ from halfseen.bandits.streams import Stream, highest, new_stream, normal
 from halfseen.core.arrays import Floats, Mask
 from halfseen.core.compiled import routine
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # relative: bounds this close are ties
 _THETA, _ROOTED, _DIRECTION = range(3)  # rows of `vectors`
 _SCORES, _MEANS, _VARIANCES = range(3)  # rows of `per_action`
 
@@ -26,6 +26,8 @@ class Ridge(NamedTuple):
     root: Floats  # R with RᵀR = V⁻¹; updating V⁻¹ itself would let it go indefinite
     vectors: Floats
     per_action: Floats
+    counts: Floats
+    totals: Floats
     level: Floats  # one number: 2 log(1/δ) + log(det V / det λI)
     noise: float
     prior_radius: float
@@ -62,6 +64,8 @@ def _rows(state: Ridge) -> tuple[Floats, Floats, Floats]:
 def _regress(state: Ridge, arm: int, reward: float) -> tuple[float, float]:
     """Potter's update. Leaves V⁻¹a, for the old V, in the row _DIRECTION."""
     action, root, vectors = state.observed[arm], state.root, state.vectors
+    state.counts[arm] += 1
+    state.totals[arm] += reward
     variance, residual = 0.0, reward
     for k in range(len(action)):
         entry = 0.0
@@ -128,7 +132,13 @@ class RidgePolicy(Policy):
     ridge: float = 1.0
 
     def coefficients(self) -> Floats:
-        """The ridge estimate of θ."""
+        """Give the ridge estimate of θ.
+
+        Returns
+        -------
+        numpy.ndarray
+            One weight for each feature; with groups, the bias follows.
+        """
         return np.array(self.state.vectors[_THETA])
 
     def _ridge(self, kind: type[R], observed: Floats, worth: Floats) -> R:
@@ -143,6 +153,8 @@ class RidgePolicy(Policy):
             root=np.eye(dimension) / math.sqrt(ridge),
             vectors=np.zeros((3, dimension)),
             per_action=per_action,
+            counts=np.zeros(self.arm_count),
+            totals=np.zeros(self.arm_count),
             level=np.zeros(1),
             noise=checks.positive("noise", self.noise),
             prior_radius=0.0,
@@ -151,9 +163,34 @@ class RidgePolicy(Policy):
 
 @dataclass(eq=False, kw_only=True)
 class OFUL(RidgePolicy):
-    """Linear UCB, after Abbasi-Yadkori, Pál and Szepesvári. It assumes that ‖θ‖ <= `norm_bound`.
+    """Linear UCB, after Abbasi-Yadkori, Pál and Szepesvári.
 
-    `delta` defaults to d/T as in Theorem I.7, or to 0.01 without a `horizon` T.
+    It pulls the action whose reward could be highest, for θ within a confidence ellipsoid.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    noise : float, default 1
+        The standard deviation of a reward.
+    ridge : float, default 1
+        The penalty λ of the ridge regression.
+    horizon : int, optional
+        The number of pulls T that you plan to make.
+    delta : float, optional
+        The probability that the ellipsoid may miss θ. The default is d/T with d features, as in
+        Theorem I.7, or 0.01 without a horizon.
+    norm_bound : float, default 1
+        A bound on the length of θ.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.OFUL([[1, 0], [0, 1]], noise=0.1)
+    >>> policy.tell_many([0, 1] * 50, [0.1, 0.9] * 50)
+    >>> policy.ask()
+    1
     """
 
     horizon: int | None = None
@@ -175,10 +212,29 @@ class OFUL(RidgePolicy):
 
 @dataclass(eq=False, kw_only=True)
 class LinearThompson(RidgePolicy):
-    """The best action for a draw of θ from its posterior, under the prior N(0, noise² / ridge).
+    """Pull the best action for a draw of θ from its posterior.
 
-    With `groups` it learns (γ, ω) and chooses by γ alone. It can then settle on the wrong group
-    for good, since it never pulls a poor action to learn the bias: use `FairIDS` instead.
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    noise : float, default 1
+        The standard deviation of a reward.
+    ridge : float, default 1
+        The prior of each weight is normal, with mean 0 and variance noise² / ridge.
+    groups : array-like of shape (n_actions,), optional
+        One of two labels for each action. The policy then learns a bias between the groups, and
+        chooses without it. It can settle on the wrong group for good, since it never pulls a poor
+        action to learn the bias: use `FairIDS` instead.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.LinearThompson([[1, 0], [0, 1]], noise=0.1, random_state=0)
+    >>> policy.tell_many([0, 1] * 50, [0.1, 0.9] * 50)
+    >>> policy.ask()
+    1
     """
 
     groups: Any = field(default=None, repr=False)

@@ -17,8 +17,8 @@ from halfseen.core.arrays import Floats, Ints, Mask
 QUOTA, ASKED, HEARD, SUM, COUNT, TOTAL = range(6)
 # Entries of `clock`: the first three belong to the steps, the others to the planner.
 SUPPORT_SIZE, AWAITED, PULLS, PHASE, STAGE = range(5)
-_FOREVER = 1e18
-_DESIGN_TOLERANCE = 1e-3
+_FOREVER = 1e18  # a quota that no horizon reaches
+_DESIGN_TOLERANCE = 1e-3  # rounding the quotas up costs more than this
 
 
 class StageState(NamedTuple):
@@ -54,7 +54,8 @@ def _choose(state: StageState, available: Mask) -> Choice:
 
 def _update(state: StageState, arm: int, reward: float) -> None:
     tallies = state.tallies
-    state.clock[AWAITED] -= tallies[HEARD, arm] < tallies[QUOTA, arm]
+    if tallies[HEARD, arm] < tallies[QUOTA, arm]:
+        state.clock[AWAITED] -= 1
     tallies[HEARD, arm] += 1
     tallies[SUM, arm] += reward
     tallies[COUNT, arm] += 1
@@ -85,6 +86,9 @@ class StagedPolicy(Policy):
             notes=np.zeros((rows, n)),
         )
 
+    def _tallies(self) -> tuple[Floats, Floats]:
+        return self.state.tallies[COUNT], self.state.tallies[TOTAL]
+
     def _begin(self, quotas: Floats) -> None:
         state, support = self.state, np.flatnonzero(quotas)
         state.tallies[[ASKED, HEARD, SUM]] = 0.0
@@ -95,7 +99,7 @@ class StagedPolicy(Policy):
     def _commit(self, among: Mask) -> None:
         """Pull the best of these actions from now on."""
         estimates = np.where(among, self.state.estimates, -np.inf)
-        self._begin(_FOREVER * (estimates == estimates.max()))
+        self._begin(np.where(estimates == estimates.max(), _FOREVER, 0.0))
 
     def _g_quotas(self, among: Mask, samples: float) -> Floats:
         quotas = np.zeros(self.arm_count)

@@ -11,12 +11,33 @@ from halfseen.bandits.designs.span import Span
 from halfseen.bandits.divergence import kl_divergence
 from halfseen.core.arrays import Floats
 
-_TIE = 1e-12
+_TIE = 1e-12  # relative: means this close differ only by rounding
 _MAX_ITERATIONS = 5_000
 
 
 def lai_robbins(means: ArrayLike, family: str = "bernoulli", sigma: float = 1.0) -> float:
-    """Σ gap / KL(mean, best mean) over the arms that are not the best (Theorem I.2)."""
+    """Give Lai and Robbins' constant c: no consistent policy's regret stays below c log T.
+
+    It is Σ gap / KL(mean, best mean) over the arms that are not the best (Theorem I.2).
+
+    Parameters
+    ----------
+    means : array-like of shape (n_arms,)
+        The arms' mean rewards.
+    family : {"bernoulli", "gaussian", "poisson", "exponential"}, default "bernoulli"
+        The law of the rewards. "bernoulli" takes any reward from 0 to 1.
+    sigma : float, default 1
+        The standard deviation of Gaussian rewards.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> hs.bandits.lai_robbins([1.0, 0.5], "gaussian")
+    4.0
+    """
     values = checks.array("means", means, 1)
     best = values.max()
     gaps, divergences = best - values, kl_divergence(values, best, family, sigma)
@@ -31,10 +52,33 @@ def linear_lower_bound(
     groups: Any = None,
     tolerance: float = 1e-3,
 ) -> float:
-    """c(θ) of Theorem I.11, from below and to within `tolerance`.
+    """Give the constant c(θ) of Theorem I.11: no consistent policy's regret stays below c log T.
 
     It is the least regret Σ μ·gap of samples μ that give each gap an estimate of variance at most
-    gap² / 2. With `groups` the samples are biased; it is infinite if the gaps are not identified.
+    gap² / 2.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    theta : array-like of shape (n_features,)
+        The true weight of each feature.
+    noise : float, default 1
+        The standard deviation of a reward.
+    groups : array-like of shape (n_actions,), optional
+        One of two labels for each action, if the rewards are biased by group.
+    tolerance : float, default 0.001
+        The share by which the result may be below the true constant. It is never above.
+
+    Returns
+    -------
+    float
+        Infinite if a bias keeps the gaps from being identified.
+
+    Examples
+    --------
+    >>> round(hs.bandits.linear_lower_bound([[1, 0], [0, 1]], theta=[1.0, 0.5]), 2)
+    4.0
     """
     matrix, variance = checks.action_matrix(actions), checks.positive("noise", noise) ** 2
     accuracy = checks.number("tolerance", tolerance, 1e-9, 1)

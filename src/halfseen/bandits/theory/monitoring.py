@@ -9,29 +9,67 @@ from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
 from halfseen.bandits.designs.span import Span
+from halfseen.bandits.theory.report import observability_page
 from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
-MAX_ACTIONS = 200
-_TOLERANCE = 1e-8
+MAX_ACTIONS = 200  # each pair of actions may need a linear program
+_TOLERANCE = 1e-8  # on features that are scaled to at most 1
 
 
-class Observability(NamedTuple):
-    """`kind` is "trivial", "local", "global" or "unobservable".
-
-    The worst-case regret grows as T to the power `exponent`. In the last two kinds, `witness` is a
-    pair of actions that can't be compared locally, or at all.
-    """
-
+class _Class(NamedTuple):
     kind: str
     exponent: float
     witness: tuple[int, int] | None = None
 
 
-def observability(actions: ArrayLike, observations: Sequence[ArrayLike] | Floats) -> Observability:
-    """The class of a linear game: action x earns x·θ, and shows its observation vectors times θ.
+class Observability(_Class, Reportable):
+    """The class of a partial-monitoring game. It unpacks as (kind, exponent, witness).
 
-    `observations` has, for each action, one vector, a matrix with one vector a row, or nothing.
+    Attributes
+    ----------
+    kind : {"trivial", "local", "global", "unobservable"}
+        The class, from the easiest to the hardest.
+    exponent : float
+        The worst-case regret grows as T to this power.
+    witness : tuple of int, or None
+        In the last two classes, a pair of actions that can't be compared locally, or at all.
+
+    Examples
+    --------
+    >>> hs.bandits.observability([[1, 0], [0, 1]], observations=[None, None])
+    Observability(kind='unobservable', exponent=1.0, witness=(0, 1))
+    """
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The kind, the exponent and the witness."""
+        return self._asdict()
+
+    def _page(self) -> Page:
+        return observability_page(self.kind, self.witness)
+
+
+def observability(actions: ArrayLike, observations: Sequence[ArrayLike] | Floats) -> Observability:
+    """Classify a linear game, where action x earns x·θ but shows its observation vectors times θ.
+
+    Parameters
+    ----------
+    actions : array-like of shape (n_actions, n_features)
+        The features of each action, one action a row.
+    observations : sequence of array-like
+        For each action, one vector, a matrix with one vector a row, or None if it shows nothing.
+
+    Returns
+    -------
+    Observability
+
+    Examples
+    --------
+    >>> hs.bandits.observability([[1, 0], [0, 1]], observations=[[1, 0], [0, 1]]).kind
+    'local'
     """
     rewards = checks.action_matrix(actions, MAX_ACTIONS)
     n, dimension = rewards.shape
@@ -48,9 +86,25 @@ def observability(actions: ArrayLike, observations: Sequence[ArrayLike] | Floats
 
 
 def matrix_observability(losses: ArrayLike, feedback: Any) -> Observability:
-    """The class of a matrix game: action i, outcome j loses losses[i][j] and shows feedback[i][j].
+    """Classify a matrix game, where the player sees a symbol in place of the loss.
 
-    Feedback symbols may be numbers or text.
+    Parameters
+    ----------
+    losses : array-like of shape (n_actions, n_outcomes)
+        What each action loses under each outcome.
+    feedback : array-like of shape (n_actions, n_outcomes)
+        What each action shows under each outcome, as a number or text.
+
+    Returns
+    -------
+    Observability
+
+    Examples
+    --------
+    An apple's quality is seen only if it is tasted, and then it can't be sold:
+
+    >>> hs.bandits.matrix_observability([[0, 1], [1, 0]], [["-", "-"], ["good", "bad"]]).kind
+    'local'
     """
     rewards = -checks.action_matrix(losses, MAX_ACTIONS)
     symbols = np.asarray(feedback, dtype=object)
