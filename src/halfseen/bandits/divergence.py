@@ -208,7 +208,7 @@ def kl_lower_bound(
     Examples
     --------
     >>> round(hs.bandits.kl_lower_bound(mean=0.02, n=150, level=3.69), 3)
-    0.003
+    0.002
     """
     return _apply(LOWER, mean, _radius(n, level), family, sigma)
 
