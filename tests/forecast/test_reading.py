@@ -1,11 +1,13 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
 from halfseen import InputError
+from halfseen.core.errors import InputWarning
 from halfseen.forecast.io.layout import Layout
 from halfseen.forecast.io.reading import read_panel
 from halfseen.forecast.series.calendar import find_weekend
@@ -44,6 +46,10 @@ STYLES = {
     "two columns": {"date": [f"{t:%F}" for t in LOCAL], "clock": [f"{t:%R}" for t in LOCAL]},
     "hours from 0": {"date": [t.date() for t in LOCAL], "hour": [t.hour for t in LOCAL]},
     "hours from 1": {"date": [t.date() for t in LOCAL], "hour": [t.hour + 1 for t in LOCAL]},
+    "02X": {
+        "date": [t.date() for t in LOCAL],
+        "hour": [f"{t.hour + 1:02}" + "X" * t.fold for t in LOCAL],
+    },
     "periods": {"date": [t.date() for t in LOCAL], "period": [period(t) for t in LOCAL]},
 }
 
@@ -57,6 +63,60 @@ def test_every_style_gives_the_same_instants(style, newest_first):
     assert panel.load.tolist() == [LOADS.tolist()]
     assert panel.axis.seconds.tolist() == [instant.timestamp() for instant in INSTANTS]
     assert panel.axis.slot.tolist() == [moment.hour for moment in LOCAL]
+
+
+def day_rows(label):
+    """The loads with a row for each day. `label` gives the column of each local hour."""
+    titles = sorted({label(moment) for moment in LOCAL})
+    days = {moment.date(): dict.fromkeys(titles) for moment in LOCAL}
+    for moment, load in zip(LOCAL, LOADS, strict=True):
+        days[moment.date()][label(moment)] = load
+    rows = [{"date": f"{day:%d/%m/%Y}"} | hours for day, hours in days.items()]
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+@pytest.mark.filterwarnings("ignore::halfseen.core.errors.InputWarning")
+@pytest.mark.parametrize(
+    "label",
+    [lambda t: f"h{period(t):02}", lambda t: f"HE {t.hour + 1:02}" + "X" * t.fold],
+    ids=["counted", "by the clock"],
+)
+def test_a_day_a_row_with_hours_as_columns(label):
+    panel, layout = read_panel(as_table(day_rows(label)), Layout(timezone="Europe/Paris"))
+    assert panel.load.tolist() == [LOADS.tolist()]
+    assert panel.axis.seconds.tolist() == [instant.timestamp() for instant in INSTANTS]
+    later = read_panel(as_table(day_rows(label)[-2:]), layout)[0]
+    assert later.load.tolist() == [LOADS[-48:].tolist()]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_half_hours_as_columns_beside_year_month_and_day(first):
+    halves = [f"{half // 2 % 24:02}:{half % 2 * 30:02}" for half in range(first, first + 48)]
+    loads = LOADS[: 6 * 48].reshape(6, 48)
+    days = {"zone": [*"aaabbb"], "year": [2020] * 6, "month": [2] * 6, "day": [1, 2, 3] * 2}
+    panel = read(days | dict(zip(halves, loads.T, strict=True)))
+    assert panel.load.tolist() == loads.reshape(2, -1).tolist()
+    assert panel.axis.seconds[0] == datetime(2020, 2, 1, tzinfo=UTC).timestamp()
+
+
+def test_numbered_zones_are_no_hours_once_named():
+    zones = {f"z{number}": LOADS[:30] + number for number in range(1, 25)}
+    days = {"date": [moment.date() for moment in INSTANTS[: 30 * 24 : 24]]}
+    with pytest.warns(InputWarning, match="If they are zones"):
+        assert read(days | zones).load.shape == (1, 30 * 24)
+    assert read(days | zones, target=list(zones)).load.shape == (24, 30)
+
+
+def test_a_fixed_offset_in_pandas_is_kept():
+    mondays = pd.date_range("2024-01-01", periods=48, freq="h", tz=timezone(timedelta(hours=5.5)))
+    for frame in (
+        pd.DataFrame({"time": mondays, "load": LOADS[:48]}),
+        pd.DataFrame({"load": LOADS[:48]}, index=mondays),
+        {"time": list(mondays.to_pydatetime()), "load": LOADS[:48]},
+    ):
+        axis = read(frame).axis
+        assert axis.label(0) == "2024-01-01T00:00:00+05:30"
+        assert axis.slot.tolist() == [*range(24)] * 2
 
 
 def test_a_skipped_label_alone_shows_that_hours_are_labelled_by_their_end():
@@ -102,7 +162,7 @@ def test_daily_rows_keep_their_hour_through_a_clock_change():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({9: "2020-03-10 08:00"}, r"row 9 and row 10 .*1008 and 1009.*--timezone"),
+        ({9: "2020-03-10 08:00"}, r"row 9 and row 10 .*1008 and 1009.*timezone="),
         ({9: "2020-03-10 09:20"}, "row 10: this time lies between"),
         ({9: "2002-03-10 09:00"}, "years pass between the table, row 10"),
         ({9: "2020-03-10 09:00Z"}, "row 1 has no UTC offset"),
@@ -225,7 +285,7 @@ def test_codes_for_a_missing_temperature():
 def test_long_intervals_that_follow_the_clocks_get_a_way_out():
     times = [f"{moment:%F %R}" for moment in LOCAL if moment.hour % 6 == 0]
     table = {"time": times, "load": LOADS[: len(times)]}
-    with pytest.raises(InputError, match="leave out --timezone"):
+    with pytest.raises(InputError, match="leave out `timezone`"):
         read(table, timezone="Europe/Paris")
     assert read(table).load.tolist() == [table["load"].tolist()]
 

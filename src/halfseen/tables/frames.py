@@ -46,6 +46,8 @@ def frame_grid(source: Any, name: str) -> Grid:
         raise InputError(f"Expected a file path or a data frame, not {type(source).__name__}.")
     frame = source.to_frame() if source.ndim == 1 else source
     levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
+    if hasattr(frame.index, "tz") and not frame.index.name and "time" not in frame.columns:
+        levels = [frame.index.rename("time")]
     labels = [
         (level.name, level.to_series())
         for level in levels
@@ -59,8 +61,6 @@ def _grid(labels: list[tuple[Any, Any]], items: list[tuple[Any, Any]], name: str
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"The columns of {name} differ in length: {listing(sorted(lengths))}.")
     titles = [None if key is None else str(key) for key, _ in labels + items]
-    if labels and titles[0] is None and columns[0].dtype.is_temporal() and "time" not in titles:
-        titles[0] = "time"
     frame = titled(columns, titles)
     rows = np.arange(1, frame.height + 1)
     return Grid(frame, rows, name, titled=True, labels=frame.columns[: len(labels)])

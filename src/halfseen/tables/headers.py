@@ -23,7 +23,10 @@ Evidence = Callable[[Grid], tuple[bool, bool]]
 _SEARCH_ROWS = 50
 _TITLE_SHARE = 0.6  # a row that fills no more of the table's width than this is a title
 _VALUE_SHARE = 0.8  # of a column's cells: a typo doesn't make it a column of names
-_VALUE = r"(?i)^([-+−($€£]*\s?[.,]?\d[\d\s.,:/'%)+\-etz]*|true|false|yes|no)$"
+_VALUE = (  # a number or a time, a date with its month's name, yes or no
+    r"(?i)^([-+−($€£]*\s?[.,]?\d[\d\s.,:/'%)+\-etz]*|\d\d?[ -]\pL{3,9}[ -]\d\d[\d :]*"
+    r"|true|false|yes|no)$"
+)
 _UNTITLED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")  # as pandas reads and writes one
 
 

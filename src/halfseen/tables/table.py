@@ -21,7 +21,7 @@ from halfseen.tables.options import TableOptions
 
 __all__ = ["Names", "Table", "fold", "is_counter"]
 
-Names: TypeAlias = str | int | Iterable[Any] | None
+Names: TypeAlias = str | Iterable[Any] | None
 
 _MARK_SEARCH = 300  # rows and columns
 _TOTAL = re.compile(r"((?i:(grand )?totals?|summe|gesamt)|Sum|SUM):?")

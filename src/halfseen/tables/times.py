@@ -102,10 +102,14 @@ def read_times(
         form = None
     if clock_column:
         # A workbook gives a date a time of day, and a time of day a date.
-        clock = table.text(clock_column).fill_null("?").str.replace(r"^1(899|900)-\S+ ", "")
+        clock = table.text(clock_column).fill_null("?")
+        if clock.str.starts_with("1899-").any():
+            clock = clock.replace("1900-01-01 00:00:00", "24:00")
+        clock = clock.str.replace(r"^1(899|900)-\S+ ", "")
         if clock.str.contains(r"^\d{1,4}$").all() and clock.str.contains(r"\d{4}").any():
             clock = clock.str.zfill(4)  # 0015 loses its zeros on the way through a spreadsheet
         text = text.str.replace(r"[ T]00:00:00(\.0*)?$", "") + " " + clock
+        column = f"{column}, {clock_column}"
     first_rows = text.arg_unique()
     distinct = text.gather(first_rows)
     times = _Parser(distinct, replace(table, rows=table.rows[first_rows]), column, form).times(

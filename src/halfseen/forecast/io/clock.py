@@ -8,12 +8,14 @@ import polars as pl
 
 from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError
-from halfseen.forecast.io.layout import Layout, split_names
+from halfseen.core.options import option
+from halfseen.forecast.io.layout import Layout
 from halfseen.tables import Table
 from halfseen.tables.times import Times, read_times
 from halfseen.tables.zones import DAY, both_instants, utc_offsets
 
 MIN_STEP = 300
+_PERIOD = r"(?i)^([0-9]{1,3}) ?(?:a|(b|x|\*|dst))?$"  # 02X is the second of a repeated hour
 _HEADER_ZONES = {
     r"\b(UTC|GMT)\b(?!\s?[+-]\d)": "UTC",
     r"\bCET/CEST\b": "Europe/Brussels",
@@ -44,7 +46,7 @@ class Instants:
 def read_instants(
     table: Table, layout: Layout, zones: Ints, loaded: Mask
 ) -> tuple[Instants, Layout]:
-    names = split_names(layout.time, table)
+    names = table.named(layout.time)
     header = " ".join(names).replace("_", " ")
     in_header = (z for sign, z in _HEADER_ZONES.items() if re.search(sign, header, re.IGNORECASE))
     written_in = next(in_header, layout.timezone)
@@ -87,9 +89,16 @@ def read_instants(
 
 
 def _read_columns(table: Table, names: list[str], layout: Layout, timezone: str | None) -> Times:
-    if len(names) == 1 or not table.text(names[1]).str.contains(r"^\d{1,3}$").all():
-        return read_times(table, names[0], names[1] if names[1:] else None, layout.date_order)
-    return _numbered_periods(table, names, layout, timezone)
+    if len(names) > 2:
+        year, month, day = (table.text(name) for name in names[:3])
+        dates = (year + "-" + month + "-" + day).alias(names[2])
+        table = replace(table, frame=table.frame.with_columns(dates))
+        names, layout = names[2:], replace(layout, date_order="ymd")
+    if len(names) == 1:
+        return read_times(table, names[0], None, layout.date_order)
+    if table.text(names[1]).str.contains(_PERIOD).fill_null(False).all():
+        return _numbered_periods(table, names, layout, timezone)
+    return read_times(table, names[0], names[1], layout.date_order)
 
 
 def _numbered_periods(
@@ -97,7 +106,9 @@ def _numbered_periods(
 ) -> Times:
     """Dates with hours from 0 to 23, or with periods from 1: 24, 48 or 96 on a usual day."""
     dates = read_times(table, names[0], None, layout.date_order)
-    numbers = table.numbers(names[1]).astype(np.int64)
+    labels = table.text(names[1])
+    numbers = labels.str.extract(_PERIOD).cast(pl.Int64).to_numpy()
+    again = labels.str.extract(_PERIOD, 2).is_not_null().to_numpy()
     midnights, day = np.unique(dates.clock, return_inverse=True)
     highest = np.zeros(len(midnights), np.int64)
     np.maximum.at(highest, day, numbers)
@@ -118,15 +129,15 @@ def _numbered_periods(
         elapsed = starts[day] + (numbers - from_one) * step
         shown = elapsed + utc_offsets(elapsed, timezone)
         clock = np.where(counted, shown + from_one * step, clock)
-        dates = replace(dates, again=counted & (elapsed > both_instants(shown, timezone)[0]))
+        again = again | counted & (elapsed > both_instants(shown, timezone)[0])
         extra[counted] = 0
     if (extra > 0).any():
         row = int(np.argmax(numbers + (not from_one) > DAY // step))
         raise InputError(
             f"{table.where(row)}: period {numbers[row]} lies past the end of its day. "
-            "If the clocks went back that day, name their zone with --timezone."
+            f"If the clocks went back that day, name their zone with {option('timezone')}."
         )
-    return replace(dates, clock=clock, has_clock=True, has_24=from_one)
+    return replace(dates, clock=clock, again=again, has_clock=True, has_24=from_one)
 
 
 def _step(seconds: Ints, table: Table) -> int:

@@ -7,12 +7,23 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.tables import Table, as_table, cells
+from halfseen.core.options import option
+from halfseen.tables import Names, Table, as_table, cells
+from halfseen.tables.times import are_dates
 from halfseen.tables.zones import find_zone
 
-Names = str | Sequence[str] | None
+__all__ = [
+    "Layout",
+    "Names",
+    "date_columns",
+    "default_time",
+    "split_names",
+    "table_with_index",
+    "without_remarks",
+]
 
 MAX_COVARIATES = 50
+_SAMPLE_ROWS = 200
 _SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|somme|average|mean|moyenne|min|max)\b\D*$"
 _WORDS = r"^\D*$|^[^\d]{25}|^\p{L}+( \p{L}+)? ?: "
 
@@ -36,26 +47,32 @@ class Layout:
     knows_ordinary_days: bool = False
 
     def settled(self, table: Table) -> "Layout":
-        """With the columns that need no flag filled in, and every name as the table spells it."""
+        """With the columns that need no option filled in, and every name as the table spells it."""
         timezone = str(self.timezone) if self.timezone else None
         if timezone:
             find_zone(timezone)
-        time = split_names(self.time, table) or _default(table, "time", "--time COLUMN")
-        hint = "--target COLUMN, or --target A,B,C if each zone has its own"
-        target = split_names(self.target, table) or _default(table, "load", hint)
+        time = table.named(self.time) or default_time(table)
+        if not (target := table.named(self.target) or table.named(table.find("load"))):
+            raise table.lacks(
+                f"no column 'load'. Name it with {option('target')}, or name several if each zone "
+                "has its own."
+            )
         zone = table.require(self.zone) if self.zone else table.find("zone")
-        found = table.find("temperature")
-        temperature = split_names(self.temperature, table) or ([found] if found else [])
+        temperature = table.named(self.temperature) or table.named(table.find("temperature"))
         holiday = table.require(self.holiday) if self.holiday else table.find("holiday")
-        covariates = split_names(self.covariates, table)
-        if len(time) > 2:
-            raise InputError("--time takes one column, or two: the date and the time of day.")
+        covariates = table.named(self.covariates)
+        if len(time) > 4:
+            raise InputError(
+                f"{option('time')} takes one column, or the date and the time of day. The date "
+                "may be in three: year, month and day."
+            )
         if zone and len(target) > 1:
             raise InputError(
-                f"{table.name} has zones in the rows of {zone!r}, so --target takes one column."
+                f"{table.name} has zones in the rows of {zone!r}, so {option('target')} takes "
+                "one column."
             )
         if len(temperature) > 1 and len(temperature) != len(target):
-            raise InputError("--temperature takes one column, or one for each column of --target.")
+            raise InputError(f"{option('temperature')} takes one column, or one for each load.")
         if both := set(target) & {*time, zone, *temperature, holiday, *covariates}:
             raise InputError(
                 f"Column {listing(both)} is the load to forecast, so can't be an input."
@@ -99,10 +116,25 @@ def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:
     return table
 
 
-def _default(table: Table, name: str, flag: str) -> list[str]:
-    if column := table.find(name):
-        return [column]
-    raise InputError(
-        f"{table.name} has no column {name!r}. Name it with {flag}. "
-        f"The columns are {listing(table.columns)}."
-    )
+def date_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Those of these columns that hold dates or times, and more than one."""
+
+    def has_dates(name: str) -> bool:
+        column = table.frame[name]
+        if table.types.get(name, "time") != "time" or column.dtype.is_nested():
+            return False
+        if name in table.types or column.dtype in (pl.Date, pl.Datetime):
+            return True
+        sample = column.drop_nulls().head(_SAMPLE_ROWS).cast(pl.String, strict=False)
+        return are_dates(sample, table.options.get("time_format"))
+
+    return [name for name in names if has_dates(name) and table.frame[name].n_unique() > 1]
+
+
+def default_time(table: Table) -> list[str]:
+    """The column `time`, or the only one of dates, or `year`, `month` and `day`."""
+    found = table.named(table.find("time")) or date_columns(table, table.columns)
+    parts = table.named(filter(None, map(table.find, ("year", "month", "day"))))
+    if len(found) != 1 and len(parts) != 3:
+        raise table.lacks(f"no column 'time'. Name it with {option('time')}.")
+    return found if len(found) == 1 else parts

@@ -8,8 +8,10 @@ import polars as pl
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
+from halfseen.core.options import option
 from halfseen.forecast.io.clock import Instants, read_instants
-from halfseen.forecast.io.layout import Layout, split_names, without_remarks
+from halfseen.forecast.io.days import HOUR, hours_as_rows
+from halfseen.forecast.io.layout import Layout, default_time, without_remarks
 from halfseen.forecast.io.values import (
     check_holiday_names,
     find_categories,
@@ -21,19 +23,25 @@ from halfseen.forecast.io.values import (
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.panel import MAX_GAP_YEARS, Panel, check_size
 from halfseen.tables import Table
-from halfseen.tables.times import DAY
+from halfseen.tables.zones import DAY
 
 MAX_ZONES = 1000
 
 
 def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     """The panel, and the layout that reads later tables in the same way."""
-    if first_table := layout.step is None:
+    first_table = layout.step is None
+    if (long := _day_by_day(table, layout)) is not None:
+        if first_table:
+            dates = long.named(layout.time) or default_time(long)
+            layout = replace(layout, time=list(dict.fromkeys([*dates, HOUR])))
+        table = long
+    if first_table:
         layout = layout.settled(table)
     else:
         table = _with_blank_loads(table, layout)
-    targets = split_names(layout.target, table)
-    table = without_remarks(table, split_names(layout.time, table)[0], targets)
+    targets = table.named(layout.target)
+    table = without_remarks(table, table.named(layout.time)[0], targets)
     zones, zone_of_row = _zones(table, layout, targets)
     loads = np.array([read_numbers(table, target) for target in targets])
     loaded = ~np.isnan(loads).all(axis=0)
@@ -50,9 +58,7 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     grid = _Grid(table, layout, axis, len(zones), zone_of_row, positions)
     for target, values in zip(targets, loads, strict=True):
         grid.check_repeats(target, values)
-    temperatures = [
-        read_temperatures(table, name) for name in split_names(layout.temperature, table)
-    ]
+    temperatures = [read_temperatures(table, name) for name in table.named(layout.temperature)]
     holiday = layout.holiday and table.find(layout.holiday)
     if holiday and first_table:
         check_holiday_names(table, holiday)
@@ -68,14 +74,27 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     return panel, layout
 
 
+def _day_by_day(table: Table, layout: Layout) -> Table | None:
+    """A row for each reading, if the table has no column of loads and has hours as columns."""
+    try:
+        table.named(layout.target or "load")
+    except InputError:
+        return hours_as_rows(table)
+    return None
+
+
 def check_load_columns(table: Table, layout: Layout) -> None:
     """A later table may lack the loads, but not hold them under another name."""
     absent = [name for name in layout.target or () if not table.find(name)]
     named = [layout.zone, layout.holiday]
     for names in (layout.time, layout.target, layout.temperature, layout.covariates):
         named += names or ()
-    spare = set(table.columns) - {table.find(name) for name in named if name}
-    if absent and any(table.numbers_or_none(name) is not None for name in spare):
+    spare = set(table.variables) - {table.find(name) for name in named if name}
+    if (
+        absent
+        and any(table.numbers_or_none(name) is not None for name in spare)
+        and not hours_as_rows(table)
+    ):
         raise InputError(
             f"{table.name} has no column {listing(absent)}, which held the model's loads. It has "
             f"{listing(table.columns)}. Rename the loads' column, or add a blank one."
@@ -110,7 +129,7 @@ def _usable_rows(table: Table, instants: Instants, loaded: Mask, layout: Layout)
     if len(stray := np.flatnonzero(between & loaded)):
         way_out = "Correct it or delete the row."
         if layout.timezone and 3600 < step < DAY and np.ptp(instants.offsets):
-            way_out = "If the readings follow a change of the clocks, leave out --timezone."
+            way_out = f"If the readings follow the clocks' changes, leave out {option('timezone')}."
         elif len(stray) > 1:
             way_out = f"So do {len(stray) - 1:,} more. Average the loads to one interval."
         raise InputError(
@@ -183,14 +202,16 @@ class _Grid:
 
     def _way_out(self, differs: Mask) -> str:
         if differs.mean() > 0.2:
-            hours = ", or add the time of day with --time DATE,TIME" * (self.axis.step == DAY)
-            return f"Name the column that tells them apart with --zone{hours}."
+            way_out = f"Name the column that tells them apart with {option('zone')}."
+            if self.axis.step == DAY:
+                way_out += f" If it is the time of day, give {option('time', 'DATE,TIME')}."
+            return way_out
         if self.axis.style == "plain":
             return (
-                "If the clocks went back then, name their zone with --timezone, such as "
-                "Europe/Paris. If not, delete the wrong row."
+                "If the clocks went back then, name their zone, as in "
+                f"{option('timezone', 'Europe/Paris')}. If not, delete the wrong row."
             )
         return (
             "Delete the wrong row. If the table also has the local date and time, you can read "
-            "those instead, with --time DATE,TIME and --timezone."
+            f"those instead, with {option('time', 'DATE,TIME')} and {option('timezone')}."
         )

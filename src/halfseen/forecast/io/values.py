@@ -8,8 +8,9 @@ import polars as pl
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
+from halfseen.core.options import option
 from halfseen.forecast.io.layout import Layout
-from halfseen.tables import Table, cells
+from halfseen.tables import Table, cells, type_column
 
 MAX_CATEGORIES = 30
 MAX_VALUE = 1e20
@@ -62,15 +63,17 @@ def find_categories(table: Table, layout: Layout) -> dict[str, list[str]]:
     """The values of each covariate that is text."""
     categories = {}
     for name in layout.covariates or ():
-        if table.numbers_or_none(name) is not None:
+        column = type_column(table, name)
+        if column.kind == "number" or table.frame[name].dtype == pl.Boolean:
             continue
-        values = table.text(name).drop_nulls().unique().sort()
-        if len(values) <= MAX_CATEGORIES:
-            categories[name] = values.to_list()
-        elif not cells.parse_numbers(values, comma_is_decimal=True)[0].count():
+        # Each level is known by its first spelling.
+        is_first = pl.Series(column.values).is_first_distinct().to_numpy() & ~column.gaps
+        categories[name] = table.text(name).filter(is_first).sort().to_list()
+        if len(categories[name]) > MAX_CATEGORIES:
             raise InputError(
-                f"{table.name}: covariate {name!r} has over {MAX_CATEGORIES} different "
-                f"words ({listing(values, 4)}). Group them, or leave it out."
+                f"{table.name}: covariate {name!r} has over {MAX_CATEGORIES} different words "
+                f"({listing(categories[name], 4)}). Group them, leave it out, or give "
+                f"{option('types', {name: 'number'})}."
             )
     return categories
 
@@ -83,6 +86,7 @@ def read_covariates(table: Table, layout: Layout) -> Iterator[tuple[str, Floats]
             continue
         # A word that is only spelt differently from a known one must not count as none of them.
         text = table.text(name)
+        text = text.set(cells.is_missing(text) & ~text.is_in(values).fill_null(False), None)
         spellings = {value.casefold(): value for value in values}
         new = [word for word in text.drop_nulls().unique().sort() if word not in values]
         text = text.replace(new, [spellings.get(word.casefold(), word) for word in new])
