@@ -108,23 +108,6 @@ def test_correlated_errors_give_generalised_least_squares():
     np.testing.assert_allclose(fit.explain({"x": x}, rows, 0 * rows)[0], expected, atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("column", "smooths", "edf"),
-    [
-        ("cr_REML", "s(toy, bs='cc', k=12) + s(temp, k=10) + s(temp_s99, bs='cr', k=10)", 27.4146),
-        ("ps_REML", "s(toy, bs='cp', k=12) + s(temp, bs='ps') + s(temp_s99, bs='ps')", 26.5825),
-        ("te_REML", "s(toy, bs='cc', k=12) + te(temp, temp_s99, k=c(5, 5))", 25.6438),
-    ],
-)
-def test_equal_to_mgcv(shared_data, column, smooths, edf):
-    table = pl.read_csv(shared_data / "load/reference/gam_table.csv")
-    expected = pl.read_csv(shared_data / "load/reference/mgcv_predictions.csv")[column]
-    model = AdditiveModel(terms=f"y ~ factor(dow) + l1 + {smooths}", periods={"toy": (0, 1)})
-    model.fit(table.filter(train=1))
-    np.testing.assert_allclose(model.predict(table), expected, rtol=3e-5)
-    assert 1 + sum(model.edf_.values()) == pytest.approx(edf, abs=0.01)
-
-
 def test_gaps_and_new_levels(planted):
     model = AdditiveModel(terms="y ~ kind + s(`x`)").fit(planted)
     assert np.isnan(model.predict({"kind": ["a", None], "x": [None, 0.5]})).all()

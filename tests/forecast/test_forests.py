@@ -6,7 +6,7 @@ from scipy.stats import norm
 import halfseen as hs
 from halfseen import InputError
 from halfseen.forecast import AdditiveModel, QuantileForest, StackedForest
-from halfseen.forecast.forests.explain import lasso_selection
+from halfseen.forecast.models.forests.explain import lasso_selection
 
 
 @pytest.fixture(scope="module")

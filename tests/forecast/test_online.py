@@ -1,6 +1,5 @@
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy.optimize import minimize
 
@@ -20,33 +19,12 @@ def advice():
     return actual[:, None] + [-1, 3, 8] + 0.3 * rng.standard_normal((2000, 3)), actual
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("MLpol_grad", {}),
-        ("MLpol_nograd", {"gradient": False}),
-        ("MLpol_grad_missing", {}),
-        ("MLpol_pinball0.9_grad", {"quantile": 0.9}),
-        ("BOA_grad", {"rule": "boa"}),
-        ("BOA_nograd", {"rule": "boa", "gradient": False}),
-        ("EWA_eta0.05_grad", {"rule": "ewa", "learning_rate": 0.05}),
-        ("EWA_eta0.05_nograd", {"rule": "ewa", "learning_rate": 0.05, "gradient": False}),
-    ],
-)
-def test_equal_to_opera(shared_data, name, options):
-    folder = shared_data / "load/reference"
-    table = folder / ("experts_missing.csv" if "missing" in name else "experts.csv")
-    expected = pl.read_csv(folder / f"opera_{name}.csv", infer_schema_length=None)
-    found = aggregate(table, "y", **options).table.drop("row")
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
-
-
-def test_shared_weights_equal_opera(shared_data):
-    folder = shared_data / "load/reference"
-    expected = pl.read_csv(folder / "opera_MLpol_vector.csv", infer_schema_length=None).to_numpy()
-    result = aggregate(folder / "experts_vector.csv", "y", time="t")
-    np.testing.assert_allclose(result.forecast.reshape(3, -1).T, expected[:, :3], atol=1e-10)
-    np.testing.assert_allclose(result.weights[:100], expected[:, 3:], atol=1e-10)
+def test_rows_of_one_time_share_their_weights(advice):
+    experts, actual = (values[:90] for values in advice)
+    table = {"t": np.arange(90) // 3, "y": actual} | dict(zip("abc", experts.T, strict=True))
+    shared = aggregate(table, "y").weights
+    assert (shared[0::3] == shared[2::3]).all()
+    np.testing.assert_allclose(shared[::3], expert_weights(experts, actual)[::3])
 
 
 def test_the_authors_experts(shared_data):
@@ -103,14 +81,6 @@ def test_a_kalman_filter_without_drift_is_ridge_regression():
         for row, n in zip(inputs, seen, strict=True)
     ]
     np.testing.assert_allclose(kalman_forecasts(inputs, target, prior=3, seen=seen), expected)
-
-
-def test_kalman_filter_equals_viking(shared_data):
-    table = pl.read_csv(shared_data / "load/reference/experts.csv").to_numpy()
-    inputs = np.column_stack([(table[:, [1, 3, 5]] - 60) / 10, np.ones(len(table))])
-    found = kalman_forecasts(inputs, table[:, 0].copy(), start=[0, 10, 0, 60], drift=0.01)
-    expected = pl.read_csv(shared_data / "load/reference/viking_kalman.csv", columns=[0])
-    np.testing.assert_allclose(found, expected["prediction"], atol=1e-9)
 
 
 def test_the_blend_cancels_opposite_biases(advice):

@@ -4,7 +4,7 @@ from .aggregation.rules import expert_weights as expert_weights
 from .backtest.result import Forecast as Forecast
 from .example import example_load as example_load
 from .forecaster import Forecaster as Forecaster
-from .forests.forest import QuantileForest as QuantileForest
 from .models.additive.model import AdditiveModel as AdditiveModel
-from .models.kalman import kalman_forecasts as kalman_forecasts
-from .models.stacking import StackedForest as StackedForest
+from .models.forests.estimator import QuantileForest as QuantileForest
+from .models.forests.stacking import StackedForest as StackedForest
+from .series.kalman import kalman_forecasts as kalman_forecasts

@@ -14,9 +14,30 @@ def example_load(
     change_day: int | None = None,
     random_state: int = 0,
 ) -> pl.DataFrame:
-    """time, zone, load and temperature from 2 January 2023, with heating, cooling and weekends.
+    """Make up a table of loads from 2 January 2023, with heating, cooling and weekends.
 
-    From `change_day` on, counted from 0, loads fall by 12% on working days and 6% on weekends.
+    Parameters
+    ----------
+    days : int
+        How many days the table covers.
+    zones : int
+        How many zones it has.
+    per_day : int
+        How many readings each day has.
+    change_day : int, optional
+        From this day on, counted from 0, loads fall by 12% on working days and 6% on weekends.
+    random_state : int
+        The same seed gives the same table.
+
+    Returns
+    -------
+    polars.DataFrame
+        The columns `time`, `zone`, `load` and `temperature`.
+
+    Examples
+    --------
+    >>> hs.forecast.example_load(days=2, zones=3).shape
+    (144, 4)
     """
     rng = np.random.default_rng(random_state)
     elapsed = np.arange(days * per_day) / per_day
@@ -29,10 +50,10 @@ def example_load(
 
     weather = 12 - 9 * np.cos(2 * np.pi * (elapsed - 15) / 365) - 3 * np.cos(hour - 0.8)
     weather += 3 * wander(3)
-    habits = 0.85 + 0.15 * working - (0.1 + 0.05 * working) * np.cos(hour - 0.6)
+    habits = np.where(working, 1.0, 0.85) - np.where(working, 0.15, 0.1) * np.cos(hour - 0.6)
     habits -= 0.05 * np.cos(2 * hour - 1)
     if change_day is not None:
-        habits *= 1 - (elapsed >= change_day) * (0.06 + 0.06 * working)
+        habits *= np.where(elapsed >= change_day, np.where(working, 0.88, 0.94), 1)
     times = np.datetime64("2023-01-02", "us") + np.rint(elapsed * 86_400).astype("m8[s]")
     frames = []
     for zone in range(zones):

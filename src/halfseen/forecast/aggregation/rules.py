@@ -5,7 +5,8 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.aggregation.stream import checked_rows
+from halfseen.core.options import option
+from halfseen.forecast.series.stream import checked_rows
 
 RULES = ("mlpoly", "boa", "ewa")
 LOSSES = ("square", "pinball")
@@ -24,18 +25,48 @@ def expert_weights(
     learning_rate: float | None = None,
     seen: Ints | None = None,
 ) -> Floats:
-    """Each row's weights, learnt from the rows before it, or from the first `seen[row]` of them.
+    """Weigh experts row by row, learning from earlier rows only.
 
-    An expert that is NaN gets no weight in that row. A row whose target is NaN teaches nothing.
+    Parameters
+    ----------
+    experts : array of shape (rows, experts)
+        The forecasts, oldest row first. An expert that is NaN gets no weight in that row.
+    target : array of shape (rows,)
+        The outcomes. A row whose target is NaN teaches nothing.
+    rule : {"mlpoly", "boa", "ewa"}
+        ML-Poly, Bernstein online aggregation or exponential weights.
+    loss : {"square", "pinball"}
+        The loss that the weights aim to keep low.
+    quantile : float
+        The level of the pinball loss.
+    gradient : bool
+        Compete with the best mix of experts, not only with the best one.
+    learning_rate : float, optional
+        For exponential weights. By default it adapts to the data.
+    seen : array of int, optional
+        For each row, how many of the first rows it may learn from. By default, all before it.
+
+    Returns
+    -------
+    numpy.ndarray of shape (rows, experts)
+        Each row's weights, which add up to one.
+
+    Examples
+    --------
+    >>> hs.forecast.expert_weights([[0.0, 4.0], [1.0, 5.0]], [1.0, 2.0])
+    array([[0.5, 0.5],
+           [1. , 0. ]])
     """
-    if rule not in RULES:
-        raise InputError(f"--rule must be one of {listing(RULES)}, not {rule!r}.")
-    if loss not in LOSSES:
-        raise InputError(f"--loss must be one of {listing(LOSSES)}, not {loss!r}.")
+    for keyword, value, choices in (("rule", rule, RULES), ("loss", loss, LOSSES)):
+        if value not in choices:
+            raise InputError(f"{option(keyword)} must be one of {listing(choices)}, not {value!r}.")
     if not 0 < quantile < 1:
-        raise InputError(f"--quantile must lie between 0 and 1, not {quantile}.")
+        raise InputError(f"{option('quantile')} must lie between 0 and 1, not {quantile}.")
     if learning_rate is not None and (rule != "ewa" or not 0 < learning_rate < np.inf):
-        raise InputError("--learning-rate must be above zero, and only goes with --rule ewa.")
+        raise InputError(
+            f"{option('learning_rate')} must be above zero, and only goes with "
+            f"{option('rule', 'ewa')}."
+        )
     return _run(
         *checked_rows(experts, target, seen),
         RULES.index(rule),
@@ -47,7 +78,7 @@ def expert_weights(
 
 def pinball(errors: Floats, quantile: float) -> Floats:
     """The pinball loss of each error, actual minus forecast."""
-    return np.asarray(errors * (quantile - (errors < 0)))
+    return np.asarray(errors * np.where(errors < 0, quantile - 1, quantile))
 
 
 def mixed(experts: Floats, weights: Floats) -> Floats:
@@ -134,7 +165,10 @@ def _weigh(state: Floats, advice: Floats, rule: int, rate: float, out: Floats) -
 def _loss(value: float, forecast: float, actual: float, quantile: float, gradient: bool) -> float:
     """The loss of a value, or its linear part around the forecast. NaN means the square loss."""
     error = (forecast if gradient else value) - actual
-    slope = error * (1 + gradient) if np.isnan(quantile) else (error > 0) - quantile
+    if np.isnan(quantile):
+        slope = 2 * error if gradient else error
+    else:
+        slope = 1 - quantile if error > 0 else -quantile
     return slope * (value - forecast if gradient else error)
 
 
@@ -162,5 +196,6 @@ def _learn(
         state[_BOUND, k] = max(state[_BOUND, k], abs(regret))
         if rule == _BOA and state[_SQUARES, k] > 0:
             rate, bound = _bernstein_rate(state, k)
-            regret = (regret - rate * regret**2 + bound * (rate * regret > 0.5)) / 2
+            overshoot = bound if rate * regret > 0.5 else 0.0
+            regret = (regret - rate * regret**2 + overshoot) / 2
         state[_REGRET, k] += regret

@@ -8,7 +8,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.models.adaptive.signals import circumstances, model_changes, remember
-from halfseen.forecast.models.kalman import kalman_forecasts
+from halfseen.forecast.series.kalman import kalman_forecasts
 from halfseen.forecast.series.zone import Zone
 
 # Each expert's weight among its kind, before any error is known.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import cached_property, reduce
 from typing import Any, Self
 
@@ -32,7 +31,7 @@ class Block:
         ]
         self.cells = math.prod(len(values) for values in self.levels)
         # The intercept holds a smooth's constant, unless the smooth multiplies a variable.
-        self.first = int(bool(term.margins) and not term.linear)
+        self.first = 1 if term.margins and not term.linear else 0
         self.cell_width = math.prod(len(spline.roughness) for spline in self.splines) - self.first
         self.width = self.cells * self.cell_width
 
@@ -110,7 +109,12 @@ class DesignMatrix:
         """Plain data, from which `restore` builds the same design."""
         blocks = [
             {
-                **asdict(block.term),
+                "margins": [
+                    {"variable": margin.variable, "basis": margin.basis, "size": margin.size}
+                    for margin in block.term.margins
+                ],
+                "factors": block.term.factors,
+                "linear": block.term.linear,
                 "breaks": [spline.breaks.tolist() for spline in block.splines],
                 "levels": [values.tolist() for values in block.levels],
             }
@@ -122,7 +126,7 @@ class DesignMatrix:
     def restore(cls, description: Mapping[str, Any]) -> Self:
         blocks = []
         for block in description["blocks"]:
-            margins = tuple(Margin(**margin) for margin in block["margins"])
+            margins = tuple(Margin(m["variable"], m["basis"], m["size"]) for m in block["margins"])
             term = Term(margins, tuple(block["factors"]), tuple(block["linear"]))
             blocks.append(Block(term, block["breaks"], block["levels"]))
         return cls(blocks, description["shrink"])

@@ -121,8 +121,9 @@ def _whiten(series: Floats, correlations: Floats, centre: bool) -> Floats:
     scales = 1 / np.sqrt(1 - correlations * correlations)
     for index in range(len(series)):
         values, mean = series[index], 0.0
-        for i in range(len(values) * centre):
-            mean += values[i]
+        if centre:
+            for i in range(len(values)):
+                mean += values[i]
         means[index] = mean = mean / len(values)
         for i in range(len(values)):
             before[i + 1] = values[i] - mean

@@ -10,21 +10,44 @@ from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.estimator import Estimator
 from halfseen.core.parallel import serial_blas
 from halfseen.forecast.models.additive.design import DesignMatrix
 from halfseen.forecast.models.additive.fitting import Target, fit_groups
 from halfseen.forecast.models.additive.formula import Term, parse_formula
-from halfseen.tables import Table, as_table
+from halfseen.forecast.models.additive.report import additive_page
+from halfseen.forecast.models.regressor import Regressor, as_columns, r_squared, with_target
+from halfseen.report.page import Page
+from halfseen.tables import Table
 
 
 @dataclass(kw_only=True, eq=False)
-class AdditiveModel(Estimator):
+class AdditiveModel(Regressor):
     """A sum of smooth effects, with the smoothing chosen by REML.
 
-    `terms` is a formula such as "load ~ factor(weekday) + s(temperature, k=10)". `by` names a
-    column whose values each get a model of their own. `periods` gives the two ends of cyclic
-    variables. With `shrink`, REML may also shrink lines and factors towards zero.
+    Parameters
+    ----------
+    terms : str
+        A formula in mgcv's notation, such as "load ~ factor(weekday) + s(temperature, k=10)".
+    by : str, optional
+        A column whose values each get a model of their own.
+    periods : dict, optional
+        The two ends of each cyclic variable, such as {"toy": (0, 1)}.
+    shrink : bool
+        Let REML shrink lines and factors towards zero too, which suits short tables.
+
+    Attributes
+    ----------
+    terms_ : list of str
+        The names of the terms.
+    edf_ : dict
+        Each term's effective degrees of freedom, averaged over the groups.
+
+    Examples
+    --------
+    >>> table = hs.forecast.example_load(days=100, zones=1, per_day=2)
+    >>> model = hs.forecast.AdditiveModel(terms="load ~ s(temperature)").fit(table)
+    >>> model.curve("s(temperature)", points=5).shape
+    (5, 2)
     """
 
     terms: str = ""
@@ -32,12 +55,22 @@ class AdditiveModel(Estimator):
     periods: Mapping[str, tuple[float, float]] | None = None
     shrink: bool = False
 
-    def fit(self, table: Any, target: str | None = None) -> Self:
-        """Rows with a gap in any column of the model are left out."""
-        data = as_table(table)
+    def fit(self, table: Any, y: Any = None) -> Self:
+        """Fit the model. Rows with a gap in any of its columns are left out.
+
+        Parameters
+        ----------
+        table : path, frame or array
+            The training rows. An array's columns are named x0, x1 and so on.
+        y : str or array, optional
+            The target's column or its values. By default it is named before the ~ in `terms`.
+
+        Returns
+        -------
+        self
+        """
         response, terms = parse_formula(self.terms)
-        if not (name := target or response):
-            raise InputError("Name the target, in `fit` or before a ~ in the terms.")
+        data, name = with_target(table, y, response)
         terms = [_words_as_factors(term, data) for term in terms]
         outcome = data.numbers(name)
         columns, complete = self._columns(data, terms)
@@ -53,21 +86,86 @@ class AdditiveModel(Estimator):
             design = DesignMatrix.learn(terms, training, self.periods or {}, self.shrink)
             self.fit_ = fit_groups(design, columns, [Target(outcome)], groups)[0]
         self.target_, self.groups_, self.terms_ = name, levels, design.names
+        self.n_rows_ = int(complete.sum())
         self.edf_ = dict(zip(design.names, self.fit_.freedom.mean(axis=0).tolist(), strict=True))
         return self
 
     def predict(self, table: Any) -> Floats:
-        """NaN for a row with a gap."""
-        return self._explain(as_table(table))[0]
+        """Predict each row.
+
+        Parameters
+        ----------
+        table : path, frame or array
+            The rows, with the columns that the terms name.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row with a gap gets NaN.
+        """
+        return self._explain(as_columns(table))[0]
+
+    def score(self, table: Any, y: Any = None) -> float:
+        """Measure R² on the rows that have no gap.
+
+        Parameters
+        ----------
+        table : path, frame or array
+            The rows to predict.
+        y : str or array, optional
+            The true values or their column. By default it is the column that was fitted.
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(table)
+        data, name = with_target(table, y, self.target_)
+        return r_squared(data.numbers(name), predicted)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The target, the rows and groups fitted, and each term's degrees of freedom."""
+        self._require_fitted()
+        counts = {"rows": self.n_rows_, "groups": len(self.groups_)}
+        return {"target": self.target_, **counts, "edf": self.edf_}
+
+    def _page(self) -> Page:
+        summary = self.summary
+        return additive_page(summary, {term: self.curve(term) for term in self.terms_}, self.by)
 
     def effects(self, table: Any) -> pl.DataFrame:
-        """A column for each term. With `intercept`, they add up to the prediction."""
-        predictions, effects = self._explain(as_table(table))
+        """Split each row's prediction into the parts of its terms.
+
+        Parameters
+        ----------
+        table : path, frame or array
+            The rows, with the columns that the terms name.
+
+        Returns
+        -------
+        polars.DataFrame
+            `intercept` and a column for each term, which add up to the prediction.
+        """
+        predictions, effects = self._explain(as_columns(table))
         columns = dict(zip(self.terms_, effects.T, strict=True))
         return pl.DataFrame({"intercept": predictions - effects.sum(axis=1)} | columns)
 
     def curve(self, term: str, points: int = 50) -> pl.DataFrame:
-        """One term's `effect` on a grid of its variables, ready to plot. Plain variables are 1."""
+        """Trace one term's effect on a grid of its variables, ready to plot.
+
+        Parameters
+        ----------
+        term : str
+            One of `terms_`.
+        points : int
+            How many values each smoothed variable takes. A plain variable is held at 1.
+
+        Returns
+        -------
+        polars.DataFrame
+            The term's variables and its `effect`, for each group.
+        """
         self._require_fitted()
         if term not in self.terms_:
             raise InputError(f"There is no term {term!r}. The terms are {listing(self.terms_)}.")
@@ -107,8 +205,18 @@ class AdditiveModel(Estimator):
         return columns, complete
 
     def has_seen(self, table: Any) -> Mask:
-        """For each row, whether the training rows held its group and its factors' levels."""
-        data = as_table(table)
+        """Tell which rows have only groups and levels of factors that the training rows held.
+
+        Parameters
+        ----------
+        table : path, frame or array
+            The rows to check.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+        """
+        data = as_columns(table)
         return np.asarray(~np.any([new for _, new in self._new_levels(data)], axis=0))
 
     def _new_levels(self, data: Table) -> list[tuple[str, Mask]]:

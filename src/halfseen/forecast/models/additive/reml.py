@@ -99,14 +99,14 @@ def _derivatives(
     weighted = np.exp(log_smoothing)[:, None] * penalties
     shares = weighted / np.maximum(weighted.sum(axis=0), 1e-300)
     inverse = _inverse(point.factor)
-    pulls = weighted * point.coefficients
-    roughness = pulls @ point.coefficients / point.deviance
+    gradients = weighted * point.coefficients
+    roughness = gradients @ point.coefficients / point.deviance
     freedom = _residual_freedom(moments, penalties)
     gradient = freedom * roughness + weighted @ np.diag(inverse) - shares.sum(axis=1)
     hessian = (
         np.diag(gradient)
         - freedom
-        * (2 * pulls @ inverse @ pulls.T / point.deviance + np.outer(roughness, roughness))
+        * (2 * gradients @ inverse @ gradients.T / point.deviance + np.outer(roughness, roughness))
         - weighted @ (inverse * inverse) @ weighted.T
         + shares @ shares.T
     )

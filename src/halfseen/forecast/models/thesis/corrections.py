@@ -1,12 +1,13 @@
 """Individual and common quantile forests on the additive models' errors, regrown every day."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.forecast.forests.explain import lasso_selection
-from halfseen.forecast.forests.forest import QuantileForest
+from halfseen.forecast.models.forests.explain import lasso_selection
+from halfseen.forecast.models.forests.forest import Forest
 
 QUANTILES = (0.05, 0.1, 0.5, 0.9, 0.95)
 _LASSO_SIZES = (5, 10)
@@ -37,24 +38,22 @@ class Corrections:
         out = np.full((zones, len(self.days), 2 + 2 * self.lasso, len(QUANTILES)), np.nan)
         chosen: dict[tuple[int, int, int], Ints] = {}
         for index, (day, position) in enumerate(zip(self.days, self.positions, strict=True)):
-            forest = QuantileForest(random_state=self.seed * 2**32 + int(position))
+            grown = partial(Forest, seed=self.seed * 2**32 + int(position))
             inputs, errors = self._past(slice(None), day)
             if len(errors):
-                out[:, index, 1] = forest.fit(inputs, errors).predict(
-                    self.inputs[:, day], QUANTILES
-                )
+                out[:, index, 1] = grown(inputs, errors).predict(self.inputs[:, day], QUANTILES)
             for zone in range(zones):
                 inputs, errors = self._past(zone, day)
                 if not len(errors):
                     continue
                 today = self.inputs[zone, [day]]
-                alone = forest.fit(inputs, errors).predict(today, QUANTILES) if zones > 1 else None
+                alone = grown(inputs, errors).predict(today, QUANTILES) if zones > 1 else None
                 out[zone, index, 0] = out[zone, index, 1] if alone is None else alone
                 for kind, size in enumerate(_LASSO_SIZES if self.lasso else (), start=2):
                     week_start = day // 7 * 7
                     if (key := (zone, week_start, size)) not in chosen:
                         chosen[key] = self._selected(zone, week_start, size)
-                    forest.fit(inputs[:, chosen[key]], errors)
+                    forest = grown(inputs[:, chosen[key]], errors)
                     out[zone, index, kind] = forest.predict(today[:, chosen[key]], QUANTILES)
         return out.reshape(zones, len(self.days), -1)
 

@@ -1,4 +1,4 @@
-"""Which inputs matter to a forest, and how: lasso selection, importance and local effects."""
+"""Which inputs matter to a forest, and how: selection, importance and local effects."""
 
 import warnings
 
@@ -6,7 +6,12 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.aggregation.rules import pinball
-from halfseen.forecast.forests.forest import QuantileForest
+from halfseen.forecast.models.forests.forest import Forest
+
+_BORUTA_LEVEL = 0.01  # of the test that rejects a column, before Bonferroni's correction
+_BORUTA_ROUNDS = 18  # a column with no hit is rejected by round 12, and one with a few by now
+_BORUTA_TREES = 30
+_BORUTA_ROWS = 60  # on which a round measures importance
 
 
 def lasso_selection(inputs: Floats, target: Floats, count: int) -> Ints:
@@ -26,10 +31,10 @@ def lasso_selection(inputs: Floats, target: Floats, count: int) -> Ints:
 
 
 def permutation_importance(
-    forest: QuantileForest, inputs: Floats, target: Floats, quantile: float, repeats: int
+    forest: Forest, inputs: Floats, target: Floats, quantile: float, repeats: int
 ) -> Floats:
     """How much the mean pinball loss grows when each column is shuffled."""
-    rng = np.random.default_rng(forest.random_state)
+    rng = np.random.default_rng(forest.seed)
     width = inputs.shape[1]
     copies = np.tile(inputs, (1 + width * repeats, 1, 1))
     for index, copy in enumerate(copies[1:]):
@@ -39,8 +44,36 @@ def permutation_importance(
     return np.asarray(losses[1:].reshape(width, repeats).mean(axis=1) - losses[0])
 
 
+def as_shares(importances: Floats) -> Floats:
+    """Scaled to add up to 100, as in A.4.3.2."""
+    positive = importances.clip(0)
+    return np.asarray(100 * positive / (positive.sum() or 1))
+
+
+def boruta_selection(inputs: Floats, target: Floats, seed: int) -> Ints:
+    """The columns that Boruta (Kursa and Rudnicki, 2010) does not reject; all, if it rejects all.
+
+    In each round a column scores a hit if it is more important than every shuffled copy.
+    """
+    from scipy.stats import binom
+
+    rng = np.random.default_rng(seed)
+    width = inputs.shape[1]
+    kept, hits = np.arange(width), np.zeros(width)
+    for done in range(1, _BORUTA_ROUNDS + 1):
+        both = np.hstack([inputs[:, kept], rng.permuted(inputs, axis=0)])
+        forest = Forest(both, target, seed=int(rng.integers(2**32)), trees=_BORUTA_TREES)
+        rows = rng.permutation(len(target))[:_BORUTA_ROWS]
+        importance = permutation_importance(forest, both[rows], target[rows], 0.5, repeats=1)
+        hits[kept] += importance[: len(kept)] > importance[len(kept) :].max()
+        kept = kept[binom.cdf(hits[kept], done, 0.5) >= _BORUTA_LEVEL / width]
+        if not len(kept):
+            return np.arange(width)
+    return kept
+
+
 def accumulated_local_effects(
-    forest: QuantileForest, inputs: Floats, column: int, quantile: float, bins: int
+    forest: Forest, inputs: Floats, column: int, quantile: float, bins: int
 ) -> tuple[Floats, Floats]:
     """Values of one column, and its effect there (Apley and Zhu, 2020), centred over the rows."""
     values = inputs[:, column]

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
-from halfseen.forecast.aggregation.stream import checked_rows
+from halfseen.forecast.series.stream import checked_rows
 
 
 def kalman_forecasts(
@@ -18,10 +18,36 @@ def kalman_forecasts(
     seen: Ints | None = None,
     clip: float = np.inf,
 ) -> Floats:
-    """Each row's forecast from the rows before it, or from the first `seen[row]` of them.
+    """Forecast each row by a regression whose coefficients drift, from earlier rows only.
 
-    The noise has variance 1. The coefficients have mean `start` and variance `prior`, and gain
-    variance `drift` at each row. An error beyond `clip` standard deviations counts as that many.
+    The noise has variance 1, so scale the target to suit.
+
+    Parameters
+    ----------
+    inputs : array of shape (rows, columns)
+        The regressors, oldest row first.
+    target : array of shape (rows,)
+        The outcomes. A row whose target is NaN teaches nothing.
+    prior : float or array
+        The variance of each coefficient before the first row.
+    drift : float or array
+        The variance that each coefficient gains at each row.
+    start : float or array
+        The mean of each coefficient before the first row.
+    seen : array of int, optional
+        For each row, how many of the first rows it may learn from. By default, all before it.
+    clip : float
+        An error beyond this many standard deviations counts as only that many.
+
+    Returns
+    -------
+    numpy.ndarray
+        The forecast of each row.
+
+    Examples
+    --------
+    >>> hs.forecast.kalman_forecasts([[1.0], [1.0], [1.0]], [3.0, 3.0, 3.0]).round(2)
+    array([0. , 1.5, 2. ])
     """
     inputs, target, seen = checked_rows(inputs, target, seen)
     settings = (np.full(inputs.shape[1], value, dtype=float) for value in (start, prior, drift))
