@@ -51,10 +51,8 @@ def parse_both_ways(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def decimal_mark(text: pl.Series) -> str:
     """The decimal mark that these cells show beyond doubt, or "" if they show none."""
-    shown = {
-        mark: text.str.contains(rf"^[+-]?(0\{mark}\d+|[\d\{group}]+\{mark}(\d\d?|\d{{4,}}))$").sum()
-        for mark, group in ((".", ","), (",", "."))
-    }
+    clear = r"^[+-]?((0|\d{{4,}})\{0}\d+|[\d\{1}]+\{0}(\d\d?|\d{{4,}}))$"
+    shown = {marks[0]: text.str.contains(clear.format(*marks)).sum() for marks in (".,", ",.")}
     return max(shown, key=lambda mark: shown[mark]) if any(shown.values()) else ""
 
 

@@ -37,6 +37,8 @@ def split_text(source: Source, sep: str | None, skip: int | None) -> Grid:
         text = re.sub(r"(?m)^(```\w*|[|:+ ]*+---[-|:+ ]*+)[ \t]*$", "", text)
     if declared := re.match(r"sep=(.)(?=\n)", text):  # Excel's own hint
         sep, text = sep or declared[1], text[declared.end() :]
+    if re.search(r'\\"(?![\s,;|"]|$)', text[:_SAMPLE_CHARACTERS]):  # as R escapes a quote
+        text = text.replace('\\"', '""')
     above, text = _preamble(text, skip or 0)
     lines = _first_lines(text)
     separator = _given(sep) if sep else _separator(list(lines.values()), source)
@@ -83,11 +85,13 @@ def _separator(lines: list[str], source: Source) -> str:
     body = lines[len(lines) // 3 :]  # a title above the table has punctuation of its own
     marks = [mark for mark in marks if any(mark in line for line in body)]
     are_spaced = all(len(line.split()) > 1 for line in body)
+    if are_spaced and len({len(line.split()) for line in lines}) == 1:  # spaces fit every row
+        marks = [mark for mark in marks if mark == "\t" or all(mark in line for line in body)]
     rest = [re.sub(_DECIMAL_COMMA, "", line) for line in lines]
     are_decimal = not any(re.search(r",\S", line) for line in rest)
     if are_decimal and not any("," in line for line in rest[-len(body) :]):
         marks = [mark for mark in marks if mark != "," or (len(marks) == 1 and not are_spaced)]
-    if all(re.match(r"(\w+\|\S+\|\S+(\s+|$)){2}", line) for line in body):
+    if are_spaced and all(word.count("|") == 2 for line in body for word in line.split()):
         marks = [mark for mark in marks if mark != "|"]  # names such as sp|P04637|P53_HUMAN
     if len(marks) > 1 and all(re.search(r"[,;|]\t|\t[,;|]", line) for line in body):
         marks = [mark for mark in marks if mark != "\t"]  # the tabs only line the columns up
@@ -111,16 +115,16 @@ def _holds_titles(comment: str, lines: list[str], separator: str) -> bool:
         titles = re.fullmatch(r"#( +[^\W\d][^\s:]*)+ *", comment)
         are_numbers = not re.search(r"[a-df-zA-DF-Z]", lines[0])
         return bool(titles) and are_numbers and len(comment.split()) == len(lines[0].split()) + 1
-    is_prose = f"{separator} " in comment and f"{separator} " not in lines[0]
-    return not is_prose and 0 < comment.count(separator) == lines[0].count(separator)
+    comment = re.sub(_QUOTED, '""', comment)
+    is_prose = comment.count(f"{separator} ") == comment.count(separator)
+    is_as_wide = 0 < comment.count(separator) == lines[0].count(separator)
+    return is_as_wide and (not is_prose or f"{separator} " in lines[0])
 
 
 def _split(
     text: str, separator: str, lines: dict[int, str], name: str
 ) -> tuple[pl.DataFrame, dict[int, int], list[str]]:
     """The cells, the number of them in each of the first rows, and the comments that were cut."""
-    if re.search(r'\\"(?![\s,;|"]|$)', text[:_SAMPLE_CHARACTERS]):  # as R escapes a quote
-        text = text.replace('\\"', '""')
     comments = []
     if separator == " " and ("#" in text or "%" in text):
         comments = [match.group() for match in re.finditer(rf"(?m)^(?={COMMENT}).*", text)]
@@ -186,7 +190,8 @@ def _requoted(text: str, separator: str, name: str) -> str:
     except csv.Error as error:
         raise InputError(
             f"{name}, row {reader.line_num} or above: a quote is not closed where it should be "
-            f"({error}). Close it, or double it inside a quoted cell."
+            f"({error}). Close it, or double it inside a quoted cell. If the separator is not "
+            f"{separator!r}, give {option('sep')}."
         ) from error
     return out.getvalue()
 

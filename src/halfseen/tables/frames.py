@@ -30,7 +30,7 @@ def read_columnar(source: Source) -> Grid:
         raise InputError(f"Can't read {source.name} as {kind}: {str(error)[:200]}") from error
     # Both formats end in their metadata. A plain range of rows stands there as an object.
     metadata = source.data[max(source.data.rfind(b'{"index_columns"'), 0) :][:10_000]
-    stored = re.match(rb'\{"index_columns": (\[("[^"\\]*"(, )?)*\])', metadata)
+    stored = re.match(rb'\{"index_columns": (\[("([^"\\]|\\.)*"(, )?)*\])', metadata)
     index = [name for name in json.loads(stored[1]) if name in frame] if stored else []
     labels = [(None if name.startswith("__index_level_") else name, frame[name]) for name in index]
     return _grid(labels, [(column.name, column) for column in frame.drop(index)], source.name)

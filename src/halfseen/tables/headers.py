@@ -60,7 +60,7 @@ def find_header(
     numbers = [cell for cell, is_value in zip(first, values, strict=True) if is_value]
     are_whole = all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in numbers)
     steps = np.diff([int(cell) for cell in numbers]) if are_whole else np.array([])
-    counts_up = len(set(steps)) == 1 and steps[0] > 0  # pandas' 0, 1, 2; or years
+    counts_up = len(set(steps)) == 1 and bool(steps[0] > 0)  # pandas' 0, 1, 2; or years
     if first[0] is None and all(first[1:]) and are_whole:  # the blank corner above row labels
         return Header(row, True)
     if evidence and (not numbers or counts_up or (are_whole and values.all())):
@@ -70,7 +70,8 @@ def find_header(
             f"{grid.name}: row {grid.rows[row]} may number the columns, or be data. Give "
             f"{option('header', True)} or {option('header', False)}.\n{grid.preview()}"
         )
-    return Header(row, not numbers or bool(counts_up), doubtful=bool(counts_up))
+    by_pandas = first == tuple(map(str, range(len(first))))
+    return Header(row, not numbers or counts_up, doubtful=counts_up and not by_pandas)
 
 
 def _above_values(top: pl.DataFrame) -> tuple[Mask, Mask]:

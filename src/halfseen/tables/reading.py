@@ -113,30 +113,37 @@ def _chosen_sheet(
     source: Source, wanted: Callable[[Grid], bool] | None, reading: TableOptions
 ) -> Grid:
     """The sheets that the user named, or else the first that could be meant."""
-    found = workbook.read_sheets(source, reading.get("sheet"))
-    below = {
-        name: grid.take(grid.rows > (reading.get("skip") or 0)) for name, grid in found.items()
-    }
-    if not (sheets := {name: grid for name, grid in below.items() if grid.cells.width}):
+    found, faults = workbook.read_sheets(source, chosen := reading.get("sheet"))
+    skip = reading.get("skip") or 0
+    sheets = {n: grid.take(grid.rows > skip) for n, grid in found.items() if grid.rows[-1] > skip}
+    names = list(sheets)
+    if chosen is None and len(sheets) > 1:
+        names = [_first_sheet(sheets, source.name, wanted, reading)]
+    for name, fault in faults.items():
+        if name in names or name not in sheets:  # one that can't be opened may be the one meant
+            raise InputError(fault)
+    if not names:
         raise InputError(f"{source.name} is empty.")
-    if len(sheets) == 1:
-        return next(iter(sheets.values()))
-    if reading.get("sheet") is not None:
-        return _stacked_sheets(sheets, source.name, reading)
+    return _stacked_sheets(sheets, source.name, reading) if names[1:] else sheets[names[0]]
+
+
+def _first_sheet(
+    sheets: dict[str, Grid], book: str, wanted: Callable[[Grid], bool] | None, reading: TableOptions
+) -> str:
     tables = [name for name, grid in sheets.items() if min(grid.cells.shape) > 1] or list(sheets)
     first, *rivals = [name for name in tables if not wanted or wanted(sheets[name])] or tables
     titles = _titles(sheets[first], reading)
     if alike := [name for name in rivals if _titles(sheets[name], reading) == titles]:
         raise InputError(
-            f"{source.name} has the same columns in sheets {listing([first, *alike])}. Give "
+            f"{book} has the same columns in sheets {listing([first, *alike])}. Give "
             f"{option('sheet', first)} for one, or {option('sheet', ','.join([first, *alike]))} "
             f"for all their rows.\n{sheets[first].preview()}"
         )
     (warn if rivals else note)(
-        f"{source.name}: read sheet {first!r}, and not {listing(n for n in sheets if n != first)}. "
+        f"{book}: read sheet {first!r}, and not {listing(n for n in sheets if n != first)}. "
         f"{option('sheet')} chooses another."
     )
-    return sheets[first]
+    return first
 
 
 def _stacked_sheets(sheets: dict[str, Grid], name: str, reading: TableOptions) -> Grid:

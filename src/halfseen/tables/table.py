@@ -24,6 +24,7 @@ __all__ = ["Names", "Table", "fold", "is_counter"]
 Names: TypeAlias = str | Iterable[Any] | None
 
 _MARK_SEARCH = 300  # rows and columns
+_GROUPED = r"^\d{1,3}\.\d{3}$"
 _TOTAL = re.compile(r"((?i:(grand )?totals?|summe|gesamt)|Sum|SUM):?")
 
 
@@ -191,10 +192,17 @@ class Table:
                     "rows, delete it; otherwise move it up."
                 )
 
-    @property
+    @cached_property
     def decimal_comma(self) -> bool:
         """How to read a column that gives no clue of its own: as the rest of the table shows."""
-        return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
+        if self._decimal_mark or self.separator in ("", ",", ";"):
+            return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
+        # Decimals don't come in threes only, as in a column of 1.686, 939 and 4.410.
+        sample = self.frame[:_MARK_SEARCH, :_MARK_SEARCH].select(pl.col(pl.String))
+        return stacked(sample).str.contains(_GROUPED).any() and any(
+            column.str.contains(_GROUPED).any() and column.str.contains(r"^\d{3}$").any()
+            for column in sample
+        )
 
     @cached_property
     def _names(self) -> frozenset[str]:
@@ -216,7 +224,7 @@ class Table:
         if not self.separator and not text.str.contains(r"\..*,").any():
             values = plain.fill_null(values)  # a workbook's or a frame's own numbers
         # A comma-separated file only quotes a number to hold thousands marks.
-        unusual = {",": None, ";": "."}.get(self.separator, ",")
+        unusual = None if self.separator == "," else "." if self.decimal_comma else ","
         if (
             doubtful is not None
             and unusual

@@ -22,24 +22,27 @@ _CELL = r'c r="([A-Z]+)(\d+)"'
 _FORMULA = _CELL + r"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v>([^<]*)</v>)?"
 
 
-def read_sheets(source: Source, chosen: str | int | None) -> dict[str, Grid]:
-    """The sheets named in `chosen`, or else every visible one that holds anything."""
+def read_sheets(source: Source, chosen: str | int | None) -> tuple[dict[str, Grid], dict[str, str]]:
+    """The sheets named in `chosen`, or else every visible one; and why any can't be used."""
     import fastexcel
 
     try:
         book = fastexcel.read_excel(source.data)
         names = book.sheet_names if chosen is None else _named(book.sheet_names, chosen, source)
         markup = dict(_markup(source))
-        grids = {}
+        grids, faults = {}, {}
         for name in names:
             place = f"{source.name}, sheet {name!r}" if book.sheet_names[1:] else source.name
-            _check_extent(xml := markup.get(name, ""), place)
+            if fault := _far_cell(xml := markup.get(name, ""), place):
+                faults[name] = fault
+                continue
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height and sheet.width and (chosen or sheet.visible == "visible"):
                 numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
                 cells = _with_marked_cells(_exact(sheet, numbers), xml)
                 grids[name] = tidied(Grid(cells, np.arange(1, cells.height + 1), place))
-                _check_formulas(xml, place, 'fullCalcOnLoad="1"' in markup.get("", ""))
+                if fault := _lost_value(xml, place, 'fullCalcOnLoad="1"' in markup.get("", "")):
+                    faults[name] = fault
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -49,7 +52,7 @@ def read_sheets(source: Source, chosen: str | int | None) -> dict[str, Grid]:
         raise InputError(
             f"{source.name} is not a readable workbook. Save it as xlsx or CSV."
         ) from error
-    return {name: grid for name, grid in grids.items() if grid.cells.width}
+    return {name: grid for name, grid in grids.items() if grid.cells.width}, faults
 
 
 def _named(names: list[str], chosen: str | int, source: Source) -> list[str]:
@@ -86,26 +89,28 @@ def _column(letters: str) -> int:
     return sum(26**at * (ord(letter) - 64) for at, letter in enumerate(reversed(letters))) - 1
 
 
-def _check_extent(xml: str, place: str) -> None:
+def _far_cell(xml: str, place: str) -> str | None:
     if cells := re.findall(_CELL + r"[^>/]*>", xml):
         rightmost = max({letters for letters, _ in cells}, key=_column)
         if int(cells[-1][1]) * (_column(rightmost) + 1) > _ALWAYS_PADDED + 20 * len(cells):
-            raise InputError(
+            return (
                 f"{place} has cells as far as column {rightmost} and row {cells[-1][1]}, though "
                 f"only {len(cells):,} hold anything. Delete those that lie far from the table."
             )
+    return None
 
 
-def _check_formulas(xml: str, place: str, is_uncalculated: bool) -> None:
+def _lost_value(xml: str, place: str, is_uncalculated: bool) -> str | None:
     """A program that writes formulas stores no value for them, or 0 for each."""
     formulas = re.findall(_FORMULA, xml) if "<f" in xml else []
     all_zero = is_uncalculated and all(value == "0" for *_, value in formulas)
     for letters, row, attributes, value in formulas:
         if all_zero or not (value or 't="str"' in attributes):
-            raise InputError(
+            return (
                 f"{place}: the formula in {letters}{row} has no stored value. Open the workbook "
                 "in a spreadsheet and save it, which calculates its formulas."
             )
+    return None
 
 
 def _exact(sheet: Any, numbers: Any) -> pl.DataFrame:

@@ -20,8 +20,17 @@ _TIME_TITLES = ("time", "datetime", "timestamp", "date")
 # Conventional titles for a row's place, coarsest first, with the highest number that each takes.
 # The title may also be an expert's, as in `week` for last week's value, so the numbers decide.
 _PLACES = {
-    "year": 2200, "quarter": 4, "month": 12, "week": 53, "day": 366, "weekday": 7,
-    "hour": 25, "period": 300, "t": np.inf, "step": np.inf, "zone": np.inf,
+    "year": 2200,
+    "quarter": 4,
+    "month": 12,
+    "week": 53,
+    "day": 366,
+    "weekday": 7,
+    "hour": 25,
+    "period": 300,
+    "t": np.inf,
+    "step": np.inf,
+    "zone": np.inf,
 }
 
 
