@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any, ClassVar, TextIO
 
 import polars as pl
 from cyclopts import Parameter
@@ -20,7 +20,7 @@ from halfseen.core.storage import to_json
 from halfseen.report.page import check_page_suffix
 from halfseen.report.reportable import Reportable, report_html
 from halfseen.report.text import format_cell
-from halfseen.tables.write import check_suffix, csv_text, table_bytes
+from halfseen.tables.write import SUFFIXES, csv_text, table_bytes
 
 _TERMINAL_ROWS = 25
 
@@ -43,9 +43,15 @@ class Common:
     scheduler: str | None = None
     """Address of a Dask scheduler to spread the work over."""
 
+    suffixes: ClassVar[tuple[str, ...]] = SUFFIXES  # that the output's name may end in
+
     @property
     def seed(self) -> int:
         return self.given_seed or 0
+
+    def write_output(self, scratch: Path, suffix: str, table: pl.DataFrame, result: Any) -> None:
+        """Write the output, in the format of that suffix, to the file that will replace it."""
+        scratch.write_bytes(table_bytes(table, suffix))
 
 
 DEFAULTS = Common()
@@ -79,8 +85,10 @@ def running(
     """
     if not 0 <= common.seed < 2**32:
         raise InputError(f"--seed must be between 0 and {2**32 - 1}, not {common.seed}.")
-    if common.output:
-        check_suffix(common.output)
+    if common.output and common.output.suffix.lower() not in common.suffixes:
+        raise InputError(
+            f"Can't tell what format {common.output} is. End it in {', '.join(common.suffixes)}."
+        )
     taken = [path for path in inputs if path]
     for path in filter(None, (common.output, common.summary, common.report, *outputs)):
         if path.is_dir() or not path.resolve().parent.is_dir():
@@ -104,7 +112,7 @@ def running(
 def deliver_result(common: Common, table: pl.DataFrame, result: Reportable) -> None:
     """Write the table, and the result's summary and report if asked for."""
     html = report_html(result) if common.report else ""  # first: it may add to the summary
-    deliver(common, table, result.summary if common.summary else {}, lambda: html)
+    deliver(common, table, result.summary if common.summary else {}, lambda: html, result)
 
 
 def deliver(
@@ -112,23 +120,18 @@ def deliver(
     table: pl.DataFrame,
     summary: Mapping[str, Any],
     report: Callable[[], str],
+    result: Reportable | None = None,
 ) -> None:
     """Write the table, and the summary and report if asked for: all of the files, or none."""
-    contents = {}
-    if common.output:
-        contents[common.output] = table_bytes(table, check_suffix(common.output))
-    if common.summary:
-        # JSON has no NaN or infinity.
-        strict = json.loads(
-            to_json({"notes": _notes_so_far(), **summary}), parse_constant=lambda _: None
-        )
-        contents[common.summary] = f"{to_json(strict, indent=2)}\n".encode()
-    if common.report:
-        contents[common.report] = report().encode()
     with ExitStack() as stack:
-        for path, content in contents.items():
-            stack.enter_context(replacing(path)).write_bytes(content)
-    for path in contents:
+        if common.output:
+            scratch = stack.enter_context(replacing(common.output))
+            common.write_output(scratch, common.output.suffix.lower(), table, result)
+        if common.summary:
+            stack.enter_context(replacing(common.summary)).write_bytes(_summary_bytes(summary))
+        if common.report:
+            stack.enter_context(replacing(common.report)).write_bytes(report().encode())
+    for path in filter(None, (common.output, common.summary, common.report)):
         status(f"Wrote {path}")
     if common.output:
         return
@@ -136,6 +139,12 @@ def deliver(
         _show(table)
     else:
         sys.stdout.buffer.write(csv_text(table).encode())
+
+
+def _summary_bytes(summary: Mapping[str, Any]) -> bytes:
+    text = to_json({"notes": _notes_so_far(), **summary})
+    strict = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN or infinity
+    return f"{to_json(strict, indent=2)}\n".encode()
 
 
 def _same_file(one: Path, other: Path) -> bool:

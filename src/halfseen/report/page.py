@@ -1,8 +1,9 @@
 """The page that every report fills in: the answer first, then sections of tables and charts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import polars as pl
 
@@ -12,6 +13,14 @@ from halfseen.report.text import format_cell
 
 _PROSE = 40  # characters
 _FIT_A_PHONE = 5  # columns
+
+
+class KeyEntry(NamedTuple):
+    """One symbol of a drawing, and what it means."""
+
+    shape: Literal["disc", "square", "ring", "line", "dots"]
+    colour: str
+    text: str
 
 
 def check_page_suffix(path: str | Path) -> None:
@@ -48,17 +57,28 @@ class Page:
         longest = _PROSE if frame.width <= _FIT_A_PHONE else _PROSE // 4
         if frame.width <= _FIT_A_PHONE + 1 and any(len(row[-1]) > longest for row in rows):
             styles[-1] = "prose"  # on a phone it goes under its row
+        # On a phone, each row of a wider table becomes a card, with its titles beside its values.
+        cards = sum(style != "prose" for style in styles) > _FIT_A_PHONE
         names = [name.replace("_", " ") for name in frame.columns]
-        return self._add(kind="table", names=names, styles=styles, rows=rows, total=frame.height)
+        return self._add(
+            kind="table", names=names, styles=styles, rows=rows, total=frame.height, cards=cards
+        )
 
     def chart(self, chart: Chart, caption: str, wide: bool = False) -> Self:
         """Charts sit two abreast where there is room, unless wide."""
         return self._add(kind="chart", chart=chart, caption=caption, wide=wide)
 
+    def drawing(self, chart: Chart, on_page: Chart, key: Sequence[KeyEntry], caption: str) -> Self:
+        """A picture that fits any screen, above its key. `chart` is the form that `plot` gives.
+
+        In `on_page`, an artist whose gid starts with "phone-" or "desktop-" shows only there.
+        """
+        return self._add(kind="drawing", chart=chart, on_page=on_page, key=key, caption=caption)
+
     @property
     def charts(self) -> list[Chart]:
         blocks = [block for section in self._sections for block in section["blocks"]]
-        return [block["chart"] for block in blocks if block["kind"] == "chart"]
+        return [block["chart"] for block in blocks if "chart" in block]
 
     def html(self) -> str:
         from jinja2 import Environment, PackageLoader

@@ -1,0 +1,1 @@
+"""Pictures of a network: overlay -> scenes -> layout -> painting -> a section of a report."""

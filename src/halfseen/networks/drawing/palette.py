@@ -1,0 +1,40 @@
+"""The colours of groups and marks, the same in a report and in an exported file."""
+
+import numpy as np
+
+from halfseen.core.arrays import Floats
+from halfseen.networks.drawing.overlay import Overlay
+
+# Red and black are left out, since they mark the findings.
+_STRONG = (
+    "#3b75b4", "#f09a2e", "#2a9d6f", "#9467bd", "#62bfec", "#d4c034",
+    "#e884bd", "#96634b", "#14707a", "#9cc35c", "#3d3a8f", "#f2b09c",
+)  # fmt: skip
+KEYED_GROUPS = len(_STRONG)
+_PALENESS = 0.55  # the share of light grey in the colours of the smaller groups
+_LIGHT_GREY = 0.85
+
+PREDICTED = "#d7191c"
+DOUBTFUL = "#111111"
+INK = "#1c2430"
+LINK = "#7c8796"
+SMALLER_GROUPS = "#c3cad3"
+
+
+def channels(colour: str) -> Floats:
+    """Red, green and blue, from 0 to 1."""
+    return np.array([channel / 255 for channel in bytes.fromhex(colour[1:])])
+
+
+def hex_code(colour: Floats) -> str:
+    return "#" + bytes(round(255 * channel) for channel in colour).hex()
+
+
+def group_colours(overlay: Overlay) -> Floats:
+    """A row of channels for each group. The largest get strong colours, and the rest pale ones."""
+    rank = np.zeros(len(overlay.group_sizes), int)
+    rank[overlay.largest_groups] = np.arange(len(overlay.largest_groups))
+    colours = np.array([channels(colour) for colour in _STRONG])[rank % KEYED_GROUPS]
+    smaller = rank >= KEYED_GROUPS
+    colours[smaller] += _PALENESS * (_LIGHT_GREY - colours[smaller])
+    return np.asarray(colours)
