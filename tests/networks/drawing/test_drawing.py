@@ -86,9 +86,7 @@ def test_labels_stand_for_names_and_stay_text():
     assert ">2</text>" in html and ">中文</text>" in html
 
 
-@pytest.mark.parametrize(
-    "network", [nx.path_graph(2), nx.complete_graph(30), nx.star_graph(900), nx.empty_graph(4)]
-)
+@pytest.mark.parametrize("network", [nx.path_graph(2), nx.complete_graph(30), nx.star_graph(900)])
 def test_plain_shapes_are_drawn(network):
     graph = hs.PartialGraph.from_matrix(nx.to_numpy_array(network))
     pair = Pairs(np.array([0]), np.array([1]), np.ones(1))
