@@ -9,9 +9,9 @@ import polars as pl
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
+from halfseen.core.options import option
 from halfseen.tables import Table, type_columns
 from halfseen.tables.cells import fold
-from halfseen.tables.columns import are_whole
 
 _MAX_CELLS = 400
 _MAX_BINS = 24
@@ -31,19 +31,22 @@ class Covariates:
         """Columns of a table whose rows describe the nodes `at`. Identifiers are left out."""
         found = cls()
         for typed in type_columns(table, columns):
-            column, values = typed.name, typed.values
-            keys = values if isinstance(values, pl.Series) else pl.Series(values).fill_nan(None)
-            levels, is_code = keys.drop_nulls().n_unique(), True
-            if not isinstance(values, pl.Series) and levels > 1:
-                found.numbers[column] = np.full(n, np.nan)
-                found.numbers[column][at] = values
-                # Small whole numbers may be amounts or codes for groups, so they serve as both.
-                is_code = levels <= _MAX_CODES and are_whole(values)
-            if is_code and 1 < levels <= 0.5 * keys.count():
-                found.categories[column] = np.full(n, -1, np.int32)
-                found.categories[column][at] = keys.rank("dense").fill_null(0).to_numpy() - 1.0
-                found.levels[column] = [str(key) for key in keys.drop_nulls().unique().sort()]
-        if unused := [column for column in columns if column not in found.names]:
+            title, values = typed.name, typed.values
+            if isinstance(values, pl.Series):
+                levels = values.drop_nulls().unique().sort().to_list()
+                codes = values.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+            elif np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf):
+                found.numbers[title] = np.full(n, np.nan)
+                found.numbers[title][at] = values
+                levels, codes = _as_codes(values)
+            else:
+                continue
+            if len(levels) > 1 and 2 * len(levels) <= np.count_nonzero(codes >= 0):
+                found.categories[title] = np.full(n, -1, np.int32)
+                found.categories[title][at] = codes
+                found.levels[title] = levels
+        used = {*found.names}
+        if unused := [column for column in columns if column not in used]:
             note(
                 f"{table.name}: {listing(unused)} can't serve as covariates, which need numbers "
                 "that vary or categories that recur."
@@ -54,12 +57,29 @@ class Covariates:
     def names(self) -> list[str]:
         return list(self.numbers | self.categories)
 
+    def joined(self, other: "Covariates") -> "Covariates":
+        """Both sets. Under a name that they share, `other` fills in or replaces values."""
+        numbers, categories = self.numbers | other.numbers, self.categories | other.categories
+        levels = self.levels | other.levels
+        for name in self.numbers.keys() & other.numbers.keys():
+            numbers[name] = np.where(np.isnan(numbers[name]), self.numbers[name], numbers[name])
+        for name in self.categories.keys() & other.categories.keys():
+            levels[name] = sorted({*self.levels[name], *other.levels[name]})
+            old, new = (
+                np.append(np.searchsorted(levels[name], each.levels[name]), -1)[
+                    each.categories[name]
+                ]
+                for each in (self, other)
+            )
+            categories[name] = np.where(new < 0, old, new).astype(np.int32)
+        return Covariates(numbers, categories, levels)
+
     def only(self, names: Sequence[str]) -> "Covariates":
         known = {fold(name): name for name in self.names}
         for name in names:
             if fold(name) not in known:
                 raise InputError(
-                    f"No covariate {name!r}. The node table (--nodes) gives "
+                    f"No covariate {name!r}. The node table ({option('nodes')}) gives "
                     f"{listing(self.names) or 'none'}; constants and identifiers don't count."
                 )
         wanted = {known[fold(name)] for name in names}
@@ -100,6 +120,16 @@ class Covariates:
             centre = np.bincount(cell, values) / np.bincount(cell)
             terms[f"distance in {name}"] = np.abs(centre[:, None] - centre)
         return cell, terms
+
+
+def _as_codes(values: Floats) -> tuple[list[str], Ints]:
+    """Small whole numbers may be amounts or codes for groups, so they serve as both."""
+    codes, is_known = np.full(len(values), -1, np.int32), ~np.isnan(values)
+    known = values[is_known]
+    if (known != np.floor(known)).any() or len(levels := np.unique(known)) > _MAX_CODES:
+        return [], codes
+    codes[is_known] = np.searchsorted(levels, known)
+    return [f"{level:.0f}" for level in levels.tolist()], codes
 
 
 def _commonest(codes: Ints, count: int) -> Ints:

@@ -9,6 +9,7 @@ import polars as pl
 
 from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError, listing
+from halfseen.core.options import option
 
 MAX_NODES = 50_000_000
 
@@ -79,7 +80,7 @@ class Nodes:
             name = listing([source[row] if i[row] < 0 else target[row]])
             raise InputError(
                 f"{where(row)}: the network has no node {name}. Correct the name, or add the "
-                "node with --nodes."
+                f"node with {option('nodes')}."
             )
         return i, j
 

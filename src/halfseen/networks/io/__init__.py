@@ -1,1 +1,1 @@
-"""Files and Python objects to a PartialGraph."""
+"""Networks in and out: each format is read into a `Listing`, and that is assembled into a graph."""

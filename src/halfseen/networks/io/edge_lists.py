@@ -1,147 +1,88 @@
-"""Edge lists: the two node columns, and the marks and counts."""
-
-import re
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, NamedTuple
+"""An edge list's table to a listing."""
 
 import numpy as np
 import polars as pl
 
-from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
-from halfseen.core.notes import note
-from halfseen.networks.graph.nodes import in_natural_order, names_from, positions
-from halfseen.networks.io.adjacency_lists import adjacency_list_in
-from halfseen.networks.io.edge_tables import edge_table, without_comments
-from halfseen.networks.io.listing import Listing, Options
-from halfseen.networks.io.old.content import read_bytes
-from halfseen.networks.io.old.grid import as_grid, parse_content
-from halfseen.networks.io.titles import pair_columns
-from halfseen.tables import Table, as_table, cells
-from halfseen.tables.table import fold
+from halfseen.core.notes import note, warn
+from halfseen.core.options import option
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.nodes import in_natural_order, positions
+from halfseen.networks.io.edge_values import named_columns, with_values
+from halfseen.networks.io.ends import choose_ends, titled_ends
+from halfseen.networks.io.listing import Listing
+from halfseen.networks.io.names import with_true_names
+from halfseen.networks.io.options import Options
+from halfseen.tables import Table
 
-# "3" is the third column of a list without a header, and "2" that of one numbered by pandas.
-_LIKE_STATUS = "[23]|(is|has)?(status|label|result|outcome|edge|linked|interacts?|interaction|y)"
-_LIKE_WEIGHT = "weight|value|count"
-_NEVER_NODES = ("weight", "score", "probability")
-
-
-class PairList(NamedTuple):
-    table: Table
-    source: pl.Series
-    target: pl.Series
+_SAME_STEM = 3  # letters: "citing" and "cited" are one kind of thing
+_CLEAR_COUNT = 5.0  # if chance would give this many pairs of a kind, their absence means something
+_CLEAR_EXCESS = 3.0  # times what chance would give
 
 
-def pair_list(source: Any, header: bool | None = None, known: pl.Series | None = None) -> PairList:
-    """The pairs in a file, a table, a data frame or a sequence."""
-    if isinstance(source, str | Path):
-        content = parse_content(read_bytes(source), source)
-        if isinstance(content, Table):
-            source = content
-        elif listed := adjacency_list_in(content, str(source), header):
-            source = listed.pairs
-        else:
-            grid = without_comments(as_grid(content, source))
-            source = edge_table(grid, str(source), Options(header=header), known)
-    elif isinstance(source, np.ndarray | list | tuple) or not (
-        isinstance(source, Table | dict) or hasattr(source, "columns")
-    ):
-        source = _columns_of(source)
-    table = as_table(source, "the pairs")
-    columns = table.columns
-    if sum(fold(column) not in _NEVER_NODES for column in columns) < 2:
+def listed_pairs(table: Table, options: Options) -> tuple[Table, pl.Series, pl.Series]:
+    """The table's rows that are pairs, and their two ends."""
+    taken = named_columns(table, options)
+    titles = choose_ends(table, [title for title in table.columns if title not in taken], options)
+    source, target = (table.text(title) for title in titles)
+    are_words = table.has_header and not titles[0].isdigit()
+    if are_words and (again := (source == titles[0]) & (target == titles[1])).any():
+        note(f"{table.where(again.arg_max() or 0)} repeats the header, and is passed over.")
+        table = table.take(~again.fill_null(False).to_numpy())
+        source, target = (table.text(title) for title in titles)
+    if (blank := (source.fill_null("") == "") | (target.fill_null("") == "")).any():
         raise InputError(
-            f"{table.name} has only one column of nodes, and a pair needs two. Separate them with "
-            "commas, tabs, semicolons or spaces."
+            f"{table.where(blank.arg_max() or 0)}: a node's name is missing. Fill or delete the "
+            f"row. If rows list a node and any neighbours, give {option('format', 'adjacency')}."
+            f"\n{table.preview()}"
         )
-    ends = [table.text(columns[at]) for at in pair_columns(columns)]
-    if len(table) > 1 and ends[0][0] == ends[1][0] == "-":  # a row of units
-        table, ends = table.take(np.arange(1, len(table))), [end[1:] for end in ends]
-    if (blank := (ends[0].fill_null("") == "") | (ends[1].fill_null("") == "")).any():
-        row = blank.arg_max() or 0
-        raise InputError(f"{table.where(row)}: a node's name is missing. Fill or delete the row.")
-    return PairList(table, *ends)
+    return table, source, target
 
 
-def _columns_of(pairs: Any) -> dict[str, Any]:
-    if isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iuf" and pairs.shape[1:] == (2,):
-        return {"source": pairs[:, 0], "target": pairs[:, 1]}
-    rows = list(pairs) if isinstance(pairs, Iterable) else [pairs]
-    if any(isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2 for row in rows):
-        raise InputError("Pairs must have the shape (m, 2): two node names in each row.")
-    return {"source": names_from(r[0] for r in rows), "target": names_from(r[1] for r in rows)}
-
-
-def edge_listing(pairs: PairList, options: Options, nodes: pl.Series | None = None) -> Listing:
-    """`nodes` are all the nodes in order, where the format lists them apart from the edges."""
-    table, source, target = pairs
-    if nodes is None:
-        nodes = in_natural_order(pl.concat([source.unique(), target.unique()]))
-        if all(table.frame[end.name].dtype.is_integer() for end in (source, target)):
-            nodes = nodes.cast(pl.Int64)
-    status = table.require(options.status) if options.status else table.find("link")
-    marks = table.flags(status) if status and status not in (source.name, target.name) else None
-    if marks is None:
-        _check_unread_marks(pairs, options)
-    counts = _counts(table, options.counts, marks) if options.counts else None
-    if counts is not None and not (counts > 0).all():
-        marks = np.sign(counts) if marks is None else marks
-    rows, name = table.rows, table.name  # not the table, whose text can then be freed
-    return Listing(
+def edge_listing(table: Table, options: Options) -> Listing:
+    table, source, target = listed_pairs(table, options)
+    nodes = in_natural_order(pl.concat([source.unique(), target.unique()]))
+    if all(table.frame[end.name].dtype.is_integer() for end in (source, target)):
+        nodes = nodes.cast(pl.Int64)
+    rows, name, ends = table.rows, table.name, [source.name, target.name]
+    found = Listing(
         name=name,
         nodes=nodes,
         i=positions(nodes, source),
         j=positions(nodes, target),
-        where=lambda row: f"{name}, row {rows[row]}",
-        marks=marks,
-        has_status=marks is not None,
-        counts=counts,
-        directed=_declares_directions(table),
+        where=lambda row: f"{name}, row {rows[row]}",  # not the table, whose text can be freed
+        remarks={"format": "edges", "source": source.name, "target": target.name},
     )
+    if ends != table.columns[:2]:
+        note(f"{name}: the pairs are in columns {source.name!r} and {target.name!r}.")
+    found = with_values(found, table, ends, options)
+    found = found if options.as_typed else with_true_names(found)
+    if options.bipartite is None and not options.directed and found.one_way is None:
+        _check_one_numbering(found, table, ends)
+    return found
 
 
-def _declares_directions(table: Table) -> bool:
-    """Gephi's edge tables say so in a column."""
-    kind = table.frame.get_column("Type", default=None)
-    return kind is not None and kind.dtype == pl.String and (kind == "Directed").any()
-
-
-def _check_unread_marks(pairs: PairList, options: Options) -> None:
-    """Rows that another column marks 0 must not pass for links unnoticed."""
-    table, taken = pairs.table, (pairs.source.name, pairs.target.name, str(options.counts))
-    for column in table.columns:
-        like_status = re.fullmatch(_LIKE_STATUS, fold(column))
-        if fold(column) in map(fold, taken) or table.frame[column].dtype.is_nested():
-            continue
-        if not (like_status or re.fullmatch(_LIKE_WEIGHT, fold(column))):
-            continue
-        text = table.text(column)
-        values = text.unique()
-        flags = cells.parse_flags(values)
-        if not (zero := text.is_in(values.filter(flags == 0).implode())).any():
-            continue
-        where = f"{table.where(zero.arg_max() or 0)}: column {column!r}"
-        if (flags == 1).any() and (flags.is_not_null() | cells.is_missing(values)).all():
-            raise InputError(
-                f"{where} seems to mark links and non-links. If so, say --status {column}; if "
-                "every row is a link, delete the column."
-            )
-        if not like_status:
-            note(f"{where} is 0. Such rows ({zero.sum():,}) count as links, like all listed pairs.")
-
-
-def _counts(table: Table, column: str | bool, marks: Floats | None) -> Floats:
-    if not isinstance(column, str):
-        raise InputError("counts must name the column that holds them.")
-    counts = table.numbers(column)
-    bad = (counts < 0) | (counts % 1 > 0) | (counts > 1e9)
-    if marks is not None:
-        bad |= (marks == 1) != (counts > 0)
-    if bad.any():
-        row = int(bad.argmax())
+def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
+    """User 7 and film 7 must not pass for one node."""
+    stems = {title.casefold()[:_SAME_STEM] for title in ends}
+    are_alike = titled_ends(ends) or len(stems) == 1 or "".join(ends).isdigit()
+    if (table.has_header and are_alike) or found.nodes.cast(pl.Int64, strict=False).has_nulls():
+        return
+    i, j, n = found.i, found.j, len(found.nodes)
+    # With two numberings, pairs such as (7, 7), and pairs that come both ways, arise by chance.
+    expected = float(np.bincount(i, minlength=n) @ np.bincount(j, minlength=n)) / max(1, len(i))
+    loops = int((i == j).sum())
+    if not expected or (i <= j).all() or (i >= j).all():
+        return
+    if not loops and (expected >= _CLEAR_COUNT or not table.has_header):
+        return
+    arcs, pairs = (sparse.distinct(sparse.pair_keys(i, j, n, way)) for way in (True, False))
+    if len(arcs) - len(pairs) > _CLEAR_COUNT + _CLEAR_EXCESS * expected**2 / 2:
+        return
+    two, one = (option("bipartite", value) for value in (True, False))
+    if table.has_header:
         raise InputError(
-            f"{table.where(row)}: {counts[row]:g} in column {column!r} is not a count. A link "
-            "needs a whole number from 1 to a billion, and any other pair 0 or a blank."
+            f"{table.name}: {ends[0]!r} and {ends[1]!r} use the same numbers. Give {two} if they "
+            f"number different things, or {one} if a number is one node in both.\n{table.preview()}"
         )
-    return counts
+    warn(f"{table.name}: a number is read as one node in both columns. If not, give {two}.")

@@ -1,58 +1,62 @@
-"""Python objects to a Graph."""
+"""Python objects to a graph."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import issparse
 
 from halfseen.core.errors import InputError
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.io import matrices
 from halfseen.networks.io.assemble import assemble
-from halfseen.networks.io.edge_lists import edge_listing, pair_list
-from halfseen.networks.io.formats import networkx_listing
-from halfseen.networks.io.listing import Listing, Options
+from halfseen.networks.io.edge_lists import edge_listing
+from halfseen.networks.io.listing import Listing
+from halfseen.networks.io.matrix_tables import Labelled, read_matrix, without_margins
+from halfseen.networks.io.options import Options
+from halfseen.networks.io.pair_lists import pairs_table
+from halfseen.networks.io.records import networkx_records, records_listing
+from halfseen.tables import read_grid
 
 _MATRIX = "the matrix"
 
 
-def graph_from_edges(edges: Any, **settings: Any) -> Graph:
-    options = Options(**settings)
-    return assemble(edge_listing(pair_list(edges, options.header), options), options, False)
+def graph_from_edges(edges: Any, options: Options) -> Graph:
+    return assemble(edge_listing(pairs_table(edges, options), options), options, keep_order=False)
 
 
-def graph_from_networkx(graph: Any, **settings: Any) -> Graph:
+def graph_from_networkx(graph: Any, options: Options) -> Graph:
     if not hasattr(graph, "is_directed"):
         raise InputError(f"from_networkx takes a networkx graph, not {type(graph).__name__}.")
-    options, nodes = Options(**settings), names_from(graph)
-    if nodes.is_duplicated().any():
-        raise InputError("Two nodes of the graph read the same as text. Rename one.")
-    found = networkx_listing(graph, "the graph", options, nodes)
-    sides = [side for _, side in graph.nodes(data="bipartite")]
-    if options.bipartite and set(sides) == {0, 1}:
-        found.second_side = np.array(sides, bool)
+    found = records_listing(networkx_records(graph), "the graph", options, by_label=False)
     return assemble(found, options, keep_order=True)
 
 
-def graph_from_matrix(matrix: Any, **settings: Any) -> Graph:
-    options = Options(**settings)
-    found = _sparse(matrix, options) if issparse(matrix) else _dense(matrix, options)
+def graph_from_matrix(matrix: Any, options: Options) -> Graph:
+    if issparse(matrix):
+        found = matrices.sparse_listing(matrix, _MATRIX, options)
+    else:
+        found = matrices.dense_listing(_labelled(matrix, options), _MATRIX, options)
+    return assemble(found, _with_mask_as_pairs(options, found, np.shape(matrix)), keep_order=True)
+
+
+def _with_mask_as_pairs(options: Options, found: Listing, shape: tuple[int, ...]) -> Options:
+    """`unobserved` may be a matrix too."""
     mask = options.unobserved
-    if hasattr(mask, "iloc") and mask.shape == np.shape(matrix) and mask.shape[1] != 2:
+    if hasattr(mask, "iloc") and mask.shape == shape and mask.shape[1] != 2:
         mask = mask.to_numpy()
     dense = isinstance(mask, np.ndarray) and mask.ndim == 2
-    if issparse(mask) or (dense and (mask.dtype == bool or mask.shape[1] > 2)):
-        if mask.shape != np.shape(matrix):
-            raise InputError(f"unobserved has the shape {mask.shape}, not {np.shape(matrix)}.")
-        i, j = mask.nonzero()
-        j = j + (mask.shape[0] if options.bipartite else 0)
-        once = slice(None) if options.directed else (i < j) | ~np.asarray(_mirrored(mask, i, j))
-        pairs = {"source": found.nodes.gather(i[once]), "target": found.nodes.gather(j[once])}
-        options = replace(options, unobserved=pl.DataFrame(pairs))
-    return assemble(found, options, keep_order=True)
+    if not (issparse(mask) or (dense and (mask.dtype == bool or mask.shape[1] > 2))):
+        return options
+    if mask.shape != shape:
+        raise InputError(f"unobserved has the shape {mask.shape}, not {shape}.")
+    i, j = mask.nonzero()
+    j = j if found.second_side is None else j + shape[0]
+    once = slice(None) if options.directed else (i < j) | ~np.asarray(_mirrored(mask, i, j))
+    pairs = {"source": found.nodes.gather(i[once]), "target": found.nodes.gather(j[once])}
+    return replace(options, unobserved=pl.DataFrame(pairs))
 
 
 def _mirrored(matrix: Any, i: Any, j: Any) -> Any:
@@ -61,35 +65,28 @@ def _mirrored(matrix: Any, i: Any, j: Any) -> Any:
     return np.isin(j.astype(np.int64) * n + i, i.astype(np.int64) * n + j)
 
 
-def _dense(matrix: Any, options: Options) -> Listing:
-    labels = [getattr(matrix, axis, None) for axis in ("index", "columns")]
-    rows, columns = (None if at is None or callable(at) else names_from(at) for at in labels)
-    if hasattr(matrix, "iloc") and rows is not None and columns is not None:
-        numbered = rows.to_list() == list(range(len(rows)))
-        rows = None if numbered and columns.dtype == pl.String else rows
+def _labelled(matrix: Any, options: Options) -> Labelled:
+    is_pandas, rows, columns = hasattr(matrix, "iloc"), None, None
+    if (
+        options.source
+        or options.ignore
+        or (isinstance(matrix, pl.DataFrame) and pl.String in matrix.dtypes)
+    ):
+        return read_matrix(read_grid(matrix, _MATRIX), options)
+    if hasattr(matrix, "columns"):
+        columns = names_from(matrix.columns)
+        rows = names_from(matrix.index) if is_pandas else None
+        if (
+            rows is not None
+            and columns.dtype == pl.String
+            and rows.to_list() == list(range(len(rows)))
+        ):
+            rows = None
     try:
-        if hasattr(matrix, "iloc"):
+        if is_pandas:
             matrix = matrix.astype("Float64").to_numpy(float, na_value=np.nan)
         values = np.ma.filled(np.ma.asarray(matrix).astype(np.float32), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The matrix must hold numbers, and NaN if unobserved: {error}") from error
-    return matrices.dense_listing(values, _MATRIX, rows, columns, options)
-
-
-def _sparse(matrix: Any, options: Options) -> Listing:
-    nodes, side = matrices.matrix_nodes(matrix.shape, _MATRIX, None, None, options.bipartite)
-    matrix = matrix.tocsr().astype(np.float32)
-    matrix.sum_duplicates()
-    if not (options.directed or options.bipartite):
-        one_way = coo_array((matrix > 0) > (matrix.T > 0))
-        i, j = one_way.row, one_way.col
-        triangular = one_way.nnz + np.count_nonzero(matrix.diagonal()) == (matrix > 0).nnz and (
-            (i < j).all() or (i > j).all()
-        )
-        if one_way.nnz and options.directed is None and not triangular:
-            raise matrices.asymmetry_error(_MATRIX, str(i[0]), str(j[0]))
-        matrix = matrix.maximum(matrix.T) if one_way.nnz else matrix
-    cells = coo_array(matrix)
-    keep = (cells.data != 0) & (options.directed or options.bipartite or cells.row <= cells.col)
-    i, j, values = cells.row[keep], cells.col[keep], cells.data[keep]
-    return matrices.cell_listing(i, j, values, _MATRIX, nodes, side, options)
+    found = Labelled(values, rows, columns)
+    return found if options.as_typed or values.ndim != 2 else without_margins(found, _MATRIX)

@@ -1,1 +1,0 @@
-"""The earlier tokeniser, which only the network readers still use."""
