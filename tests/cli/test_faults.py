@@ -44,10 +44,10 @@ def swollen_workbook():
 PAST_A_LIMIT = {
     "gzip": (lambda: gzip.compress(b"1,2\n" * 2**22) * 200, "unpacks to more than"),
     "workbook": (swollen_workbook, "unpacks to more than"),
-    "pajek": (lambda: b"*Vertices 9000000000\n*Edges\n1 2\n", "from 1 to 50,000,000"),
+    "pajek": (lambda: b"*Vertices 9000000000\n*Edges\n1 2\n", "declares 9,000,000,000 nodes"),
     "matrix market": (
         lambda: b"%%MatrixMarket matrix coordinate pattern symmetric\n900000000 900000000 1\n2 1\n",
-        "the limit is 50,000,000",
+        "declares 900,000,000 nodes",
     ),
     "nesting": (lambda: b"graph [\n" + b"a [\n" * 10**6, "nested too deeply"),
     "columns": (lambda: b"1,2\n" * 3 + b"," * 10**7, "limit of 50,000"),

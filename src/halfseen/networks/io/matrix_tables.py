@@ -63,7 +63,7 @@ def holds_matrix(grid: Grid, options: Options) -> bool:
     has_corner = None in (first[0], first[-1]) or bool(grid.labels)
     is_labelled = _are_names(body[:, 0]) and not (values[0] % 1 > 0).any()
     shared = body[:width, 0].cast(pl.String).is_in([title or "" for title in first]).sum()
-    if leading < 2 and is_labelled and 2 * shared > max(height, width):
+    if leading < 2 and is_labelled and 2 * shared > width > height:
         return True  # the rows and the columns name the same nodes
     if titled_ends(first) and not are_marks[1]:
         return False

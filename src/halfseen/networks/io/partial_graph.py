@@ -161,14 +161,14 @@ def read_graph(
         The pairs that were never tested. Other unlisted pairs are then non-links.
     nodes : path, frame, or a list of them, optional
         A table whose first column is the node. The others are covariates, a `Label` to show, or
-        `observed` (1 or 0). Give several if you have several.
+        `observed` (1 or 0). There may be several.
     text : str or list, optional
         The column of the node table that holds words about each node.
     features : path, frame or array, optional
         Rows of a node, a feature that it has, and perhaps a value.
     similarity : path, frame, array, or a list of them, optional
-        Similarities between nodes: a labelled matrix, or rows of two nodes and a value. Give
-        several if you have several.
+        Similarities between nodes: a labelled matrix, or rows of two nodes and a value.
+        There may be several.
     **reading
         `sep`, `sheet`, `header` and the other keywords of `halfseen.tables.read_table`.
 
