@@ -84,17 +84,15 @@ def fold(title: str) -> str:
     return re.sub(r"^# ?(?=.)|[\s_\-]+", "", title).casefold()
 
 
-def titled(columns: Sequence[pl.Series], titles: Sequence[str | None]) -> pl.DataFrame:
-    """The columns under these titles, made distinct and safe to pass to polars."""
+def column_names(titles: Sequence[str | None]) -> list[str]:
+    """The titles, filled in, made distinct and safe to pass to polars."""
     seen: Counter[str] = Counter()
-    frame = {}
-    for number, (column, title) in enumerate(zip(columns, titles, strict=True), start=1):
+    for number, title in enumerate(titles, start=1):
         title = title or f"column_{number}"
-        if re.fullmatch(r"(?s)\*|\^.*\$", title):
+        if title == "*" or (title[0], title[-1]) == ("^", "$"):
             title += " "  # or polars would take the name for a pattern
-        while seen[title]:
+        while title in seen:
             seen[title] += 1
             title = f"{title}_{seen[title]}"
-        seen[title] += 1
-        frame[title] = column
-    return pl.DataFrame(frame)
+        seen[title] = 1
+    return list(seen)

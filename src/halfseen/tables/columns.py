@@ -190,7 +190,8 @@ def _with_role(table: Table, column: Column) -> Column:
 def _counts_rows(values: Floats) -> bool:
     """Row numbers in any order, even with some rows filtered out."""
     first = values[:10].tolist()
-    if len(set(first)) < max(len(first), 2) or not are_whole(values) or np.isnan(values).any():
+    could_differ = len(set(first)) == max(len(first), 2) and np.ptp(values) >= len(values) - 1
+    if not could_differ or not are_whole(values):
         return False
     steps, is_long = np.diff(np.sort(values)), len(values) >= _FIRST_CELLS
     if np.all(steps == 1):
@@ -202,4 +203,4 @@ def _counts_rows(values: Floats) -> bool:
 
 def are_whole(numbers: Floats) -> bool:
     """Gaps aside."""
-    return not any(np.any(part % 1 > 0) for part in (numbers[:_FIRST_CELLS], numbers))
+    return not any(np.any(part > np.floor(part)) for part in (numbers[:_FIRST_CELLS], numbers))

@@ -50,7 +50,8 @@ def split_text(source: Source, sep: str | None, skip: int | None) -> Grid:
     rows = np.arange(cells.height) + len(above) + 1
     comments = [line for line in above if re.match(COMMENT, line)] + comments
     lengths = {number + len(above): length for number, length in lengths.items()}
-    return _without_comments(tidied(Grid(cells, rows, source.name, separator, comments, lengths)))
+    grid = tidied(Grid(cells, rows, source.name, separator, comments, lengths))
+    return _without_comments(grid) if "#" in text or "%" in text else grid
 
 
 def _preamble(text: str, skip: int) -> tuple[list[str], str]:

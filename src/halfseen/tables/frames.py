@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError, listing
-from halfseen.tables.cells import titled
+from halfseen.tables.cells import column_names
 from halfseen.tables.grid import Grid
 from halfseen.tables.source import Source
 
@@ -61,7 +61,7 @@ def _grid(labels: list[tuple[Any, Any]], items: list[tuple[Any, Any]], name: str
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"The columns of {name} differ in length: {listing(sorted(lengths))}.")
     titles = [None if key is None else str(key) for key, _ in labels + items]
-    frame = titled(columns, titles)
+    frame = pl.DataFrame(dict(zip(column_names(titles), columns, strict=True)))
     rows = np.arange(1, frame.height + 1)
     return Grid(frame, rows, name, titled=True, labels=frame.columns[: len(labels)])
 

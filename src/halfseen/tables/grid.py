@@ -33,7 +33,7 @@ class Grid:
     def take(self, keep: Mask | slice) -> "Grid":
         """Some rows, without the columns that they leave empty."""
         cells = self.cells[keep] if isinstance(keep, slice) else self.cells.filter(keep)
-        cells = cells if self.titled else without_empty_columns(cells)
+        cells = cells if self.titled else _without_empty_columns(cells)
         return replace(self, cells=cells, rows=self.rows[keep])
 
     def preview(self) -> str:
@@ -49,9 +49,10 @@ def tidied(grid: Grid) -> Grid:
     return grid.take(slice(None) if filled.all() else filled.to_numpy())
 
 
-def without_empty_columns(cells: pl.DataFrame) -> pl.DataFrame:
-    filled = [column for column in cells if column.null_count() < cells.height]
-    return cells if len(filled) == cells.width else pl.DataFrame(filled)
+def _without_empty_columns(cells: pl.DataFrame) -> pl.DataFrame:
+    nulls = cells.null_count().row(0) if cells.width else ()
+    empty = [name for name, count in zip(cells.columns, nulls, strict=True) if count == len(cells)]
+    return cells.drop(empty) if empty else cells
 
 
 def stacked(cells: pl.DataFrame) -> pl.Series:

@@ -120,13 +120,13 @@ def to_table(grid: Grid, head: Header, **reading: Unpack[TableOptions]) -> Table
     given, labels = reading.get("row_labels"), list(grid.labels)
     frame, rows = grid.cells, grid.rows
     if not grid.titled:
-        part = grid.take(slice(head.row, None))
+        part = grid.take(slice(head.row, None)) if head.row else grid
         body, start = _unshielded(part.cells), 1 if head.present else 0
         titles = list(body.row(0)) if head.present else [None] * body.width
-        body, rows = body[start:], part.rows[start:]
+        frame, rows = body[start:], part.rows[start:]
         if head.present:
             titles = _lined_up(titles, part, given)
-        frame = cells.titled(body.get_columns(), titles)
+        frame.columns = cells.column_names(titles)
         _report(grid, head, reading)
     else:
         titles = list(frame.columns)
@@ -145,11 +145,10 @@ def to_table(grid: Grid, head: Header, **reading: Unpack[TableOptions]) -> Table
 def _lined_up(titles: list[str | None], grid: Grid, row_labels: bool | None) -> list[str | None]:
     """The titles above their own columns. R's header is one short: it leaves out the row names."""
     length, *others = [grid.lengths.get(number) for number in grid.rows[:_SEARCH_ROWS].tolist()]
-    body = grid.cells[1:]
-    extra = [column for column in body if length and int(column.name) >= length]
+    extra = [grid.cells[1:, name] for name in grid.cells.columns if length and int(name) >= length]
     if not extra:
         return titles
-    first = body.to_series()
+    first = grid.cells[1:, 0]
     is_short = len(extra) == 1 and length and {*others} <= {length + 1, None}
     are_names = not first.has_nulls() and first.n_unique() == len(first)
     if len(extra) == 1 and (row_labels or (row_labels is None and is_short and are_names)):
