@@ -1,4 +1,4 @@
-"""How long tables take to read and type, beside pandas and polars: `python benchmarks/reading.py`."""
+"""How long tables take to read and type, beside pandas and polars."""
 
 import tempfile
 import time

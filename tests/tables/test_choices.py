@@ -16,6 +16,7 @@ from halfseen.tables import (
     Source,
     as_table,
     find_header,
+    level_names,
     read_grid,
     read_table,
     type_column,
@@ -54,6 +55,8 @@ def shape(table):
             [["a", "b", "c"], ["x", "2", "3"], ["y", "4", "5"]],
         ),
         ("a b c\n1  3\n4 5 6\n", {}, [["a", "b", "c"], ["1", None, "3"], ["4", "5", "6"]]),
+        ("a b \n1 2\n3 4\n", {}, [["a", "b"], ["1", "2"], ["3", "4"]]),
+        ("a b c\n1 2 \n3 4 \n", {}, [["a", "b", "c"], ["1", "2", None], ["3", "4", None]]),
         ("  a   b\n 10   2\n100  30\n", {}, [["a", "b"], ["10", "2"], ["100", "30"]]),
         (
             "a,b,\nx,1,\ny,2,odd\n",
@@ -120,13 +123,23 @@ def test_an_index_is_row_labels_in_every_form(form, index):
 def test_a_column_by_its_title_or_its_number():
     table = as_table({"a, b": [1], "1": [2], "My Dose": [3]})
     assert table.named("a, b,my_dose, 1") == ["a, b", "My Dose", "1"]
-    assert (table.require(3), table.find(4), table.find(0)) == ("My Dose", None, None)
+    assert table.find(3) is None  # it may be a title like "1", and absent
+    plain = as_table({"a": [1], "b": [2]})
+    assert [plain.find(name) for name in (2, "1", 3, 0)] == ["b", "a", None, None]
+
+
+def test_levels_go_by_their_commonest_spelling():
+    zones = ["North", "north.", "North", "Zoe\u0308", "Zoë", "Zoë", "NA", None]
+    named = level_names(as_table({"zone": zones}), "zone")
+    assert named.to_list() == ["North"] * 3 + ["Zoë"] * 3 + ["NA", None]
 
 
 @pytest.mark.parametrize(
     ("cells", "kind", "values"),
     [
         (["1,5", "NA", "2"], "number", [1.5, np.nan, 2]),
+        (["１．５", "NA", "2"], "number", [1.5, np.nan, 2]),
+        (["True", "False", "True"], "flag", [1, 0, 1]),
         (["5 mg", "10 mg", None], "number", [5, 10, np.nan]),
         (["Yes", "no", "-"], "flag", [1, 0, np.nan]),
         (["Jan 1970", "Feb 1970", None], "time", [0, 31 * 86400, np.nan]),
@@ -211,3 +224,12 @@ def test_zone_rules_are_those_of_zoneinfo(name):
     assert utc_offsets(seconds, name).tolist() == expected
     frame = pd.DataFrame({"time": pd.to_datetime(seconds, unit="s", utc=True).tz_convert(name)})
     assert read_times(as_table(frame), "time").offset.tolist() == expected
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-08:00"])
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_a_fixed_offset_survives_a_file(form, offset):
+    monday = pd.Timestamp(f"2024-01-01T00:00{offset}")
+    getattr(pd.DataFrame({"at": [monday]}), f"to_{form}")(out := io.BytesIO())
+    times = read_times(as_table(Source("t", out.getvalue())), "at")
+    assert (times.seconds[0], times.clock[0] % 86400) == (monday.timestamp(), 0)

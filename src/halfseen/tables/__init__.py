@@ -4,7 +4,7 @@ Reading is one pass: unpack and decode (`source`), split into cells (`delimited`
 `frames`), find the header and the row labels (`headers`), and type the columns (`columns`).
 """
 
-from halfseen.tables.columns import Column, type_column, type_columns
+from halfseen.tables.columns import Column, level_names, type_column, type_columns
 from halfseen.tables.grid import Grid
 from halfseen.tables.headers import Header, find_header, to_table
 from halfseen.tables.options import TableOptions
@@ -24,6 +24,7 @@ __all__ = [
     "as_table",
     "csv_text",
     "find_header",
+    "level_names",
     "read_grid",
     "read_table",
     "to_table",

@@ -39,7 +39,7 @@ def parse_numbers(text: pl.Series, comma_is_decimal: bool) -> tuple[pl.Series, i
 def parse_both_ways(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The numbers if the decimal mark is a point, and if it is a comma."""
     text = text.str.replace_all(r"\b[\s'’](\d{3})", "$1").str.replace_all(r"[$€£¥]\s?|\s$", "")
-    text = text.str.strip_chars().str.replace("−", "-")
+    text = text.str.strip_chars().str.replace_many([*"−０１２３４５６７８９．"], [*"-0123456789."])
     text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]*\d)-$", "-$1$2")
     units = text.filter(text.str.contains(r"\d")).str.extract(_UNIT).unique()
     if len(units) == 1 and units[0] and text.count() > 1:  # every number has the same unit

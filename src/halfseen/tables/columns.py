@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from halfseen.core.arrays import Floats, Mask
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import warn
 from halfseen.core.options import option
@@ -24,6 +24,8 @@ _FIRST_CELLS = 200  # these settle most questions about a column
 _DISTINCT_SHARE = 0.9  # names may repeat a little, by mistake
 _MOST_GRADES = 64
 _CHANCE_REPEATS = 10
+_TRUE = ["True", "TRUE", "true"]
+_FALSE = ["False", "FALSE", "false"]
 _CODE = r"^0\d\d+$"  # such as 007, which makes names of its whole column
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(u?u?id|code|key))$|[a-z](Id|ID)$")
 _ROW_TITLE = re.compile(r"(?i)(^|[\W_])row$|#$|^index$")
@@ -62,24 +64,47 @@ def type_columns(table: Table, names: Iterable[str]) -> list[Column]:
     return columns
 
 
+def level_names(table: Table, name: str | int) -> pl.Series:
+    """The column as categories, each under its commonest spelling, to show to the user."""
+    levels = type_column(table.with_types({name: "category"}), name).values
+    pairs = pl.DataFrame({"text": table.text(name), "level": levels}).drop_nulls()
+    counts = pairs.group_by("text", "level").len().sort("len", "text", descending=[True, False])
+    usual = counts.unique("level", keep="first")
+    return pl.Series(levels).replace_strict(usual["level"], usual["text"], return_dtype=pl.String)
+
+
 def _type_block(table: Table, names: list[str]) -> list[Column]:
-    plain = _plain_numbers(table, [name for name in names if name not in table.types])
-    found = [Column(n, "number", plain[n]) if n in plain else _typed(table, n) for n in names]
+    plain = _plain_columns(table, [name for name in names if name not in table.types])
+    found = [plain.get(name) or _typed(table, name) for name in names]
     return [column if column.name in table.types else _with_role(table, column) for column in found]
 
 
-def _plain_numbers(table: Table, names: list[str]) -> dict[str, Floats]:
-    """The columns of text that a plain cast reads whole. Most are, so one cast serves them all."""
+def _plain_columns(table: Table, names: list[str]) -> dict[str, Column]:
+    """The columns of text that are as programs write them. Most are, so one cast serves all."""
     columns = [column for name in names if (column := table.frame[name]).dtype == pl.String]
     if not columns or not len(table):
         return {}
-    text = pl.concat(columns, rechunk=False)
+    text, filled = pl.concat(columns, rechunk=False), [column.count() for column in columns]
+
+    def count(cells: pl.Series) -> Ints:
+        return np.asarray(cells.fill_null(False).to_numpy().reshape(len(columns), -1).sum(axis=1))
+
     values = text.cast(pl.Float64, strict=False).to_numpy(writable=True).reshape(len(columns), -1)
-    is_plain = np.isfinite(values).sum(axis=1) == [column.count() for column in columns]
+    unread = filled - np.isfinite(values).sum(axis=1)
+    are_flags = np.zeros(len(columns), bool)
+    if unread.any():
+        are_flags = (count(text.is_in(_TRUE + _FALSE)) == len(table)) & (unread > 0)
+        unread -= count(text == "NA")
+    if are_flags.any():
+        values[are_flags] = text.is_in(_TRUE).to_numpy().reshape(values.shape)[are_flags]
     not_plain = rf"{_CODE}|\." if table.decimal_comma else _CODE  # the point may mark thousands
-    if is_plain.any() and (odd := text.str.contains(not_plain)).any():
-        is_plain &= ~odd.fill_null(False).to_numpy().reshape(values.shape).any(axis=1)
-    return {columns[at].name: values[at] for at in np.flatnonzero(is_plain)}
+    if not unread.all() and (odd := text.str.contains(not_plain)).any():
+        unread += count(odd)
+    return {
+        column.name: Column(column.name, "flag" if is_flag else "number", numbers)
+        for column, numbers, is_flag, faults in zip(columns, values, are_flags, unread, strict=True)
+        if is_flag or not faults
+    }
 
 
 def _typed(table: Table, name: str) -> Column:
@@ -162,7 +187,9 @@ def _are_flags(words: pl.Series) -> bool:
 
 
 def _seconds(table: Table, name: str) -> Floats:
-    filled = ~cells.is_missing(table.text(name)).to_numpy()
+    values = table.frame[name]
+    gaps = values.is_null() if values.dtype.is_temporal() else cells.is_missing(table.text(name))
+    filled = ~gaps.to_numpy()
     column = replace(table, frame=table.frame[[name]])
     seconds = np.full(len(table), np.nan)
     seconds[filled] = read_times(column.take(filled), name).seconds

@@ -3,10 +3,11 @@
 import io
 import json
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -18,22 +19,39 @@ from halfseen.tables.grid import Grid
 from halfseen.tables.source import Source
 
 SIGNATURES = (b"PAR1", b"ARROW1")
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"  # without it, polars panics at +05:30
 
 
 def read_columnar(source: Source) -> Grid:
     """Parquet or Feather, with the index that pandas stored there as its row labels."""
     is_parquet = source.data.startswith(b"PAR1")
+    was_set = _ANY_ZONE in os.environ
+    os.environ.setdefault(_ANY_ZONE, "1")
     try:
         frame = (pl.read_parquet if is_parquet else pl.read_ipc)(io.BytesIO(source.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         kind = "Parquet" if is_parquet else "Feather"
         raise InputError(f"Can't read {source.name} as {kind}: {str(error)[:200]}") from error
+    finally:
+        if not was_set:
+            os.environ.pop(_ANY_ZONE, None)
     # Both formats end in their metadata. A plain range of rows stands there as an object.
     metadata = source.data[max(source.data.rfind(b'{"index_columns"'), 0) :][:10_000]
     stored = re.match(rb'\{"index_columns": (\[("([^"\\]|\\.)*"(, )?)*\])', metadata)
     index = [name for name in json.loads(stored[1]) if name in frame] if stored else []
-    labels = [(None if name.startswith("__index_level_") else name, frame[name]) for name in index]
-    return _grid(labels, [(column.name, column) for column in frame.drop(index)], source.name)
+    columns = {column.name: _with_fixed_offset(column) for column in frame}
+    labels = [(None if "__index_level_" in name else name, columns.pop(name)) for name in index]
+    return _grid(labels, list(columns.items()), source.name)
+
+
+def _with_fixed_offset(column: pl.Series) -> pl.Series:
+    """Times at an offset such as +05:30 as their text, since polars can't work with them."""
+    zone = getattr(column.dtype, "time_zone", None) or ""
+    if not zone.startswith(("+", "-")):
+        return column
+    utc = column.to_physical().cast(pl.Datetime(getattr(column.dtype, "time_unit", "us")))
+    shift = datetime.strptime(zone, "%z").utcoffset()
+    return (utc + shift).dt.strftime(f"%F %T{zone}")
 
 
 def frame_grid(source: Any, name: str) -> Grid:

@@ -89,12 +89,11 @@ def _below_titles(grid: Grid) -> int:
     top = grid.cells.head(_SEARCH_ROWS)
     filled = stacked(top).is_not_null().to_numpy().reshape(top.width, -1).T
     counts, reach = filled.sum(axis=1), top.width - filled[:, ::-1].argmax(axis=1)
-    if grid.separator == " ":
-        reach = np.array(list(map(grid.lengths.get, grid.rows, reach)))  # blank cells count
     usual = Counter(reach[::-1].tolist()).most_common(1)[0][0]
     if grid.separator == " ":  # every word of a title is a cell; R leaves out the corner
         widest_below = np.maximum.accumulate(np.append(reach[1:], usual)[::-1])[::-1]
         fits = (reach >= usual - 1) & (reach <= widest_below) & ((reach > 1) | (usual < 3))
+        fits |= len(set(grid.lengths.values())) == 1  # with their blank cells, all rows are alike
     else:
         usual = max(usual, min(2, reach.max()))  # the second of two columns may be mostly blank
         fits = (counts > _TITLE_SHARE * usual) & (counts >= min(usual, 2)) | (reach >= usual)

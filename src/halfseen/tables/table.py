@@ -97,15 +97,17 @@ class Table:
         """The first rows as we see them, for a refusal."""
         return preview(self.frame, self.rows, self.columns if self.has_header else None)
 
-    def find(self, name: str | int) -> str | None:
+    def find(self, name: str | int, by_number: bool = True) -> str | None:
         """The column of this title, whatever its case, spaces and underscores; or this number."""
         if (name := str(name)) in self._names:
             return name
+        name = name.strip()
         matches = [column for column in self.columns if fold(column) == fold(name)]
         if len(matches) > 1:
             raise InputError(f"{self.name}: {name!r} could be {listing(matches)}. Rename one.")
-        if not matches and re.fullmatch(r"[1-9][0-9]{0,5}", name):
-            matches = self.columns[int(name) - 1 :]
+        if by_number and not matches and re.fullmatch(r"[1-9][0-9]{0,5}", name):
+            # Among titles that are numbers, one that is absent must not pass for another.
+            matches = [] if any(map(str.isdigit, self.columns)) else self.columns[int(name) - 1 :]
         return matches[0] if matches else None
 
     def require(self, name: str | int) -> str:
@@ -127,10 +129,11 @@ class Table:
         columns = []
         for name in names:
             pieces = [piece for piece in str(name).split(",") if piece.strip()]
+            pieces = [str(name)] if str(name) in self._names else pieces
             while pieces:
                 ends = range(len(pieces), 0, -1)
                 end = next((end for end in ends if self.find(",".join(pieces[:end]))), 1)
-                columns.append(self.require(",".join(pieces[:end]).strip()))
+                columns.append(self.require(",".join(pieces[:end])))
                 pieces = pieces[end:]
         return columns
 
@@ -215,8 +218,9 @@ class Table:
 
     def _parsed(self, text: pl.Series) -> pl.Series:
         plain, given = text.cast(pl.Float64, strict=False), self.options.get("decimal")
-        is_plain = plain.count() == text.count()
-        if is_plain and not (self.decimal_comma and (self.separator or given)):
+        if not _unread(text, plain).any() and not (
+            self.decimal_comma and (self.separator or given)
+        ):
             return plain
         if given:
             return cells.parse_both_ways(text)[1 if given == "," else 0]
@@ -254,6 +258,8 @@ def is_counter(column: pl.Series) -> bool:
 
 
 def _unread(text: pl.Series, values: pl.Series) -> NDArray[np.bool_]:
+    if values.count() == text.count():
+        return np.zeros(len(text), bool)
     unread = (values.is_null() & text.is_not_null()).to_numpy(writable=True)
     unread[unread] = ~cells.is_missing(text.filter(unread)).to_numpy()
     return unread

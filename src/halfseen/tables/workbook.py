@@ -18,8 +18,10 @@ from halfseen.tables.source import Source
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ALWAYS_PADDED = 2**23  # cells between a sheet's corners: the reader holds each, blank or not
-_CELL = r'c r="([A-Z]+)(\d+)"'
-_FORMULA = _CELL + r"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v>([^<]*)</v>)?"
+_MOST_PADDED = 2**26
+_CELL = r'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")([^>/]*)>'  # its column, row and attributes
+_FORMULA = _CELL + r"\s*<f(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v[^>/]*>([^<]*)</v>)?"
+_ERROR = _CELL + r"(?:<f[^>]*>(?:[^<]*</f>)?)?<v>(#[^<]*)"
 
 
 def read_sheets(source: Source, chosen: str | int | None) -> tuple[dict[str, Grid], dict[str, str]]:
@@ -90,14 +92,17 @@ def _column(letters: str) -> int:
 
 
 def _far_cell(xml: str, place: str) -> str | None:
-    if cells := re.findall(_CELL + r"[^>/]*>", xml):
-        rightmost = max({letters for letters, _ in cells}, key=_column)
-        if int(cells[-1][1]) * (_column(rightmost) + 1) > _ALWAYS_PADDED + 20 * len(cells):
-            return (
-                f"{place} has cells as far as column {rightmost} and row {cells[-1][1]}, though "
-                f"only {len(cells):,} hold anything. Delete those that lie far from the table."
-            )
-    return None
+    if not (cells := re.findall(_CELL, xml)):
+        return None
+    columns, rows = {cell[0] for cell in cells}, {int(cell[1]) for cell in cells}
+    rightmost, lowest = max(columns, key=_column), max(rows)
+    allowed = _ALWAYS_PADDED + min(len(rows) * len(columns), _MOST_PADDED + 20 * len(cells))
+    if lowest * (_column(rightmost) + 1) <= allowed:
+        return None
+    return (
+        f"{place} has cells as far as column {rightmost} and row {lowest}, though only "
+        f"{len(cells):,} hold anything. Delete those that lie far from the table."
+    )
 
 
 def _lost_value(xml: str, place: str, is_uncalculated: bool) -> str | None:
@@ -126,12 +131,12 @@ def _exact(sheet: Any, numbers: Any) -> pl.DataFrame:
 
 def _with_marked_cells(cells: pl.DataFrame, xml: str) -> pl.DataFrame:
     """Errors such as #DIV/0! as their text, and a merged cell's value in all that it covers."""
-    errors = re.findall(_CELL + r'[^>]* t="e".*?<v>([^<]*)', xml) if 't="e"' in xml else []
+    errors = re.findall(_ERROR, xml) if 't="e"' in xml else []
     merged = re.findall(r'mergeCell ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"', xml)
     if not (errors or merged):
         return cells
     values, first = cells.to_numpy().astype(object), int(cells.columns[0])
-    for letters, row, error in errors:
+    for letters, row, _, error in errors:
         values[int(row) - 1 : int(row), _column(letters) - first] = error
     for left, top, right, bottom in merged:
         rows = values[int(top) - 1 : int(bottom)]
