@@ -17,6 +17,7 @@ from halfseen.tables import Table
 
 _SAME_STEM = 3  # letters: "citing" and "cited" are one kind of thing
 _CLEAR_COUNT = 5.0  # if chance would give this many pairs of a kind, their absence means something
+_SAME_RANGE = 0.7  # of the numbers in both columns: two numberings seldom end together
 _CLEAR_EXCESS = 3.0  # times what chance would give
 
 
@@ -80,7 +81,8 @@ def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
     if len(arcs) - len(pairs) > _CLEAR_COUNT + _CLEAR_EXCESS * expected**2 / 2:
         return
     two, one = (option("bipartite", value) for value in (True, False))
-    if table.has_header:
+    sources, targets = np.bincount(i, minlength=n) > 0, np.bincount(j, minlength=n) > 0
+    if table.has_header and (loops or (sources & targets).mean() < _SAME_RANGE):
         raise InputError(
             f"{table.name}: {ends[0]!r} and {ends[1]!r} use the same numbers. Give {two} if they "
             f"number different things, or {one} if a number is one node in both.\n{table.preview()}"

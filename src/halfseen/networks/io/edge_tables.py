@@ -65,6 +65,10 @@ def _header(grid: Grid, options: Options, known: pl.Series | None) -> Header:
     if len(declared) and options.reading.get("header") is not False:
         return Header(int(declared[0]), True)
     head = find_header(grid, evidence, **options.reading)
+    first = grid.cells.row(head.row)
+    if first[2:] == ("0",) and not head.present and options.reading.get("header") is None:
+        names = stacked(grid.cells[head.row + 1 :, :2])  # pandas calls an unnamed series 0
+        return Header(head.row, True, True) if are_titles(first[:2], names) else head
     while head.row and not head.present:  # a pair with fewer cells than the rest is no title
         one, other, *further = grid.cells.row(head.row - 1)
         names = stacked(grid.cells[head.row :, :2])

@@ -31,10 +31,10 @@ def named_columns(table: Table, options: Options) -> list[str]:
 
 
 def with_values(
-    found: Listing, table: Table, ends: list[str], options: Options, are_edges: bool = False
+    found: Listing, table: Table, used: list[str], options: Options, are_edges: bool = False
 ) -> Listing:
     """`are_edges` says that the format declares every row an edge, whatever its attributes."""
-    taken = {*ends, *named_columns(table, options), *table.labels}
+    taken = {*used, *named_columns(table, options), *table.labels}
     unused = [title for title in table.columns if title not in taken]
     status = options.status or next((title for title in unused if fold(title) == "link"), None)
     if are_edges and status and not options.status and _kind(table, str(status)) != "status":

@@ -13,6 +13,7 @@ from halfseen.core.options import option
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
 from halfseen.tables.cells import fold, is_missing
+from halfseen.tables.table import is_counter
 from halfseen.tables.times import are_dates
 
 # Two titles that differ only in one of these pairs of words name the two ends.
@@ -117,13 +118,15 @@ def _among_several(table: Table, found: list[_Candidate]) -> tuple[str, str]:
         before, (source, target) = found[: min(titled)], rivals[0]
         if len(before) < 2 and not any(each.is_text and _shared(each, source) for each in before):
             return source.title, target.title
-    if found[0].title == table.counter and _shared(*found[:2]) <= _shared(*found[1:3]):
+    if is_counter(table.frame[found[0].title]) and _shared(*found[:2]) <= _shared(*found[1:3]):
         found = found[1:]
     elif len(found[1].names) == 1 and found[1].is_text and not _shared(*found[:2]):
         found = [found[0], *found[2:]]  # a relation, as in "a binds b"
     first, second, *rest = found
     shared, smaller = _shared(first, second), min(len(first.names), len(second.names))
     are_text = first.is_text and second.is_text
+    if titled and not (shared or are_text):
+        return rivals[0][0].title, rivals[0][1].title
     for one, other in combinations(found, 2):
         least = _SHARED_WORDS if one.is_text else max(_SHARED_NUMBERS, 2 * shared)
         # The classes or countries of the ends share their names too, but have fewer.

@@ -142,23 +142,17 @@ def read_matrix(grid: Grid, options: Options) -> Labelled:
 
 def _header(grid: Grid, options: Options) -> Header:
     """Numbers along the top are names if they all differ, and those of the next row don't."""
-    head = find_header(
-        grid, lambda part: (bool(_profile(part.cells[:1])[0].any()), False), **options.reading
-    )
-    if (
-        head.present
-        or options.reading.get("header") is not None
-        or grid.cells.height < head.row + 2
-    ):
+
+    def has_words(part: Grid) -> tuple[bool, bool]:
+        return bool(_profile(part.cells[:1])[0].any()), False
+
+    head = find_header(grid, has_words, **options.reading)
+    top = grid.cells[head.row : head.row + 2, 1:-1]  # either corner may be blank
+    if head.present or options.reading.get("header") is not None or min(top.shape) < 2:
         return head
-    first, second = (pl.Series(grid.cells.row(head.row + at)[1:], dtype=pl.String) for at in (0, 1))
-    are_numbered = len(first) > 2 and _are_names(first) and first.str.contains(r"^\d+$").all()
-    is_full = grid.cells.height - head.row == grid.cells.width and grid.cells[head.row, 0] == "0"
-    return (
-        Header(head.row, True, True)
-        if are_numbered and not _are_names(second) and not is_full
-        else head
-    )
+    first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
+    are_numbered = _are_names(first) and first.str.contains(r"^\d+$").all() and len(first) > 2
+    return Header(head.row, True, True) if are_numbered and not _are_names(second) else head
 
 
 def _check_titles(grid: Grid, table: Table, options: Options) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from halfseen.core.errors import InputError
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.io import memory
+from halfseen.networks.io import memory, writing
 from halfseen.networks.io.assemble import assemble
 from halfseen.networks.io.options import Format, Options, Unlisted
 from halfseen.networks.io.sources import read_listing
@@ -100,6 +100,39 @@ class PartialGraph(Graph):
         PartialGraph
         """
         return cls.of(memory.graph_from_networkx(graph, Options.of(**options)))
+
+    def to_networkx(self, *results: Any, layout: bool = True) -> Any:
+        """Convert to a networkx graph, with what any results have found.
+
+        Parameters
+        ----------
+        *results
+            Fitted models, results, or frames such as `model.top(20)`. Groups and scores become
+            attributes of nodes, and predicted links become edges marked `predicted`.
+        layout : bool
+            Whether to give each node a position, as the attributes `x` and `y`.
+
+        Returns
+        -------
+        networkx.Graph or networkx.DiGraph
+        """
+        return writing.to_networkx(self, *results, layout=layout)
+
+    def export(self, path: str | Path, *results: Any) -> Path:
+        """Write the network for Gephi or Cytoscape, with a layout and what any results have found.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write, ending in .gexf or .graphml.
+        *results
+            As in `to_networkx`.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        return writing.export(self, path, *results)
 
 
 def read_graph(

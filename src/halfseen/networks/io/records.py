@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.errors import InputError
+from halfseen.core.notes import note
 from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.io.edge_values import with_values
 from halfseen.networks.io.listing import Listing
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
-from halfseen.tables.cells import titled
+from halfseen.tables.cells import column_names, parse_flags
 
 Attributes = Mapping[Any, Any]
 
@@ -69,12 +70,22 @@ def records_listing(records: Records, name: str, options: Options, by_label: boo
         values |= {"weight": pl.Series(["1"] * len(i), dtype=pl.String)} if is_asked else {}
     values = {t: v.fill_null("1") if t.lower() in _WEIGHTS else v for t, v in values.items()}
     edges = _table(values, f"{name}, its edges", len(i), options)
-    found = with_values(found, edges, [], options, are_edges=True)
+    found = with_values(found, edges, ["predicted"], options, are_edges=True)
     if any(records.one_way):
         found.one_way = np.array(records.one_way)
-    facts = {title: cells for title, cells in columns.items() if title.lower() not in _DRAWING}
+    if "predicted" in values and (is_guess := parse_flags(values["predicted"]) == 1).any():
+        note(f"{name}: edges marked as predicted ({is_guess.sum():,}) are not read as links.")
+        found = found.take(np.flatnonzero(~is_guess.fill_null(False).to_numpy()))
+    facts = {title: cells for title, cells in columns.items() if _is_fact(title, cells)}
     table = _table({"node ": nodes, **facts}, f"{name}, its nodes", len(nodes), options)
     return replace(found, attributes=table if facts else None)
+
+
+def _is_fact(title: str, cells: pl.Series) -> bool:
+    """Whether an attribute belongs in the node table. Two titles have a meaning there."""
+    if title.lower() in ("observed", "bipartite"):
+        return parse_flags(cells).count() == cells.count()
+    return title.lower() not in _DRAWING
 
 
 def _columns(rows: Sequence[Attributes]) -> dict[str, pl.Series]:
@@ -91,5 +102,5 @@ def _columns(rows: Sequence[Attributes]) -> dict[str, pl.Series]:
 
 def _table(columns: dict[str, pl.Series], name: str, height: int, options: Options) -> Table:
     reading = options.reading | {"decimal": ".", "types": None}  # as every graph format specifies
-    frame = titled(list(columns.values()), list(columns))
+    frame = pl.DataFrame(dict(zip(column_names(list(columns)), columns.values(), strict=True)))
     return Table(frame, name, np.arange(1, height + 1), options=reading)

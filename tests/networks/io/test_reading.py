@@ -16,6 +16,8 @@ import halfseen as hs
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.tables import write_table
 
+pytestmark = pytest.mark.filterwarnings("ignore::halfseen.InputWarning")
+
 EDGES = "source,target\n007,NA\nNA,1e5\n1e5,Zoë\n007,Zoë\n"
 LINKS = {frozenset(line.split(",")) for line in EDGES.split()[1:]}
 BARE = EDGES.split("\n", 1)[1]
