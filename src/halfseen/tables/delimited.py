@@ -42,6 +42,8 @@ def split_text(source: Source, sep: str | None, skip: int | None) -> Grid:
     above, text = _preamble(text, skip or 0)
     lines = _first_lines(text)
     separator = _given(sep) if sep else _separator(list(lines.values()), source)
+    if not sep and source.suffix == ".csv" and separator in ";\t|":
+        note(f"{source.name}: cells are split at {separator!r}.")
     if len(above) > (skip or 0) and _holds_titles(above[-1], list(lines.values()), separator):
         titles = above.pop()
         text = f"{titles.lstrip('# ') if separator == ' ' else titles}\n{text}"

@@ -145,6 +145,8 @@ def _lined_up(titles: list[str | None], grid: Grid, row_labels: bool | None) -> 
     """The titles above their own columns. R's header is one short: it leaves out the row names."""
     length, *others = [grid.lengths.get(number) for number in grid.rows[:_SEARCH_ROWS].tolist()]
     extra = [grid.cells[1:, name] for name in grid.cells.columns if length and int(name) >= length]
+    if grid.separator == " " and any(other < length for other in others if other and length):
+        note(f"{grid.name}: rows with fewer cells than the header are read as lacking the last.")
     if not extra:
         return titles
     first = grid.cells[1:, 0]

@@ -42,8 +42,14 @@ class Table:
         What messages call the table.
     rows : ndarray
         Each row's number in its file, as a spreadsheet shows it.
+    separator : str
+        The mark between the cells; empty unless the source is text.
     labels : sequence of str
         The first columns, if they only label the rows, as pandas' index and R's row names do.
+    has_header : bool
+        If False, the titles are column_1, column_2 and so on.
+    options : dict
+        The options that it was read with.
 
     Examples
     --------
@@ -86,11 +92,24 @@ class Table:
         return self.options.get("types") or {}
 
     def with_types(self, types: Mapping[Any, str] | None) -> "Table":
+        """The table with these columns' types set.
+
+        Parameters
+        ----------
+        types : mapping or None
+            "number", "category", "text" or "time", by column.
+        """
         named = {self.require(column): kind for column, kind in (types or {}).items()}
         return replace(self, options=self.options | {"types": {**self.types, **named}})
 
     def where(self, row: int) -> str:
-        """The place of a row (counted from 0), as the user sees it in their file."""
+        """The place of a row, as the user sees it in their file.
+
+        Parameters
+        ----------
+        row : int
+            Counted from 0.
+        """
         return f"{self.name}, row {self.rows[row]}"
 
     def preview(self) -> str:
@@ -98,7 +117,15 @@ class Table:
         return preview(self.frame, self.rows, self.columns if self.has_header else None)
 
     def find(self, name: str | int, by_number: bool = True) -> str | None:
-        """The column of this title, whatever its case, spaces and underscores; or this number."""
+        """The column of this title, whatever its case, spaces and underscores; or this number.
+
+        Parameters
+        ----------
+        name : str or int
+            A title, or a number from 1.
+        by_number : bool
+            False if only a title will do.
+        """
         if (name := str(name)) in self._names:
             return name
         name = name.strip()
@@ -111,19 +138,38 @@ class Table:
         return matches[0] if matches else None
 
     def require(self, name: str | int) -> str:
+        """As `find`, but a column that is absent is an error.
+
+        Parameters
+        ----------
+        name : str or int
+            A title, or a number from 1.
+        """
         if (column := self.find(name)) is None:
             raise self.lacks(f"no column {name!r}.")
         return column
 
     def lacks(self, what: str) -> InputError:
-        """The refusal of a table that has, say, "no column 'y'.", with how we read it."""
+        """A refusal that shows how the table was read.
+
+        Parameters
+        ----------
+        what : str
+            The end of a sentence such as "The table has no column 'y'."
+        """
         ways = f"{option('sep')}, {option('skip')} or {option('header', not self.has_header)}"
         seen = f" We read it as below; if that is wrong, give {ways}.\n{self.preview()}"
         titles = f" It has {listing(self.columns)}." if self.has_header else ""
         return InputError(f"{self.name} has {what}{titles}{seen if self.separator else ''}")
 
     def named(self, names: Names) -> list[str]:
-        """Columns from a list, or from text with commas. A title may hold commas too."""
+        """Columns from a list, or from text with commas. A title may hold commas too.
+
+        Parameters
+        ----------
+        names : str, iterable or None
+            Titles or numbers from 1.
+        """
         if isinstance(names, str) or not isinstance(names, Iterable):
             names = [] if names is None else [names]
         columns = []
@@ -138,12 +184,24 @@ class Table:
         return columns
 
     def take(self, keep: NDArray[Any]) -> "Table":
-        """The rows that a mask or an index array selects."""
+        """Some of the rows.
+
+        Parameters
+        ----------
+        keep : ndarray
+            A mask, or rows counted from 0.
+        """
         index = np.flatnonzero(keep) if keep.dtype == bool else keep
         return replace(self, frame=self.frame[index], rows=self.rows[index])
 
     def text(self, column: str | int) -> pl.Series:
-        """The column as typed; null only where it is blank."""
+        """The column as typed; null only where it is blank.
+
+        Parameters
+        ----------
+        column : str or int
+            A title, or a number from 1.
+        """
         values = self.frame[self.require(column)]
         if values.dtype.is_nested() or values.dtype == pl.Binary:
             raise InputError(f"{self.name}: column {column!r} holds {values.dtype}, not cells.")
@@ -153,7 +211,13 @@ class Table:
         return values.cast(pl.String)
 
     def numbers(self, column: str | int) -> Floats:
-        """The column as floats, NaN where it is blank or NA. Other text is an error."""
+        """The column as floats, NaN where it is blank or NA. Other text is an error.
+
+        Parameters
+        ----------
+        column : str or int
+            A title, or a number from 1.
+        """
         values, unread = self.read_numbers(name := self.require(column))
         if len(unread) and self.types.get(name) != "number":
             raise self._bad_cell(name, unread[0], "a number", "Correct it or leave it blank.")
@@ -163,12 +227,24 @@ class Table:
         return values
 
     def numbers_or_none(self, column: str | int) -> Floats | None:
-        """As `numbers`, or None if the column holds text."""
+        """As `numbers`, or None if the column holds text.
+
+        Parameters
+        ----------
+        column : str or int
+            A title, or a number from 1.
+        """
         values, unread = self.read_numbers(self.require(column))
         return None if len(unread) else values
 
     def read_numbers(self, name: str) -> tuple[Floats, Ints]:
-        """The column as floats, and the rows whose cells are neither finite numbers nor gaps."""
+        """The column as floats, and the rows whose cells are neither finite numbers nor gaps.
+
+        Parameters
+        ----------
+        name : str
+            The exact title.
+        """
         column, unread = self.frame[name], np.zeros(len(self), bool)
         if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             column = self._parsed(text := self.text(name))
@@ -179,7 +255,13 @@ class Table:
         return values, np.flatnonzero(unread)
 
     def flags(self, column: str | int) -> Floats:
-        """The column as 1 for yes, 0 for no and NaN for blank or NA."""
+        """The column as 1 for yes, 0 for no and NaN for blank or NA.
+
+        Parameters
+        ----------
+        column : str or int
+            A title, or a number from 1.
+        """
         values = cells.parse_flags(text := self.text(column))
         if (unread := _unread(text, values)).any():
             raise self._bad_cell(text.name, unread.argmax(), "yes or no", "Use 1, 0 or a blank.")

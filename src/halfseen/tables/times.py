@@ -123,7 +123,7 @@ def are_dates(text: pl.Series, form: str | None) -> bool:
     """Whether most of these cells are written as dates. Plain numbers are, only by a format."""
     if form and 2 * _by_format(text, form).count() > len(text):
         return True
-    marked = text.filter(text.str.contains(r"\w[-/., ]+\d") & ~text.str.contains(_NUMBER))
+    marked = text.filter(text.str.contains(r"\w[-/., ]+\d|\dT\d") & ~text.str.contains(_NUMBER))
     parts = _normalised(marked).str.extract_groups(_STAMP)
     month = rf"^([0-9]|{'|'.join(_MONTHS)})"
     fits = parts.struct["a"].str.contains(month) & parts.struct["b"].str.contains(month)

@@ -21,6 +21,7 @@ _ALWAYS_PADDED = 2**23  # cells between a sheet's corners: the reader holds each
 _MOST_PADDED = 2**26
 _CELL = r'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")([^>/]*)>'  # its column, row and attributes
 _FORMULA = _CELL + r"\s*<f(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v[^>/]*>([^<]*)</v>)?"
+_FINE_NUMBER = r"v>[-+\d]*+(\.\d{10}|[.\d]*+[eE])"
 _ERROR = _CELL + r"(?:<f[^>]*>(?:[^<]*</f>)?)?<v>(#[^<]*)"
 
 
@@ -40,7 +41,9 @@ def read_sheets(source: Source, chosen: str | int | None) -> tuple[dict[str, Gri
                 continue
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height and sheet.width and (chosen or sheet.visible == "visible"):
-                numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+                numbers = None
+                if not xml or re.search(_FINE_NUMBER, xml):
+                    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
                 cells = _with_marked_cells(_exact(sheet, numbers), xml)
                 grids[name] = tidied(Grid(cells, np.arange(1, cells.height + 1), place))
                 if fault := _lost_value(xml, place, 'fullCalcOnLoad="1"' in markup.get("", "")):
@@ -92,7 +95,12 @@ def _column(letters: str) -> int:
 
 
 def _far_cell(xml: str, place: str) -> str | None:
-    if not (cells := re.findall(_CELL, xml)):
+    # Most sheets are cleared by their last row and the length of their columns' letters.
+    last = re.match(r' r="[A-Z]*(\d+)', xml[xml.rfind(' r="') :])
+    is_narrow = not re.search(' r="[A-Z]{2}', xml)
+    if (last and is_narrow and 26 * int(last[1]) <= _ALWAYS_PADDED) or not (
+        cells := re.findall(_CELL, xml)
+    ):
         return None
     columns, rows = {cell[0] for cell in cells}, {int(cell[1]) for cell in cells}
     rightmost, lowest = max(columns, key=_column), max(rows)
@@ -120,9 +128,12 @@ def _lost_value(xml: str, place: str, is_uncalculated: bool) -> str | None:
 
 def _exact(sheet: Any, numbers: Any) -> pl.DataFrame:
     """The cells as text. The reader's own text has numbers rounded to nine decimals."""
-    text, exact = stacked(pl.DataFrame(sheet)), stacked(pl.DataFrame(numbers))
-    rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-    text = exact.cast(pl.String).zip_with(rounded, text).str.strip_chars().replace("", None)
+    text = stacked(pl.DataFrame(sheet))
+    if numbers is not None:
+        exact = stacked(pl.DataFrame(numbers))
+        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        text = exact.cast(pl.String).zip_with(rounded, text)
+    text = text.str.strip_chars().replace("", None)
     first, height = sheet.selected_columns[0].absolute_index, sheet.height
     return pl.DataFrame(
         {str(first + at): text.slice(at * height, height) for at in range(sheet.width)}
