@@ -22,6 +22,8 @@ RESULTS = {
     "table": lambda: bandits.design_table({"x": DOSES[:, 1], "y": DOSES[:, 2]}, samples=6),
     "bias": lambda: bandits.estimate_bias([[1], [1]], [1, -1], [50, 50], [35, 15]),
     "game": lambda: bandits.observability([[1, 0], [0, 1]], [None, None]),
+    "trace": lambda: bandits.trace(bandits.Bernoulli([0.2, 0.6]), "klucb", 50),
+    "simulation": lambda: bandits.simulate(bandits.Bernoulli([0.2, 0.6]), "klucb", 50, 3),
     "policy": lambda: told(bandits.KLUCB(3), [0, 1, 1], [0, 1, 0]),
     "fair": lambda: told(bandits.FairIDS([[1], [1]], [1, -1]), [0, 1] * 3, [3, 1, 2, 2, 4, 0]),
 }

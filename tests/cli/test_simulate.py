@@ -129,3 +129,68 @@ def test_bad_numbers_in_a_flag(cli):
     outcome = cli("simulate", "--means", "0,1;0,2")
     assert outcome.code == 2 and "means takes numbers" in outcome.err
     assert "commas and no spaces" in cli("simulate", "--means", 0.1, 0.05).err
+
+
+def test_drift_by_flags_by_a_file_and_in_python(cli):
+    Path("s.toml").write_text(
+        "means = [0.6, 0.2]\ndrift = [[0.6, 0.9], [0, 0.1]]\nchanges = [50, 99]"
+    )
+    flags = ["--means", "0.6,0.2", "--drift", "0.6,0.9", "--drift", "0,0.1", "--changes", "50,99"]
+    problem = bandits.Drifting([[0.6, 0.2], [0.6, 0.9], [0, 0.1]], changes=[50, 99])
+    expected = bandits.simulate(problem, "auto,thompson,exp3", 200, 3)
+    assert cli("simulate", *flags, *SHORT, "--report", "r.html").table.equals(expected)
+    assert cli("simulate", "s.toml", *SHORT).table.equals(expected)
+    assert "How the means" in Path("r.html").read_text()
+
+
+def test_the_goal_best_reports_errors_and_stops(cli):
+    outcome = cli("simulate", "--means", "0.9,0.1", "--delta", 0.01, *SHORT, "--report", "r.html")
+    assert outcome.table.filter(step=200).select("error", "stopped").rows() == [(0, 1)] * 3
+    assert "Fewest samples" in outcome.err and "risk of 0.01" in Path("r.html").read_text()
+
+
+def test_a_table_of_rewards_takes_the_reading_options(cli):
+    Path("r.txt").write_text(
+        "note\nstep|a|b\n" + "".join(f"{k}|0,5|{k % 2}\n" for k in range(1, 31))
+    )
+    Path("s.toml").write_text("rewards = 'r.txt'\nsep = '|'\nskip = 1\npolicy = 'exp3'\nruns = 2")
+    problem = bandits.RewardTable([[0.5, k % 2] for k in range(1, 31)])
+    expected = bandits.simulate(problem, "exp3", runs=2)
+    flags = ["--rewards", "r.txt", "--sep", "|", "--skip", 1, "--policy", "exp3", "--runs", 2]
+    outcome = cli("simulate", *flags)
+    assert outcome.table.equals(expected) and "Not taken for arms: 'step'" in outcome.err
+    assert cli("simulate", "s.toml").table.equals(expected)
+    assert cli("simulate", "s.toml", "-o", "s.toml").code == 2
+
+
+def test_a_table_of_users_by_labels_or_by_means(cli):
+    rows = [
+        f"u{k},{'young' if k % 2 else 'old'},{'ab'[k % 2]},{1 - k % 2},{k % 2}" for k in range(99)
+    ]
+    Path("u.csv").write_text("\n".join(["id,age,likes,pa,pb", *rows]))
+    common = ["simulate", "--contexts", "u.csv", "--policy", "linucb,blind", *SHORT]
+    by_label = cli(*common, "--label", "likes", "--ignore", "pa,pb").table
+    assert by_label.equals(cli(*common, "--arms", "pa,pb", "--ignore", "likes").table)
+    linucb, blind = by_label.filter(step=200)["regret"]
+    assert linucb < 10 < 80 < blind
+    assert "--label" in cli(*common).err
+
+
+def test_code_of_ones_own_runs_from_a_toml_file_only_if_trusted(cli):
+    Path("lab").mkdir()
+    Path("lab/mine.py").write_text(
+        "import halfseen as hs\nopen('ran', 'w').close()\n"
+        "problem = hs.bandits.CustomEnvironment(None, lambda state, step, rng: [0.25, 0.75])\n"
+        "stubborn = hs.bandits.CustomPolicy(None, lambda *_: 0, lambda *_: None)\n"
+    )
+    for line in ["environment = 'mine.py:problem'", "[policies.'mine.py:stubborn']"]:
+        Path("lab/s.toml").write_text(line)
+        assert "--trust" in cli("simulate", "lab/s.toml").err and not Path("ran").exists()
+    Path("lab/s.toml").write_text(
+        "environment = 'mine.py:problem'\npolicy = 'mine.py:stubborn,ucb'"
+    )
+    table = cli("simulate", "lab/s.toml", "--trust", *SHORT).table
+    assert table.filter(policy="stubborn", step=200)["regret"].item() == 100
+    flags = ["--environment", "lab/mine.py:problem", "--policy", "lab/mine.py:stubborn,ucb"]
+    assert cli("simulate", *flags, *SHORT).table.equals(table)
+    assert "nothing called 'x'" in cli("simulate", "--environment", "lab/mine.py:x").err

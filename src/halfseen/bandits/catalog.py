@@ -9,10 +9,16 @@ from halfseen.bandits.arms.bayes_ucb import BayesUCB
 from halfseen.bandits.arms.continuum import UCBC, ContinuumKLUCB
 from halfseen.bandits.arms.elimination import SuccessiveElimination
 from halfseen.bandits.arms.empirical import IMED, MED
+from halfseen.bandits.arms.exp3 import EXP3
+from halfseen.bandits.arms.greedy import EpsilonGreedy, ExploreThenCommit
+from halfseen.bandits.arms.halving import SequentialHalving
+from halfseen.bandits.arms.identification import TopTwo, TrackAndStop
 from halfseen.bandits.arms.thompson import Thompson
 from halfseen.bandits.arms.ucb import KLUCB, MOSS, UCB
+from halfseen.bandits.arms.window import SlidingWindow
 from halfseen.bandits.linear.fair import FairPhasedElimination
 from halfseen.bandits.linear.ids import IDS, FairIDS
+from halfseen.bandits.linear.linucb import LinUCB
 from halfseen.bandits.linear.phased import PhasedElimination
 from halfseen.bandits.linear.ridge import OFUL, LinearThompson
 from halfseen.bandits.policy import Policy
@@ -43,6 +49,20 @@ POLICIES: dict[str, dict[str, Entry]] = {
         "bayes-ucb": (BayesUCB, {}),
         "med": (MED, {}),
         "imed": (IMED, {}),
+        "epsilon-greedy": (EpsilonGreedy, {}),
+        "explore-then-commit": (ExploreThenCommit, {}),
+        "exp3": (EXP3, {}),
+        "sliding-window": (SlidingWindow, {}),
+        "sw-ucb": (SlidingWindow, {"index": "ucb"}),
+        "top-two": (TopTwo, {}),
+        "track-and-stop": (TrackAndStop, {}),
+        "sequential-halving": (SequentialHalving, {}),
+        "random": (Uniform, {}),
+    },
+    "contextual": {
+        "auto": (LinUCB, {}),
+        "linucb": (LinUCB, {}),
+        "blind": (Thompson, {}),
         "random": (Uniform, {}),
     },
     "continuum": {
@@ -73,15 +93,21 @@ _SHORT_NAMES = {
     "kl-ucb+": "klucb-plus",
     "uniform": "random",
     "d-ucbf": "ucbf",
+    "ε-greedy": "epsilon-greedy",
+    "egreedy": "epsilon-greedy",
+    "eps-greedy": "epsilon-greedy",
+    "etc": "explore-then-commit",
 }
 # Facts about the problem. A policy takes those that it has a use for.
-_FACTS = {"n_arms", "family", "sigma", "horizon", "actions", "groups", "noise", "covariates"}
-_NOT_OPTIONS = {"n_arms", "actions", "groups", "covariates", "random_state"}
+_SHAPE = {"n_arms", "n_features", "actions", "groups", "covariates"}
+_FACTS = _SHAPE | {"family", "sigma", "horizon", "noise"}
+_NOT_OPTIONS = _SHAPE | {"random_state"}
 
 
 def policy_name(name: str, setting: str) -> str:
     """The usual spelling of a policy's name: "kl-UCB" is "klucb"."""
-    spelled = _SHORT_NAMES.get(name.strip().casefold(), name) if isinstance(name, str) else name
+    full = _SHORT_NAMES.get(name.strip().casefold()) if isinstance(name, str) else None
+    spelled = full if full in POLICIES[setting] else name
     return checks.one_of(f"A policy for the {setting} setting", spelled, POLICIES[setting])
 
 
@@ -132,7 +158,13 @@ def make_policy(
 
 
 def _setting_of(name: str, params: dict[str, Any]) -> str:
-    clues = {"groups": "fair", "actions": "linear", "covariates": "pool", "n_arms": "arms"}
+    clues = {
+        "groups": "fair",
+        "actions": "linear",
+        "covariates": "pool",
+        "n_features": "contextual",
+        "n_arms": "arms",
+    }
     for key, setting in clues.items():
         if params.get(key) is not None:
             return setting

@@ -9,14 +9,16 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 
 MAX_ARMS = 100_000
 MAX_FEATURES = 500
 MAX_HORIZON = 10**12
 MAX_MAGNITUDE = 1e100  # squares and sums of such numbers stay finite
+_MISSING = ("", "nan", "<NA>", "NaT")  # how NumPy and pandas print a gap
 
 
 def shown(value: Any) -> str:
@@ -60,6 +62,23 @@ def seed(value: Any) -> int:
 
 def positive(name: str, value: Any, high: float = MAX_MAGNITUDE) -> float:
     return number(name, value, 1 / MAX_MAGNITUDE, high)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {shown(value)}.")
+    return bool(value)
+
+
+def has_missing_label(labels: NDArray[Any]) -> bool:
+    return any(label is None or str(label).strip() in _MISSING for label in labels)
+
+
+def sorted_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct labels, and each one's place among them. Numbers sort as numbers."""
+    are_numbers = all(isinstance(label, Real) for label in labels)
+    values = array(name, labels, 1) if are_numbers else np.array([str(label) for label in labels])
+    return np.unique(values, return_inverse=True)
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:

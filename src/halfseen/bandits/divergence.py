@@ -1,9 +1,13 @@
 """Kullback-Leibler divergences of four families of rewards, and the confidence bounds they give."""
 
 import math
+from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
@@ -239,3 +243,76 @@ def _apply(what: int, means: ArrayLike, other: Floats, family: str, sigma: float
     out = np.empty(p.size)
     _evaluate_each(what, code, p.flatten(), x.flatten(), checks.positive("sigma", sigma) ** 2, out)
     return out.reshape(p.shape) if p.ndim else float(out[0])
+
+
+# The three public functions as numba compiles them into a user's own code.
+
+
+def _require(values: Any, low: float, high: float) -> None:
+    """Compiled only: refuse a number, or an array, that strays outside a range."""
+
+
+@overload(_require)  # type: ignore[untyped-decorator]
+def _(values: Any, low: float, high: float) -> Any:
+    def one(values: Any, low: float, high: float) -> None:
+        if not low <= values <= high:
+            raise InputError(
+                "A KL function got a mean outside its family's range, an n below 1, a negative "
+                "level or a sigma that is not positive."
+            )
+
+    def each(values: Any, low: float, high: float) -> None:
+        for value in values.flat:
+            _require(value, low, high)
+
+    return each if isinstance(values, types.Array) else one
+
+
+@cache
+def _broadcasting() -> Any:
+    signature = "float64(int64, int64, float64, float64, float64)"
+    return numba.vectorize([signature])(evaluate)
+
+
+def _constant_family(family: Any) -> int | None:
+    """None makes numba try again with the text's value, if that is a constant."""
+    name = getattr(family, "literal_value", getattr(family, "value", family))
+    return family_code(name) if isinstance(name, str) else None
+
+
+def _overload_bound(function: Any, what: int) -> None:
+    @overload(function, strict=False)  # type: ignore[untyped-decorator]
+    def _(mean: Any, n: Any, level: Any, family: Any = "bernoulli", sigma: Any = 1.0) -> Any:
+        if (code := _constant_family(family)) is None:
+            return None
+        (low, high), most, solve = RANGES[code], checks.MAX_MAGNITUDE, _broadcasting()
+
+        def bound(
+            mean: Any, n: Any, level: Any, family: Any = "bernoulli", sigma: Any = 1.0
+        ) -> Any:
+            _require(mean, low, high)
+            _require(n, 1.0, most)
+            _require(level, 0.0, most)
+            _require(sigma, 1 / most, most)
+            return solve(what, code, mean, level / n, sigma * sigma)
+
+        return bound
+
+
+@overload(kl_divergence, strict=False)  # type: ignore[untyped-decorator]
+def _(p: Any, q: Any, family: Any = "bernoulli", sigma: Any = 1.0) -> Any:
+    if (code := _constant_family(family)) is None:
+        return None
+    (low, high), most, solve = RANGES[code], checks.MAX_MAGNITUDE, _broadcasting()
+
+    def between(p: Any, q: Any, family: Any = "bernoulli", sigma: Any = 1.0) -> Any:
+        _require(p, low, high)
+        _require(q, low, high)
+        _require(sigma, 1 / most, most)
+        return solve(DIVERGENCE, code, p, q, sigma * sigma)
+
+    return between
+
+
+_overload_bound(kl_upper_bound, UPPER)
+_overload_bound(kl_lower_bound, LOWER)

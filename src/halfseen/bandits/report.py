@@ -28,6 +28,9 @@ def policy_page(summary: dict[str, Any], table: pl.DataFrame) -> Page:
         (format_cell(summary["mean_reward"]), "mean reward"),
         (f"{unit} {summary['most_pulled']}", "has had the most rewards"),
     )
+    if "winner" in summary:
+        winner = summary["winner"]
+        page.text("It has no winner yet." if winner is None else f"Its winner is arm {winner}.")
     ranked = table.sort("rewards", descending=True, maintain_order=True)
     drawn = ranked.filter(pl.col("rewards") > 0).head(_MOST_BARS)
     page.section(f"The {unit}s", "From the most rewards to the fewest.").table(ranked)

@@ -16,11 +16,15 @@ PROBLEMS = [
     "curve = [0, 1]\npool = 40",
     "actions = [[1, 0], [0, 1], [1, 1]]\ntheta = [1, 0]",
     "actions = [[1], [2], [1]]\ntheta = [1]\ngroups = ['a', 'a', 'b']\nbias = 0.5",
+    "means = [0.1, 0.5]\ndrift = [0.5, 0.1]",
+    "contexts = [[1], [2]]\nlabel = ['a', 'b']",
     "",
 ]
 NAMES = sorted({name for names in bandits.POLICIES.values() for name in names})
 KEYS = "Means family sigma actions theta noise groups bias instance size gap delay seed x policy"
+KEYS += " drift changes gradual walk label arms delta environment sep"
 OPTIONS = "Name label exploration level horizon delta noise ridge caution n_bins n_arms actions x"
+OPTIONS += " epsilon decay pulls gamma window index alpha"
 ATOMS = "0 1 2 -1 0.5 1e-100 1e100 1e300 nan inf true 2020-01-01 '' 'gaussian' 'gap' '1,2' 'é'"
 
 

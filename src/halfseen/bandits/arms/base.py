@@ -42,6 +42,18 @@ def record(state: Tally, arm: int, reward: float) -> None:
 
 
 @routine
+def count_open(state: Tally, available: Mask) -> int:
+    """The number of arms that may be chosen."""
+    if len(available) == 0:
+        return len(state.counts)
+    n = 0
+    for is_available in available:
+        if is_available:
+            n += 1
+    return n
+
+
+@routine
 def lacks_data(state: Tally, available: Mask, needed: int) -> bool:
     lacking = False
     for arm in range(len(state.counts)):

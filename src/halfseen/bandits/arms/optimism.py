@@ -137,13 +137,19 @@ def _choose(state: OptimismState, available: Mask) -> Choice:
     return highest(state.stream, memory[BOUND], available, 0.0)
 
 
-def _update(state: OptimismState, arm: int, reward: float) -> None:
-    record(state, arm, reward)
-    if _is_straight(state):
+@routine
+def refresh(state: Tally, arm: int) -> None:
+    """Call this whenever the arm's tally has changed."""
+    if _is_straight(state) and state.counts[arm]:
         state.memory[BOUND, arm] = state.totals[arm] / state.counts[arm]
         state.memory[SLOPE, arm] = math.sqrt(2 * state.variance / state.counts[arm])
     else:
         state.memory[BOUND, arm], state.memory[SOLVED_AT, arm] = np.inf, -1.0
+
+
+def _update(state: OptimismState, arm: int, reward: float) -> None:
+    record(state, arm, reward)
+    refresh(state, arm)
 
 
 register(OptimismState, _choose, _update)

@@ -34,15 +34,19 @@ class Candidates:
 
 
 def read_candidates(
-    table: Table, group: str | None = None, ignore: Sequence[str] = (), intercept: bool = False
+    table: Table,
+    group: str | None = None,
+    ignore: Sequence[str] = (),
+    intercept: bool = False,
+    rows: str = "candidates",
 ) -> Candidates:
     """Numbers are features, and so are categories, as indicators of their levels.
 
     Columns that only name the rows are labels. `group` defaults to a column of that name with two
-    values.
+    values. `rows` is what the notes call the rows.
     """
     if not len(table):
-        raise InputError(f"{table.name} has a header but no candidates.")
+        raise InputError(f"{table.name} has a header but no {rows}.")
     table.refuse_total()
     skipped = {table.require(name) for name in ignore}
     group = table.require(group) if group else _usual_group(table, skipped)
@@ -74,7 +78,7 @@ def read_candidates(
         raise table.lacks("no column of numbers or categories to use as features.")
     if group:
         features[group] = _signs(table, group)
-    note(f"Read {len(table):,} candidates. Features: {listing(features)}.")
+    note(f"Read {len(table):,} {rows}. Features: {listing(features)}.")
     if labels:
         note(f"Labels, not features: {listing(label.name for label in labels)}.")
     return Candidates(np.column_stack(list(features.values())), list(features), labels, bool(group))
@@ -104,7 +108,7 @@ def complete(table: Table, column: str, values: Floats) -> Floats:
     return values
 
 
-def _levels(table: Table, column: str, any_case: bool = False) -> tuple[list[str], Floats]:
+def levels(table: Table, column: str, any_case: bool = False) -> tuple[list[str], Floats]:
     """A column's distinct values, and each row's place among them."""
     text = pl.Series(type_column(table.with_types({column: "category"}), column).values)
     text = text.str.to_lowercase() if any_case else text
@@ -113,8 +117,8 @@ def _levels(table: Table, column: str, any_case: bool = False) -> tuple[list[str
 
 
 def _indicators(table: Table, column: str, first: int) -> dict[str, Floats]:
-    levels, codes = _levels(table, column)
-    kept = enumerate(levels[: checks.MAX_FEATURES + 2])
+    names, codes = levels(table, column)
+    kept = enumerate(names[: checks.MAX_FEATURES + 2])
     return {
         f"{column}={level}": (codes == code).astype(np.float64)
         for code, level in kept
@@ -124,7 +128,7 @@ def _indicators(table: Table, column: str, first: int) -> dict[str, Floats]:
 
 def _usual_group(table: Table, skipped: set[str]) -> str | None:
     column = table.find("group")
-    if column is None or column in skipped or len(_levels(table, column, any_case=True)[0]) != 2:
+    if column is None or column in skipped or len(levels(table, column, any_case=True)[0]) != 2:
         return None
     return column
 
@@ -132,8 +136,8 @@ def _usual_group(table: Table, skipped: set[str]) -> str | None:
 def _signs(table: Table, column: str) -> Floats:
     numbers = table.numbers_or_none(column)
     if numbers is None:
-        levels, codes = _levels(table, column, any_case=True)
-        values = np.array(levels)[codes.astype(np.int64)]
+        names, codes = levels(table, column, any_case=True)
+        values = np.array(names)[codes.astype(np.int64)]
     else:
         values = complete(table, column, numbers)
     try:

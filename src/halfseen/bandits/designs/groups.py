@@ -1,6 +1,5 @@
 """Two groups of actions as a last feature of ±1, whose coefficient is the bias between them."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,15 @@ from halfseen.bandits.designs.span import Span
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 
-_MISSING = ("", "nan", "<NA>", "NaT")
-
 
 def group_signs(groups: Any, n: int) -> Floats:
     """Two labels of any kind as ±1. The one that sorts last is +1, as with 0/1 or -1/+1."""
     given = np.asarray(groups, dtype=object)
     if given.shape != (n,) or any(isinstance(label, list | dict) for label in given):
         raise InputError(f"groups must have one label for each of the {n:,} actions.")
-    if any(label is None or str(label).strip() in _MISSING for label in given):
+    if checks.has_missing_label(given):
         raise InputError("An action has no group. Give every action one of two labels.")
-    are_numbers = all(isinstance(label, Real) for label in given)
-    labels, index = np.unique(
-        checks.array("groups", given, 1) if are_numbers else given.astype(str), return_inverse=True
-    )
+    labels, index = checks.sorted_labels("groups", given)
     if len(labels) == 1:
         raise InputError(
             "The bias can't be identified: every action is in the same group, so it shifts them "

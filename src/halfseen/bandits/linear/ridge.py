@@ -15,7 +15,7 @@ from halfseen.core.arrays import Floats, Mask
 from halfseen.core.compiled import routine
 
 _ROUNDING = 1e-12  # relative: bounds this close are ties
-_THETA, _ROOTED, _DIRECTION = range(3)  # rows of `vectors`
+THETA, _ROOTED, _DIRECTION = range(3)  # rows of `vectors`
 _SCORES, _MEANS, _VARIANCES = range(3)  # rows of `per_action`
 
 
@@ -61,27 +61,39 @@ def _rows(state: Ridge) -> tuple[Floats, Floats, Floats]:
 
 
 @routine
-def _regress(state: Ridge, arm: int, reward: float) -> tuple[float, float]:
-    """Potter's update. Leaves V⁻¹a, for the old V, in the row _DIRECTION."""
-    action, root, vectors = state.observed[arm], state.root, state.vectors
-    state.counts[arm] += 1
-    state.totals[arm] += reward
-    variance, residual = 0.0, reward
-    for k in range(len(action)):
+def whiten(root: Floats, features: Floats, out: Floats) -> float:
+    """out = R x. Its squared length, which is returned, is the variance xᵀV⁻¹x."""
+    variance = 0.0
+    for k in range(len(features)):
         entry = 0.0
-        for j in range(len(action)):
-            entry += root[k, j] * action[j]
-        vectors[_ROOTED, k] = entry
+        for j in range(len(features)):
+            entry += root[k, j] * features[j]
+        out[k] = entry
         variance += entry * entry
-        residual -= action[k] * vectors[_THETA, k]
+    return variance
+
+
+@routine
+def regress(root: Floats, vectors: Floats, features: Floats, reward: float) -> tuple[float, float]:
+    """Potter's update of θ and R. It leaves V⁻¹x, for the old V, in the row _DIRECTION."""
+    variance, residual = whiten(root, features, vectors[_ROOTED]), reward
+    for k in range(len(features)):
+        residual -= features[k] * vectors[THETA, k]
     combine(root, vectors[_ROOTED], vectors[_DIRECTION])
     gain, shrink = residual / (1 + variance), 1 / (1 + variance + math.sqrt(1 + variance))
-    for k in range(len(action)):
-        vectors[_THETA, k] += gain * vectors[_DIRECTION, k]
+    for k in range(len(features)):
+        vectors[THETA, k] += gain * vectors[_DIRECTION, k]
         entry = shrink * vectors[_ROOTED, k]
-        for j in range(len(action)):
+        for j in range(len(features)):
             root[k, j] -= entry * vectors[_DIRECTION, j]
     return variance, gain
+
+
+@routine
+def _learn(state: Ridge, arm: int, reward: float) -> tuple[float, float]:
+    state.counts[arm] += 1
+    state.totals[arm] += reward
+    return regress(state.root, state.vectors, state.observed[arm], reward)
 
 
 def _choose_oful(state: OFULState, available: Mask) -> Choice:
@@ -93,7 +105,7 @@ def _choose_oful(state: OFULState, available: Mask) -> Choice:
 
 
 def _update_oful(state: OFULState, arm: int, reward: float) -> None:
-    variance, gain = _regress(state, arm, reward)
+    variance, gain = _learn(state, arm, reward)
     cross, means, variances = _rows(state)
     combine(state.worth, state.vectors[_DIRECTION], cross)
     variances[arm], shrink = variance, 1 / (1 + variance)
@@ -109,13 +121,13 @@ def _choose_thompson(state: LinearThompsonState, available: Mask) -> Choice:
         draws[k] = state.noise * normal(state.stream)
     combine(state.root, draws, sample)
     for k in range(len(draws)):
-        sample[k] += state.vectors[_THETA, k]
+        sample[k] += state.vectors[THETA, k]
     combine(state.worth, sample, state.per_action[_SCORES])
     return highest(state.stream, state.per_action[_SCORES], available, 0.0)[0], np.nan
 
 
 def _update_thompson(state: LinearThompsonState, arm: int, reward: float) -> None:
-    _regress(state, arm, reward)
+    _learn(state, arm, reward)
 
 
 register(OFULState, _choose_oful, _update_oful)
@@ -139,7 +151,7 @@ class RidgePolicy(Policy):
         numpy.ndarray
             One weight for each feature; with groups, the bias follows.
         """
-        return np.array(self.state.vectors[_THETA])
+        return np.array(self.state.vectors[THETA])
 
     def _ridge(self, kind: type[R], observed: Floats, worth: Floats) -> R:
         self.arm_count, dimension = observed.shape

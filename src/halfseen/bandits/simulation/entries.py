@@ -6,6 +6,7 @@ from typing import Any
 from halfseen.bandits import checks
 from halfseen.bandits.catalog import make_policy
 from halfseen.bandits.policy import Policy
+from halfseen.bandits.simulation.custom import load_object, names_code
 from halfseen.core.errors import InputError
 
 MAX_POLICIES = 1_000
@@ -38,7 +39,7 @@ def labelled(policies: Any) -> dict[str, Any]:
         unique, copy = label, 1
         while unique in result:
             unique = f"{label} ({(copy := copy + 1)})"
-        result[unique] = entry
+        result[unique] = _loaded(entry)
     return result
 
 
@@ -77,12 +78,23 @@ def _entry(given: Any, label: str | None = None) -> Any:
     return entry
 
 
+def _loaded(entry: Any) -> Any:
+    """The object that a name such as "mine.py:policy" refers to; any other entry as it is."""
+    if not (isinstance(entry, dict) and names_code(entry["name"])):
+        return entry
+    if entry.keys() - {"name", "label"}:
+        raise InputError(f"{entry['name']} takes no options. Set them in that file.")
+    return _entry(load_object(entry["name"]))
+
+
 def _label(entry: Any) -> str:
     if not isinstance(entry, dict):
         name = str(getattr(entry, "__name__", type(entry).__name__))
         return "custom" if name == "CustomPolicy" else name
     if label := entry.get("label"):
         return label if isinstance(label, str) else checks.shown(label)
+    if names_code(entry["name"]):
+        return str(entry["name"].rpartition(":")[2].strip())
     options = [
         f"{key}={value if isinstance(value, str | float) else checks.shown(value)}"
         for key, value in entry.items()

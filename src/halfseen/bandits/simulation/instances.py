@@ -1,21 +1,41 @@
-"""Ready-made linear problems: the hard instances of chapter III, and random ones."""
+"""Ready-made problems: the hard instances of chapter III, and random ones."""
 
 import math
 
 import numpy as np
 
 from halfseen.bandits import checks
+from halfseen.bandits.simulation.changing import Contexts
 from halfseen.bandits.simulation.environments import Biased, Linear
 from halfseen.core.arrays import Floats
+
+_USERS = 10_000  # of a random problem with contexts: one for each step of the usual horizon
+_MOST_CONTEXT_COLUMNS = 100  # arms or features; twenty such problems then take 320 MB
 
 
 def worst_case_instances(
     dimension: int = 4, variance: float = 4.0, gap: float = 0.2
 ) -> list[Biased]:
-    """The two problems of Theorem III.5, which only their one very poor action tells apart.
+    """Give the two problems of Theorem III.5, which only their one very poor action tells apart.
 
-    `variance` is v, and `gap` is ρ. With ρ = (v/T)^(1/3), every policy has a regret of at least
-    v^(1/3) T^(2/3) / 8e on one of them.
+    Parameters
+    ----------
+    dimension : int, default 4
+        The number of features.
+    variance : float, default 4
+        v, the least variance of an estimate of the bias from one sample.
+    gap : float, default 0.2
+        ρ, the gap between the two groups' best actions. With ρ = (v/T)^(1/3), every policy has a
+        regret of at least v^(1/3) T^(2/3) / 8e on one of the problems.
+
+    Returns
+    -------
+    list of Biased
+
+    Examples
+    --------
+    >>> [problem.bias for problem in hs.bandits.worst_case_instances(gap=0.2)]
+    [-0.1, 0.1]
     """
     dimension = checks.whole("dimension", dimension, 2, checks.MAX_FEATURES)
     actions, groups = _hard_actions(dimension, variance, favoured=1)
@@ -29,9 +49,27 @@ def worst_case_instances(
 def gap_instances(
     dimension: int = 4, variance: float = 4.0, gap: float = 0.1, smallest_gap: float = 0.05
 ) -> list[Biased]:
-    """The ⌊d/2⌋ + 1 problems of Theorem III.4. Action i is the best in problem i.
+    """Give the ⌊d/2⌋ + 1 problems of Theorem III.4. Action i is the best in problem i.
 
-    `gap` is the one between the groups' best actions, and `smallest_gap` that to the runner-up.
+    Parameters
+    ----------
+    dimension : int, default 4
+        The number of features.
+    variance : float, default 4
+        v, the least variance of an estimate of the bias from one sample.
+    gap : float, default 0.1
+        The gap between the two groups' best actions.
+    smallest_gap : float, default 0.05
+        The gap between the best action and the runner-up.
+
+    Returns
+    -------
+    list of Biased
+
+    Examples
+    --------
+    >>> [int(problem.means.argmax()) for problem in hs.bandits.gap_instances()]
+    [0, 1, 2]
     """
     dimension = checks.whole("dimension", dimension, 4, checks.MAX_FEATURES)
     half, gap = dimension // 2, checks.positive("gap", gap, 0.5)
@@ -49,7 +87,26 @@ def gap_instances(
 
 
 def random_linear(size: int = 100, dimension: int = 10, random_state: int = 0) -> Linear:
-    """Actions and θ drawn uniformly from the unit sphere."""
+    """Draw actions and θ uniformly from the unit sphere, with noise of variance 1.
+
+    Parameters
+    ----------
+    size : int, default 100
+        The number of actions.
+    dimension : int, default 10
+        The number of features.
+    random_state : int, default 0
+        The seed.
+
+    Returns
+    -------
+    Linear
+
+    Examples
+    --------
+    >>> hs.bandits.random_linear(size=20, dimension=3)
+    <Linear: 20 actions with 3 features>
+    """
     vectors = _unit(_gaussian(size, dimension, random_state))
     return Linear(vectors[1:], vectors[0])
 
@@ -57,9 +114,29 @@ def random_linear(size: int = 100, dimension: int = 10, random_state: int = 0) -
 def random_biased(
     size: int = 50, dimension: int = 5, bias: float = 0.3, shift: float = 0.5, random_state: int = 0
 ) -> Biased:
-    """Unit vectors from two Gaussian clouds, moved by ±`shift` along the first axis.
+    """Draw unit vectors from two Gaussian clouds, with a bias against the best action's group.
 
-    The feedback is biased against the group of the best action.
+    Parameters
+    ----------
+    size : int, default 50
+        The number of actions.
+    dimension : int, default 5
+        The number of features.
+    bias : float, default 0.3
+        The size of the bias.
+    shift : float, default 0.5
+        The two clouds are moved this far along the first axis, in opposite directions.
+    random_state : int, default 0
+        The seed.
+
+    Returns
+    -------
+    Biased
+
+    Examples
+    --------
+    >>> abs(hs.bandits.random_biased(bias=0.3).bias)
+    0.3
     """
     vectors = _gaussian(size, dimension, random_state)
     groups = np.resize([1.0, -1.0], len(vectors) - 1)
@@ -68,6 +145,37 @@ def random_biased(
     theta, actions = vectors[0], vectors[1:]
     against = -groups[np.argmax(actions @ theta)]
     return Biased(actions, groups, theta, against * checks.number("bias", bias))
+
+
+def random_contexts(size: int = 5, dimension: int = 10, random_state: int = 0) -> Contexts:
+    """Draw 10,000 users with normal features, and arms whose click rates are logistic in them.
+
+    Each arm's weights are a random vector of length 2.
+
+    Parameters
+    ----------
+    size : int, default 5
+        The number of arms, at most 100.
+    dimension : int, default 10
+        The number of features, at most 100.
+    random_state : int, default 0
+        The seed.
+
+    Returns
+    -------
+    Contexts
+
+    Examples
+    --------
+    >>> hs.bandits.random_contexts(size=3, dimension=4)
+    <Contexts: 3 arms, and 10,000 users with 4 features>
+    """
+    n_arms = checks.whole("size", size, 2, _MOST_CONTEXT_COLUMNS)
+    n_features = checks.whole("dimension", dimension, 1, _MOST_CONTEXT_COLUMNS)
+    generator = np.random.default_rng(checks.seed(random_state))
+    weights = 2 * _unit(generator.standard_normal((n_arms, n_features)))
+    contexts = generator.standard_normal((_USERS, n_features))
+    return Contexts(contexts, 1 / (1 + np.exp(-contexts @ weights.T)))
 
 
 def _hard_actions(dimension: int, variance: float, favoured: int) -> tuple[Floats, Floats]:

@@ -1,68 +1,43 @@
 """Policies as the loop plays them: ours, two functions, or any object with ask and tell."""
 
-import random
-import threading
 import time
 from collections.abc import Callable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
 from halfseen.bandits.arms.continuum import GRID
-from halfseen.bandits.dispatch import EVERY_ARM, REPLAN, Choice, register
-from halfseen.bandits.divergence import FAMILIES, RANGES
+from halfseen.bandits.arms.identification import FixedConfidence
+from halfseen.bandits.catalog import policy_name
+from halfseen.bandits.dispatch import EVERY_ARM, REPLAN
+from halfseen.bandits.divergence import FAMILIES, RANGES, family_code
 from halfseen.bandits.policy import Policy, changing_arrays
+from halfseen.bandits.simulation.custom import (
+    CustomContextState,
+    CustomEnvironment,
+    CustomPolicy,
+    CustomState,
+    fresh_copy,
+    jit,
+)
 from halfseen.bandits.simulation.entries import named_policy
-from halfseen.bandits.simulation.environments import Problem
+from halfseen.bandits.simulation.environments import Environment, Problem
+from halfseen.bandits.simulation.judge import Judge
 from halfseen.bandits.simulation.loop import STEP, Feedback, World, advance, compiled_advance
-from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError
 
 _STRIDE_SECONDS = 0.1  # between returns to Python, where Ctrl-C is heard
-_NO_ARM = -(2**62)
-_lock = threading.Lock()
+_AUTO_IF_IDENTIFYING = "top-two"
 
 
-@dataclass(frozen=True)
-class CustomPolicy:
-    """Your own policy: `choose(state, rng)` gives an arm, `update(state, arm, reward)` learns.
+class Rules(NamedTuple):
+    """What is the same for every run. `delta` is None unless the goal is to find the best arm."""
 
-    Each run gets a deep copy of `state` and its own NumPy generator. With `compiled=True` numba
-    compiles both functions into the loop; `state` is then an array, or a tuple of arrays.
-    """
-
-    state: Any
-    choose: Callable[[Any, np.random.Generator], int]
-    update: Callable[[Any, int, float], None]
-    compiled: bool = False
-
-
-class CustomState(NamedTuple):
-    state: Any
-    rng: np.random.Generator
-    choose: Any
-    update: Any
-
-
-def _choose(custom: CustomState, available: Mask) -> Choice:
-    arm = custom.choose(custom.state, custom.rng)
-    return int(arm) if 0 <= arm < -_NO_ARM and arm == int(arm) else _NO_ARM, np.nan
-
-
-def _update(custom: CustomState, arm: int, reward: float) -> None:
-    custom.update(custom.state, int(arm), float(reward))
-
-
-@cache
-def _compiled(function: Callable[..., Any]) -> Any:
-    # Never cached on disk: a user's function may change while its name stays.
-    source = getattr(function, "py_func", function)
-    return numba.njit(nogil=True, boundscheck=function is not advance)(source)
+    horizon: int
+    feedback: Feedback
+    delta: float | None = None
 
 
 class Player:
@@ -73,13 +48,13 @@ class Player:
     """
 
     def __init__(
-        self, entry: Any, setting: str, problem: Problem, horizon: int, feedback: Feedback
+        self, entry: Any, environment: Environment, problem: Problem, rules: Rules
     ) -> None:
-        self._entry, self._setting, self._stride = entry, setting, 2**14
+        self._entry, self._environment, self._problem = entry, environment, problem
+        self._horizon, self._stride = rules.horizon, 2**14
         self.policy: Policy | None = None
         if isinstance(entry, Mapping):
-            facts = {**problem.facts, "horizon": horizon}
-            self.policy = named_policy(entry, setting, facts, feedback == Feedback())
+            self.policy = _by_name(entry, environment, problem, rules)
         elif isinstance(entry, type) and issubclass(entry, Policy):
             raise InputError(f"Give a policy's name or an object, not the class {entry.__name__}.")
         elif isinstance(entry, Policy) and not _overrides_steps(entry):
@@ -88,21 +63,31 @@ class Player:
         elif not (isinstance(entry, CustomPolicy) or callable(entry) or hasattr(entry, "ask")):
             raise InputError(f"A {type(entry).__name__} is not a policy, nor the name of one.")
         if self.policy is not None:
-            _check_fit(self.policy, setting, problem)
+            _check_fit(self.policy, environment.setting, problem)
             self._arrays = [(now, now.copy()) for _, now in changing_arrays(self.policy.state)]
+        # The loop is compiled only if both the policy and the problem can be.
+        self._is_compiled = not isinstance(environment, CustomEnvironment) or environment.compiled
+        if self.policy is None and not (isinstance(entry, CustomPolicy) and entry.compiled):
+            self._is_compiled = False
 
-    def play(self, world: World, seed: int, horizon: int) -> None:
-        state, loop = self._fresh(seed)
+    def play(
+        self, world: World, seed: int, scene_seed: int, judge: Judge | None, steps: int
+    ) -> None:
+        """Play the first steps of a new run."""
+        state, loop = self._fresh_state(seed), self._loop()
+        scene = self._environment._scene(self._horizon, scene_seed, self._is_compiled)
+        if hasattr(state, "context"):
+            scene = scene._replace(context=state.context)  # the scene writes where the policy reads
         while True:
-            started, stop = time.perf_counter(), min(horizon, world.clock[STEP] + self._stride)
+            started, stop = time.perf_counter(), min(steps, world.clock[STEP] + self._stride)
             try:
-                signal = loop(state, world, EVERY_ARM, stop)
+                signal = loop(state, world, EVERY_ARM, stop, scene, judge)
             except NumbaError as error:
                 raise InputError(
-                    "numba can't compile this policy; its reason is above. Keep the state in an "
-                    "array or a tuple of arrays, or use compiled=False."
+                    "numba can't compile these functions. Keep the state in an array or a tuple of "
+                    f"arrays, or use compiled=False. Its reason:\n{error}"
                 ) from error
-            if not signal and stop < horizon and time.perf_counter() - started < _STRIDE_SECONDS:
+            if not signal and stop < steps and time.perf_counter() - started < _STRIDE_SECONDS:
                 self._stride *= 4
             if signal == REPLAN and self.policy is not None:
                 self.policy.replan()
@@ -111,26 +96,52 @@ class Player:
                     f"At step {world.clock[STEP] + 1:,} the policy chose an arm that doesn't "
                     f"exist. Arms go from 0 to {len(world.gaps) - 1:,}."
                 )
-            elif world.clock[STEP] == horizon:
+            elif world.clock[STEP] == steps:
                 break
-        if self._setting == "pool" and world.pulls.max() > 1:
+        if self._environment.setting == "pool" and world.pulls.max() > 1:
             raise InputError(f"The policy pulled item {world.pulls.argmax()} more than once.")
 
-    def _fresh(self, seed: int) -> tuple[Any, Callable[..., int]]:
+    def _loop(self) -> Callable[..., int]:
+        if not self._is_compiled:
+            return advance
+        is_ours = self.policy is not None and not isinstance(self._environment, CustomEnvironment)
+        return compiled_advance if is_ours else jit(advance, boundscheck=False)
+
+    def _fresh_state(self, seed: int) -> Any:
         if self.policy is not None:
             for now, start in self._arrays:
                 now[...] = start
             self.policy.reseed(seed)
-            return self.policy.state, compiled_advance
+            if self._is_compiled:
+                return self.policy.state
         entry, rng = self._entry, np.random.default_rng(seed)
-        if not isinstance(entry, CustomPolicy):
-            steps = (_ask_point, _tell_point) if self._setting == "continuum" else (_ask, _tell)
-            return CustomState(_instance(entry, rng, seed), rng, *steps), advance
-        if not entry.compiled:
-            return CustomState(_copy(entry.state, rng), rng, entry.choose, entry.update), advance
-        with _lock:
-            chooser, updater, loop = map(_compiled, (entry.choose, entry.update, advance))
-        return CustomState(_copy(entry.state, rng), rng, chooser, updater), loop
+        n_features = self._problem.facts.get("n_features", 0)
+        if isinstance(entry, CustomPolicy):
+            state, steps = fresh_copy(entry.state, rng), (entry.choose, entry.update)
+            if self._is_compiled:
+                steps = jit(entry.choose), jit(entry.update)
+        else:
+            state = self.policy or _instance(entry, rng, seed)
+            is_point = self._environment.setting == "continuum"
+            steps = (_ask_point, _tell_point) if is_point else (_ask, _tell)
+            if isinstance(state, Policy) and not hasattr(state, "n_features"):
+                n_features = 0  # a policy for plain arms is not shown the context
+        if n_features:
+            return CustomContextState(state, rng, *steps, np.zeros(n_features))
+        return CustomState(state, rng, *steps)
+
+
+def _by_name(
+    entry: Mapping[str, Any], environment: Environment, problem: Problem, rules: Rules
+) -> Policy:
+    if policy_name(entry["name"], environment.setting) == "auto":
+        name = environment.auto_policy if rules.delta is None else _AUTO_IF_IDENTIFYING
+        entry = {**entry, "name": name}
+    facts = {**problem.facts, "horizon": rules.horizon}
+    policy = named_policy(entry, environment.setting, facts, rules.feedback == Feedback())
+    if isinstance(policy, FixedConfidence) and rules.delta and "delta" not in entry:
+        return replace(policy, delta=rules.delta)
+    return policy
 
 
 def _overrides_steps(policy: Policy) -> bool:
@@ -142,33 +153,18 @@ def _instance(entry: Any, rng: np.random.Generator, seed: int) -> Any:
     if isinstance(entry, Policy):
         return replace(entry, random_state=seed)
     is_builder = isinstance(entry, type) or not hasattr(entry, "ask")
-    policy = entry(rng) if is_builder else _copy(entry, rng)
+    policy = entry(rng) if is_builder else fresh_copy(entry, rng)
     if not (hasattr(policy, "ask") and hasattr(policy, "tell")):
         raise InputError(f"A policy needs ask and tell, which a {type(policy).__name__} lacks.")
     return policy
 
 
-def _copy(original: Any, rng: np.random.Generator) -> Any:
-    """A deep copy whose generators start afresh, or every run would make the same draws."""
-    parts: dict[int, Any] = {}
-    copy = deepcopy(original, parts)
-    for part in parts.values():
-        if isinstance(part, np.random.Generator):
-            source = part.bit_generator
-            source.state = type(source)(rng.integers(2**32)).state
-        elif isinstance(part, np.random.RandomState | random.Random):
-            part.seed(int(rng.integers(2**32)))
-        elif isinstance(part, Policy):
-            part.reseed(int(rng.integers(2**32)))
-    return copy
+def _ask(policy: Any, rng: np.random.Generator, *context: Any) -> Any:
+    return policy.ask(*context)
 
 
-def _ask(policy: Any, rng: np.random.Generator) -> Any:
-    return policy.ask()
-
-
-def _tell(policy: Any, arm: int, reward: float) -> None:
-    policy.tell(arm, reward)
+def _tell(policy: Any, arm: int, reward: float, *context: Any) -> None:
+    policy.tell(arm, reward, *context)
 
 
 def _ask_point(policy: Any, rng: np.random.Generator) -> int:
@@ -189,12 +185,15 @@ def _check_fit(policy: Policy, setting: str, problem: Problem) -> None:
             f"This {name} has {policy.arm_count:,} arms, and does not fit a problem of the "
             f"{setting} setting with {len(problem.gaps):,}."
         )
-    (low, high), family = policy.reward_range, FAMILIES[problem.family]
-    if low > RANGES[problem.family][0] or high < RANGES[problem.family][1]:
+    n_features = problem.facts.get("n_features", 0)
+    if getattr(policy, "n_features", n_features) != n_features:
+        raise InputError(
+            f"This {name} doesn't fit a problem whose contexts have {n_features} features."
+        )
+    (low, high), family = policy.reward_range, problem.facts.get("family", FAMILIES[problem.family])
+    lowest, highest = RANGES[family_code(family)]
+    if low > lowest or high < highest:
         raise InputError(
             f"This {name} takes rewards from {low:g} to {high:g}, and {family} ones go beyond. "
             f'Give it family="{family}".'
         )
-
-
-register(CustomState, _choose, _update, allocates=True)

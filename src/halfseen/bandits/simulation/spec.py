@@ -8,55 +8,103 @@ from pathlib import Path
 from typing import Any
 
 from halfseen.bandits import checks
-from halfseen.bandits.designs.columns import read_candidates
-from halfseen.bandits.simulation import environments as kinds
-from halfseen.bandits.simulation import instances
+from halfseen.bandits.simulation import tables
+from halfseen.bandits.simulation.changing import Drifting, RewardTable
+from halfseen.bandits.simulation.custom import names_code
 from halfseen.bandits.simulation.entries import tidy_keys
+from halfseen.bandits.simulation.environments import Environment
+from halfseen.bandits.simulation.problems import PROBLEM_KEYS, TABLE_KINDS, build_environments
 from halfseen.bandits.simulation.results import Simulation
 from halfseen.bandits.simulation.run import run_simulation
 from halfseen.core.errors import InputError
-from halfseen.tables import as_table, unpack
+from halfseen.core.options import option
+from halfseen.tables import unpack
 
 DEFAULT_POLICIES = {
     "arms": "auto,klucb,thompson,imed",
+    "contextual": "auto,blind",
     "continuum": "auto,ucbc",
     "pool": "auto,ucbf,random",
     "linear": "auto,thompson,oful",
     "fair": "auto,fair-phased-elimination,oful",
 }
-_RUN_KEYS = ("policies", "horizon", "runs", "delay", "jitter", "batch", "points", "seed")
-# The key that names each kind of problem, and the keys that may go with it.
-_PROBLEM_KEYS = {
-    "means": ("family", "sigma"),
-    "curve": ("pool",),
-    "actions": ("theta", "noise", "groups", "bias"),
-    "instance": ("size", "dimension", "variance", "gap", "smallest_gap", "bias"),
-}
-_INSTANCES = {
-    "worst-case": (instances.worst_case_instances, ("dimension", "variance", "gap")),
-    "gap": (instances.gap_instances, ("dimension", "variance", "gap", "smallest_gap")),
-    "random-linear": (instances.random_linear, ("size", "dimension")),
-    "random-biased": (instances.random_biased, ("size", "dimension", "bias")),
-}
-_MOST_RANDOM_INSTANCES = 20
+_RUN_KEYS = (
+    "policies",
+    "horizon",
+    "runs",
+    "goal",
+    "delta",
+    "delay",
+    "jitter",
+    "batch",
+    "points",
+    "seed",
+)
+_KEYS = {*_RUN_KEYS, *PROBLEM_KEYS, *tables.KEYS}.union(*PROBLEM_KEYS.values())
 _MAX_SPEC_CHARACTERS = 10_000_000
 # tomllib's memory grows with the square of the number of parts in a key such as a.b.c.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _POLICY_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*polic", re.IGNORECASE | re.MULTILINE)
 
 
-def read_spec(path: str | Path) -> dict[str, Any]:
-    """The keys of a TOML file. A table of actions is looked for beside the file."""
+def read_spec(path: str | Path, trust: bool = False) -> dict[str, Any]:
+    """Read the description of a simulation from a TOML file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file. The tables and Python files that it names are looked for beside it.
+    trust : bool, default False
+        Allow the TOML file to name Python files, which are run.
+
+    Returns
+    -------
+    dict
+        Its keys, for `run_spec`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("two.toml").write_text("means = [0.1, 0.05]")
+    >>> hs.bandits.read_spec("two.toml")
+    {'means': [0.1, 0.05]}
+    """
     text = unpack(path).text.replace("\r\n", "\n").replace("\r", "\n")
+    folder = Path(path).parent
     try:
         spec = tidy_keys(_parsed(text))
         if _POLICY_HEADER.search(text) and isinstance(spec.get("policies"), list):
             _check_last_policy(spec)
+        for key in spec.keys() & {"policies", "environment"}:
+            spec[key] = _with_code_in(folder, spec[key], trust)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    if isinstance(spec.get("actions"), str):
-        spec["actions"] = Path(path).parent / spec["actions"]
+    except RecursionError as error:
+        raise InputError(f"{path}: Its keys or lists are nested too deeply.") from error
+    for key in TABLE_KINDS:
+        if isinstance(spec.get(key), str):
+            spec[key] = folder / spec[key]
     return spec
+
+
+def _with_code_in(folder: Path, value: Any, trust: bool) -> Any:
+    """Refuse every reference to a Python file, or make it start from the folder."""
+    if isinstance(value, list):
+        return [_with_code_in(folder, item, trust) for item in value]
+    if isinstance(value, dict):
+        return {
+            _with_code_in(folder, key, trust): _with_code_in(folder, item, trust)
+            for key, item in value.items()
+        }
+    parts = value.split(",") if isinstance(value, str) else []
+    if not (names_code(value) or any(map(names_code, parts))):
+        return value
+    if not trust:
+        raise InputError(
+            f"It names Python code to run, {checks.shown(value)}. If you trust that code, give "
+            f"{option('trust', True)}."
+        )
+    return ",".join(str(folder / part.strip()) if names_code(part) else part for part in parts)
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -79,84 +127,60 @@ def _check_last_policy(spec: dict[str, Any]) -> None:
     """In TOML, whatever follows the last [[policies]] belongs to that policy."""
     for last in spec["policies"][-1:]:
         for key in tidy_keys(last) if isinstance(last, dict) else ():
-            if key in (*_RUN_KEYS, *_PROBLEM_KEYS) and key not in spec:
+            is_ours = key in (*_RUN_KEYS, *PROBLEM_KEYS) and key != "delta"  # policies have one too
+            if is_ours and key not in spec:
                 raise InputError(
                     f"{key} stands under [[policies]], so it is that one policy's option. "
                     f"Put the simulation's {key} above the first [[policies]]."
                 )
 
 
-def run_spec(spec: Mapping[str, Any] | str | Path) -> Simulation:
-    """Run a TOML file, or what `read_spec` returns; docs/bandits.md lists the keys."""
-    spec = read_spec(spec) if isinstance(spec, str | Path) else tidy_keys(spec)
-    for key in spec.keys() & {"means", "curve", "theta"}:
-        spec[key] = _numbers(key, spec[key])
-    options = {key: spec[key] for key in _RUN_KEYS if key in spec}
+def run_spec(spec: Mapping[str, Any] | str | Path | None = None, **settings: Any) -> Simulation:
+    """Run a simulation that is described by plain values, as the command does.
+
+    Parameters
+    ----------
+    spec : path or dict, optional
+        A TOML file, or what `read_spec` returns.
+    **settings
+        The command's options as keywords, such as `means`, `drift`, `contexts`, `policy`, `sep`
+        and `seed`. They override `spec`. With `trust=True`, the file may name Python files.
+
+    Returns
+    -------
+    Simulation
+
+    Examples
+    --------
+    >>> hs.bandits.run_spec(means=[0.5, 0.3], policy="klucb,random", runs=5).summary["best"]
+    'klucb'
+    """
+    trust = checks.flag("trust", settings.pop("trust", False))
+    keys = read_spec(spec, trust) if isinstance(spec, str | Path) else tidy_keys(spec or {})
+    keys |= tidy_keys({key: value for key, value in settings.items() if value is not None})
+    for key in keys:
+        if key not in _KEYS:
+            raise InputError(f"There is no setting {checks.shown(key)}.{_hint(key, keys[key])}")
+    options = {key: keys.pop(key) for key in _RUN_KEYS if key in keys}
     seed = options["random_state"] = checks.whole("seed", options.pop("seed", 0), 0, 2**32 - 1)
-    environments = _environments({key: spec[key] for key in spec if key not in _RUN_KEYS}, seed)
-    options.setdefault("policies", DEFAULT_POLICIES[environments[0].setting])
+    environments = build_environments(keys, seed)
+    if "policies" not in options:
+        options["policies"] = _usual_policies(environments[0], options)
     return run_simulation(environments, **options)
 
 
-def _numbers(key: str, given: Any) -> Any:
-    if not isinstance(given, str):
-        return given
-    try:
-        return [float(part) for part in given.strip("[] ,").split(",")]
-    except ValueError as error:
-        raise InputError(
-            f"{key} takes numbers with commas between, such as 0.1,0.05; not {checks.shown(given)}."
-        ) from error
+def _hint(key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        return " Keys need no [heading] above them."
+    return "".join(f" Did you mean {x!r}?" for x in get_close_matches(key[:50], sorted(_KEYS), 1))
 
 
-def _environments(spec: dict[str, Any], seed: int) -> list[kinds.Environment]:
-    known = [*_RUN_KEYS, *_PROBLEM_KEYS, *(key for keys in _PROBLEM_KEYS.values() for key in keys)]
-    for key in [key for key in spec if key not in known]:
-        near = "".join(f" Did you mean {x!r}?" for x in get_close_matches(key[:50], known, 1))
-        if isinstance(spec[key], dict):
-            near += " Keys need no [heading] above them."
-        raise InputError(f"There is no setting {checks.shown(key)}.{near}")
-    named = [key for key in _PROBLEM_KEYS if key in spec]
-    if len(named) != 1:
-        raise InputError(
-            "Describe the problem by exactly one of means, curve, actions and instance. "
-            "For example: halfseen simulate --means 0.1,0.05"
-        )
-    kind, value = named[0], spec.pop(named[0])
-    _only(spec, _PROBLEM_KEYS[kind], kind)
-    if kind == "means":
-        spec.setdefault("family", "gaussian" if "sigma" in spec else "bernoulli")
-        arms = kinds.Arms(value, **spec)
-        if "sigma" in spec and arms.family != "gaussian":
-            raise InputError(f"sigma goes with the gaussian family, not with {arms.family}.")
-        return [arms]
-    if kind == "curve":
-        return [kinds.Pool(value, spec["pool"]) if spec else kinds.Continuum(value)]
-    if kind == "actions":
-        return [_linear(value, spec)]
-    build: Any
-    build, keys = _INSTANCES[name := checks.one_of("instance", value, _INSTANCES)]
-    _only(spec, keys, f"the instance {name}")
-    if not name.startswith("random"):
-        return list(build(**spec))
-    first = seed * _MOST_RANDOM_INSTANCES
-    return [build(**spec, random_state=first + k) for k in range(_MOST_RANDOM_INSTANCES)]
-
-
-def _only(spec: Mapping[str, Any], allowed: tuple[str, ...], what: str) -> None:
-    if stray := [key for key in spec if key not in allowed]:
-        raise InputError(f"{stray[0]} doesn't go with {what}, which takes {', '.join(allowed)}.")
-
-
-def _linear(actions: Any, spec: dict[str, Any]) -> kinds.Environment:
-    if "theta" not in spec:
-        raise InputError("Actions need theta: the true weight of each feature.")
-    if isinstance(actions, str | Path):
-        group = spec.pop("groups") if isinstance(spec.get("groups"), str) else None
-        found = read_candidates(as_table(actions), group, [])
-        actions = found.actions
-        if found.has_group:
-            actions, spec["groups"] = actions[:, :-1], actions[:, -1]
-    if ("groups" in spec) != ("bias" in spec):
-        raise InputError("Biased feedback needs both the actions' groups and a bias (0 for none).")
-    return kinds.Biased(actions, **spec) if "bias" in spec else kinds.Linear(actions, **spec)
+def _usual_policies(environment: Environment, options: Mapping[str, Any]) -> str:
+    """`auto` and its main rivals."""
+    if "delta" in options or str(options.get("goal")).strip().casefold() == "best":
+        return "auto,track-and-stop,random"
+    if isinstance(environment, Drifting | RewardTable):
+        is_bounded = environment.problem().facts["family"] == "bernoulli"
+        rival = "thompson" if isinstance(environment, Drifting) else "sliding-window"
+        return f"auto,{rival},exp3" if is_bounded else f"auto,{rival}"
+    return DEFAULT_POLICIES[environment.setting]
