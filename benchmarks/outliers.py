@@ -88,9 +88,7 @@ def detection(_):
             graph, chance = thesis_network(seed, kind, pi, count)
             found = hs.find_outliers(graph)
             right = np.array(found.model.outliers_) >= INLIERS
-            named = sum(
-                one.kind == kind for one, hit in zip(found.portraits, right, strict=True) if hit
-            )
+            named = (found.table["kind"].head(len(right)).to_numpy()[right] == kind).sum()
             error = ((found.model.probabilities(i, j) - chance[i, j]) ** 2).mean()
             rows.append(
                 (right.sum() / count, (~right).sum() / max(1, len(right)), named / count, error)

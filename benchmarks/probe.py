@@ -6,7 +6,8 @@ import numpy as np
 from networks_common import heavy_tails, planted, real, run_parts, timed
 
 import halfseen as hs
-from halfseen.networks.probing.choosing import next_pairs
+from halfseen.networks.graph import sparse
+from halfseen.networks.probing.choosing import next_batch
 from halfseen.networks.probing.informative import at_random
 from halfseen.networks.probing.replay import rand_index
 
@@ -38,7 +39,7 @@ def blocks(_):
         pairs = whole.possible
         seen = hs.networks.designs.Dyad(0.02).simulate(whole, None, seed)
         while seen.n_unobserved:
-            model = hs.BlockModel(k=labels.max() + 1, sampling="dyad").fit(seen)
+            model = hs.BlockModel(k=labels.max() + 1, sampling="dyad", restarts=0).fit(seen)
             if rand_index(labels, model.labels_) >= 0.9:
                 break
             tested = whole.pair_matrix(*choose(seen, round(0.01 * pairs.size))[:2])
@@ -59,7 +60,7 @@ def blocks(_):
                 n, between + (inside - between) * np.eye(k), random_state=seed
             )
             rules = (
-                lambda seen, batch: next_pairs(seen, batch, "blocks", None, None, 0),
+                lambda seen, batch: next_batch(seen, batch, "blocks", None, None, 0).pairs,
                 lambda seen, batch: at_random(seen, batch, np.random.default_rng(seen.n_links)),
             )
             counts.append([needed(whole, labels, rule, seed) for rule in rules])
@@ -70,7 +71,7 @@ def blocks(_):
 def speed(_):
     whole = planted(100_000, 10, weights=heavy_tails(100_000)).graph
     rng = np.random.default_rng(0)
-    i, j = hs.networks.sparse.entries(whole.links, False)[:2]
+    i, j = sparse.entries(whole.links, False)[:2]
     tested = whole.pair_matrix(i[::4], j[::4]) + whole.pair_matrix(
         *whole.non_links.sample(3e-4, rng)
     )

@@ -56,7 +56,7 @@ def test_thesis_simulation(rows, count, kind, power):
 def test_a_mixed_node_is_placed_between_its_two_groups_with_its_own_rates():
     graph, labels, planted = with_outliers([0.3, 0.3, 0.01], 10)
     found = find_outliers(graph)
-    fitted = found.separated.labels
+    fitted = found.model.fit_.labels
     joined = "+".join(sorted(str(np.bincount(fitted[labels == b]).argmax()) for b in (0, 1)))
     assert set(found.table.filter(found.table["node"].is_in(planted))["between"]) == {joined}
     everyone = np.arange(graph.n_nodes)

@@ -80,6 +80,7 @@ def multiply(matrix: Matrix, dense: Floats) -> Floats:
     """matrix @ dense in float32, on threads."""
     rows, dense = rows_of(matrix), np.ascontiguousarray(dense, np.float32)
     product = np.empty((matrix.shape[0], dense.shape[1]), np.float32)
+    # Each task gets about four million multiplications, which outweigh handing it to a thread.
     size = max(256, int(4e6 * matrix.shape[0] / (1 + matrix.nnz * dense.shape[1])))
     over_ranges(lambda lo, hi: multiply_rows(rows, dense, product, lo, hi), len(product), size)
     return product

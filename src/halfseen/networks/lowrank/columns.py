@@ -15,7 +15,7 @@ from halfseen.networks.graph.sparse import Matrix, Rows
 from halfseen.networks.lowrank.operator import Trial
 
 MAX_ENTRIES = 100_000_000  # nodes × columns that may be non-zero
-_BATCH = 2**21
+_BATCH = 2**21  # entries of L that are formed at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,8 @@ def _positive(
             fitted[row, links.other[at]] -= 1
         for j in range(n):
             other[used], value[used] = j, -fitted[row, j] * seen[j]
-            used += value[used] > 0
+            if value[used] > 0:
+                used += 1
         start[row + 1] = used
     return start, other[:used], value[:used]
 

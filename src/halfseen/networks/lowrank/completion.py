@@ -22,6 +22,7 @@ from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.model import NetworkModel
 
 METHODS = ("softimpute", "usvt")
+# Cross-validation fits many penalties, so it gets a lower limit than one fit does.
 _MOST_CHOSEN_RANK = 128
 
 
@@ -29,13 +30,47 @@ _MOST_CHOSEN_RANK = 128
 class LowRank(NetworkModel):
     """A low-rank matrix fitted to the observed pairs.
 
-    method: "softimpute" shrinks the singular values and refills the gaps until they settle;
-        "usvt" keeps the large ones of the matrix with zeros in the gaps, and rescales.
-    penalty: the threshold on singular values. If None, USVT takes the size of the noise, and
+    Parameters
+    ----------
+    method : {"softimpute", "usvt"}
+        "softimpute" shrinks the singular values and refills the gaps until they settle. "usvt"
+        keeps the large ones of the matrix with zeros in the gaps, and rescales.
+    penalty : float, optional
+        The threshold on singular values. By default USVT takes the size of the noise, and
         softImpute cross-validates it and turns its scores into calibrated probabilities.
-    max_rank: by default 128, or 512 at a given penalty, falling to 32 on the largest networks.
-    tolerance: softImpute stops when a step changes the matrix by less than this share. By
-        default 0.001, or 0.02 with a cross-validated penalty.
+    max_rank : int, optional
+        The highest rank. The default is 128, or 512 at a given penalty, and falls to 32 on the
+        largest networks.
+    tolerance : float, optional
+        softImpute stops when a step changes the matrix by less than this share. The default is
+        0.001, or 0.02 with a cross-validated penalty.
+    max_iterations : int
+        softImpute's most steps.
+    missing_rate : float
+        For a plain edge list, the share of all links taken to be missing from it. It sets the
+        level of the probabilities, and doesn't change their order.
+    random_state : int or None
+        The same seed gives the same fit. None draws a new one each time.
+
+    Attributes
+    ----------
+    penalty_ : float
+        The threshold that was used.
+    rank_ : int
+        The rank of the fitted matrix.
+    converged_ : bool
+        Whether softImpute reached its tolerance.
+    error_by_penalty_ : dict
+        The mean squared error on held-out pairs, at each penalty that was tried.
+
+    Examples
+    --------
+    >>> planted = hs.simulate_blocks(200, [[0.4, 0.05], [0.05, 0.4]], random_state=0)
+    >>> model = hs.LowRank(method="usvt").fit(planted.graph)
+    >>> model.rank_
+    2
+    >>> model.top(5).columns
+    ['source', 'target', 'probability']
     """
 
     method: str = "softimpute"
@@ -45,7 +80,12 @@ class LowRank(NetworkModel):
     max_iterations: int = 200
 
     def facts(self) -> dict[str, Any]:
-        """The fit, as the summary gives it."""
+        """Give the part of the summary that is about the fit.
+
+        Returns
+        -------
+        dict
+        """
         return {
             "method": self.method.lower(),
             "penalty": self.penalty_,
@@ -56,7 +96,14 @@ class LowRank(NetworkModel):
         }
 
     def describe(self) -> str:
-        limit = " (the limit)" * self.rank_capped_
+        """Say what was fitted, in a sentence or two.
+
+        Returns
+        -------
+        str
+        """
+        self._require_fitted()
+        limit = " (the limit)" if self.rank_capped_ else ""
         doubt = "" if self.converged_ else " The fit has not converged."
         return f"Rank {self.rank_}{limit} at a penalty of {self.penalty_:.3g}.{doubt}"
 

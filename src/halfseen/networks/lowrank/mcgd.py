@@ -12,6 +12,7 @@ from halfseen.networks.lowrank.objective import Penalties, Point, Solution
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
 
+# A duality gap costs as much as several steps.
 _STEPS_BETWEEN_GAPS = 25
 
 
@@ -35,9 +36,11 @@ def solve(
         bound = point.value / lambda1 + radius - np.abs(low.values).sum()  # IV.26
         # Near the minimum the leading eigenvalues all gather at λ₁, so all are followed.
         values, vectors = space.above(point.times(-epsilon, 1), 0.97 * lambda1, 3)
-        reach = bound * (abs(values[0]) > lambda1)  # IV.29
+        reach = bound if abs(values[0]) > lambda1 else 0.0  # IV.29
         vector, target = vectors[:, 0], np.copysign(reach, values[0])
-        slope = reach * abs(values[0]) - point.against[1] + epsilon * trial.square
+        slope = (
+            reach * abs(values[0]) - point.residual_products.with_low_rank + epsilon * trial.square
+        )
         distance = reach**2 - 2 * target * low.values @ (vector @ low.vectors) ** 2 + trial.square
         descent = slope + lambda1 * (radius - reach)
         beta = float(np.clip(descent / ((1 + epsilon) * distance + 1e-30), 0, 1))  # IV.30

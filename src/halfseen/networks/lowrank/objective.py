@@ -10,6 +10,7 @@ import numpy as np
 
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
+from halfseen.core.options import option
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.spectral import leading_eigenpairs
 from halfseen.networks.lowrank.columns import Columns
@@ -27,6 +28,14 @@ class Penalties(NamedTuple):
     epsilon: float = 0.0  # on the squares of both
 
 
+class ResidualProducts(NamedTuple):
+    """The inner products of the residual R with A, with L and with itself."""
+
+    with_links: float
+    with_low_rank: float
+    square: float
+
+
 @dataclass(frozen=True, eq=False)
 class Point:
     """A pair (L, S)."""
@@ -41,8 +50,7 @@ class Point:
         return lambda dense: self.trial.times(dense, keep, step, removed)
 
     @cached_property
-    def against(self) -> tuple[float, float, float]:
-        """The inner products of R with A, with L and with itself."""
+    def residual_products(self) -> ResidualProducts:
         trial, data = self.trial, self.trial.data
         on_links = 2 * float(trial.listed[data.link_at].sum())
         with_links, with_low = data.links.nnz - on_links, on_links - trial.observed_square
@@ -56,12 +64,12 @@ class Point:
             )
             with_links, with_low = with_links - links, with_low - low
             square += 2 * (values @ values - links + low)
-        return with_links, with_low, square
+        return ResidualProducts(with_links, with_low, square)
 
     @cached_property
     def value(self) -> float:
         lambda1, lambda2, epsilon = self.penalties
-        total = self.against[2] / 2 + lambda1 * np.abs(self.trial.low.values).sum()
+        total = self.residual_products.square / 2 + lambda1 * np.abs(self.trial.low.values).sum()
         total += epsilon / 2 * self.trial.square
         if self.columns is not None and lambda2 is not None:
             norms = self.columns.norms
@@ -77,7 +85,7 @@ class Point:
         limits = [(np.abs(values), lambda1)]
         if self.columns is not None and lambda2 is not None:
             limits.append((2 * self.columns.pull, lambda2))
-        with_links, _, square = self.against
+        with_links, _, square = self.residual_products
         scale = min(limit / max(limit, sizes.max()) for sizes, limit in limits)
         dual = scale * with_links - scale**2 * square / 2
         if epsilon > 0 and not search.full:
@@ -105,7 +113,7 @@ def check_settings(positive: dict[str, float | None], whole: dict[str, int | Non
     """Each setting, by name, is None or a number of its kind."""
     for name, value in positive.items():
         if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1e12):
-            raise InputError(f"{name} must be a positive number below 1e12, not {value!r}.")
+            raise InputError(f"{option(name)} must be a positive number below 1e12, not {value!r}.")
     for name, count in whole.items():
         if count is not None and not (isinstance(count, int | np.integer) and count > 0):
-            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")
+            raise InputError(f"{option(name)} must be a whole number of at least 1, not {count!r}.")

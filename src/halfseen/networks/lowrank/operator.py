@@ -13,7 +13,9 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.ranking import Factors
 
+# Nodes × rank. It bounds the cost of a step, by lowering the rank that a large network may have.
 _MOST_FACTOR_ENTRIES = 2**22
+# That bound never sets the highest rank below the first of these, nor above the second.
 _RANK_LIMITS = 32, 512
 
 

@@ -27,6 +27,7 @@ class Penalised:
     penalties: Penalties
     solver: str
     factors: Factors  # L
+    vectors: Floats  # L's eigenvectors, the largest eigenvalue in size first
     deviations: Matrix  # S + Sᵀ
     norms: Floats  # of Lemma IV.1: above λ₂/2 at an outlier
     flagged: Ints  # the largest norm first
@@ -71,6 +72,7 @@ def fit_penalised(
     data, rng, n = Observations(graph), np.random.default_rng(seed), graph.n_nodes
     degrees = np.diff(data.links.indptr)
     top, noise = emptying_lambda1(data, rng), 2 * float(np.sqrt(degrees[degrees > 0].mean()))
+    # L must drop the noise and keep something; S must leave 99% of the nodes alone.
     lambda1 = lambda1 or min(noise, 0.75 * top)
     lambda2 = lambda2 or max(1.5 * noise, 2 * float(np.sqrt(np.quantile(degrees, 0.99))))
     penalties = Penalties(lambda1, lambda2, epsilon)
@@ -97,6 +99,7 @@ def fit_penalised(
         penalties,
         solver,
         trial.low.factors(n),
+        trial.low.vectors,
         sparse.tidy(columns.both[:n, -n:]),
         norms,
         flagged,

@@ -7,7 +7,9 @@ import numpy as np
 from halfseen.core.arrays import Floats
 from halfseen.networks.graph.spectral import leading_eigenpairs
 
+# Vectors beyond those wanted: they speed up the last ones, and show when more pass the threshold.
 _SPARE = 6
+# Enough to turn a random vector towards the edges of the spectrum.
 _FIRST_PRODUCTS = 4
 
 
@@ -36,6 +38,7 @@ class Subspace:
         """Eigenvalues, largest in size first, and vectors: those past the threshold, and spares."""
         n = len(self.basis)
         while True:
+            # A quarter more than last time, in the multiples of 8 that the products are fastest at.
             width = 8 * -(-(min(self.most, self.wanted * 5 // 4) + _SPARE) // 8)
             if whole := 2 * width > n:
                 start = np.eye(n, dtype=np.float32)

@@ -14,14 +14,14 @@ from halfseen.networks.lowrank.objective import emptying_lambda1
 from halfseen.networks.lowrank.operator import Factored, Observations, Trial
 from halfseen.networks.lowrank.subspace import Subspace
 
-_HELD = 0.1
-_MOST_HELD_NON_LINKS = 300_000
+_HELD = 0.1  # the share of the pairs that a fold hides
+_MOST_HELD_NON_LINKS = 300_000  # the error on the others follows from the fit's norm
 _ENOUGH_LINKS = 400  # small networks get several folds, to hold out about this many
 _MOST_FOLDS = 5
 _RATIO = 0.7  # between one penalty and the next
-_PENALTIES = 16
+_PENALTIES = 16  # the last is 0.3% of the first, and a fit stalls long before that
 _STEPS = 4  # at each penalty: the next one starts from there
-TOLERANCE = 0.02
+TOLERANCE = 0.02  # closer fits rank the pairs no better
 
 
 class Calibration(NamedTuple):

@@ -11,8 +11,8 @@ from halfseen.core.arrays import Floats
 from halfseen.networks.outliers.groups import View
 
 _CORRELATIONS = np.append(0, np.geomspace(1e-3, 1, 22))  # between the directions of a node's links
-_ODD_SHARE = 0.02
-_MOST_FITTED = 10_000
+_ODD_SHARE = 0.02  # of the nodes, allowed for so that outliers don't widen the null
+_MOST_FITTED = 10_000  # nodes; one number needs no more
 
 
 def log_p_values(outgoing: View, incoming: View) -> tuple[Floats, Floats]:

@@ -15,13 +15,15 @@ from scipy.special import digamma, gammaln, log_ndtr, ndtr
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.outliers.groups import View
 
-_STEP = 0.04
+_STEP = 0.04  # between logarithms; degrees within 4% of each other are fitted as one
 _GRID = _STEP * np.arange(-150, 201)  # logarithms of the factor
+# The candidate laws, from even degrees to a power law with no mean.
 _SPREADS = (0, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.31, 0.38, 0.46, 0.55, 0.66, 0.8, 1, 1.25, 1.6)
 _TAILS = (0, 0.15, 0.25, 0.37, 0.5, 0.7, 1)
-_HUB_SHARES = (0.01, 0.05)
+_HUB_SHARES = (0.01, 0.05)  # of the nodes, allowed for so that hubs don't widen the null
+_HUB = 1.5  # a hub's degree is at least this many times the typical one, with a heavy tail
 _PRICE = 2.0  # nats that a parameter must gain
-_MOST_FITTED = 6000
+_MOST_FITTED = 6000  # nodes; three numbers need no more
 
 
 class Unevenness(NamedTuple):
@@ -45,8 +47,10 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
         at, tails = np.flatnonzero(side & (view.degree > 0)), []
         for law in laws:
             shift, spread, tail = (by_group[labels[at]] for by_group in law)
-            doubt = 1 / known[at] + (spread**2 + tail**2) / others[at]  # about the typical degree
-            wider = Unevenness(shift, np.sqrt(spread**2 + doubt), tail)
+            uncertainty = (
+                1 / known[at] + (spread**2 + tail**2) / others[at]
+            )  # about the typical degree
+            wider = Unevenness(shift, np.sqrt(spread**2 + uncertainty), tail)
             tails.append(log_tail(view.degree[at], typical[at], wider))
         found[at] = np.maximum(*tails)
     return found, uneven
@@ -70,8 +74,10 @@ def fit_unevenness(
     # An edge list shows no node without a link, so the likelihood is given one.
     ordinary = chance @ masses / (-np.expm1(-means).astype(np.float32) @ masses)
     ratio = degree[some] / typical[some]
-    as_hub = ((ratio > 1.5) / (degree[some] * 2 * np.sqrt(ratio / 1.5))).astype(np.float32)
-    price = _PRICE * ((laws.spread > 0) + 1.0 * (laws.tail > 0))
+    as_hub = np.where(ratio > _HUB, 1 / (degree[some] * 2 * np.sqrt(ratio / _HUB)), 0).astype(
+        np.float32
+    )
+    price = _PRICE * np.count_nonzero([laws.spread, laws.tail], axis=0)
     tables = [
         tally @ np.log((1 - share) * ordinary + share * as_hub[:, None])
         for share in (0, *_HUB_SHARES)
@@ -134,6 +140,6 @@ def _laws() -> tuple[Unevenness, Floats]:
     edges = np.append(_GRID - _STEP / 2, np.inf)[:, None].clip(max=99) - laws.shift
     spread, tail = np.maximum(laws.spread, 1e-4), np.maximum(laws.tail, 1e-4)
     lifted = (spread / tail) ** 2 / 2 - edges / tail + log_ndtr(edges / spread - spread / tail)
-    beyond = ndtr(-edges / spread) + np.exp(lifted.clip(max=0)) * (laws.tail > 0)
+    beyond = ndtr(-edges / spread) + np.where(laws.tail > 0, np.exp(lifted.clip(max=0)), 0)
     masses = -np.diff(beyond, axis=0)
     return laws, np.where(masses > 1e-15, masses, 0).astype(np.float32)

@@ -1,95 +1,121 @@
 """Everything that `halfseen outliers` says about a network."""
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+import json
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from halfseen.core.errors import InputError
+from halfseen.core.notes import note
+from halfseen.core.options import option
+from halfseen.core.storage import to_json
 from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.drawing.overlay import Overlay
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.lowrank.penalised import Penalised
-from halfseen.networks.outliers.inliers import Separated, separate
-from halfseen.networks.outliers.kinds import Portrait, portraits
-from halfseen.networks.outliers.robust import RobustLowRank
-from halfseen.networks.outliers.scores import score_nodes
-
-_LEAST_LOG_P = -690.0  # a smaller p-value would be written as 0
+from halfseen.networks.lowrank.objective import check_settings
+from halfseen.networks.outliers.report import outliers_page
+from halfseen.networks.outliers.robust import RobustLowRank, published_only
+from halfseen.networks.outliers.verdict import Verdict
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
 
 @dataclass(frozen=True, eq=False)
-class Outliers:
+class Outliers(Reportable):
+    """What `find_outliers` found.
+
+    Attributes
+    ----------
+    model : RobustLowRank
+        The fitted model, which also predicts links.
+    table : polars.DataFrame
+        `node, outlier, p_value, kind, degree, block, between` for every node, the oddest first.
+    blocks : BlockModel
+        The block model of the network without its outliers.
+    kinds : dict
+        How many outliers there are of each kind, the commonest first.
+    """
+
     model: RobustLowRank
-    separated: Separated
+    _verdict: Verdict = field(repr=False)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self._verdict.table
 
     @property
     def blocks(self) -> BlockModel:
-        """The block model of the network without its outliers."""
-        return self.separated.blocks
-
-    @cached_property
-    def portraits(self) -> list[Portrait]:
-        """One for each outlier, in the order of the table."""
-        return portraits(self.separated)
+        return self._verdict.separated.blocks
 
     @property
     def kinds(self) -> dict[str, int]:
-        """How many outliers there are of each kind, the commonest first."""
-        return dict(Counter(one.kind for one in self.portraits).most_common())
+        return self._verdict.kinds
 
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        """`node, outlier, p_value, kind, degree, block, between` for every node, oddest first."""
-        graph, fit, log_p = self.model.graph_, self.model.fit_, self.separated.scores.log_p
-        rest = np.argsort(-fit.norms if isinstance(fit, Penalised) else log_p, kind="stable")
-        order = np.append(fit.flagged, rest[~np.isin(rest, fit.flagged)])
-        others = len(order) - len(fit.flagged)
-
-        def of_outliers(values: list[str]) -> pl.Series:
-            return pl.Series(values, dtype=pl.String).extend_constant(None, others)
-
-        columns = {
-            "node": graph.nodes.gather(order),
-            "outlier": np.arange(len(order)) < len(fit.flagged),
-            "p_value": np.exp(log_p[order].clip(_LEAST_LOG_P)),
-            "kind": of_outliers([one.kind for one in self.portraits]),
-            "degree": graph.degrees[order],
-            "block": self.separated.labels[order],
-            "between": of_outliers(["+".join(map(str, one.between)) for one in self.portraits]),
-        }
-        if isinstance(fit, Penalised):
-            columns["norm"] = fit.norms[order]
-        if (side := graph.names.second_side) is not None:
-            columns["side"] = np.where(side[order], "target", "source")
-        return pl.DataFrame(columns)
-
-    def facts(self) -> dict[str, Any]:
-        """The result, as the summary gives it."""
-        blocks = self.blocks.facts()
-        return {
-            **self.model.facts(),
-            "kinds": self.kinds,
-            "uneven_degrees": self.separated.scores.uneven,
-            "null_inflation": self.separated.scores.inflation,
-            **{
-                key: blocks[key] for key in ("k", "degree_corrected", "proportions", "connectivity")
-            },
-        }
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The key facts of the network, its outliers and its blocks, as a dict of plain values."""
+        return self.model.summary | dict(json.loads(to_json(self._verdict.facts())))
 
     def describe(self) -> str:
-        text, k = self.model.describe(), self.blocks.k_
+        """Say what was found, in a few sentences.
+
+        Returns
+        -------
+        str
+        """
+        sentences, k = [self.model.describe()], self.blocks.k_
         if kinds := ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items()):
-            text += f" By kind: {kinds}."
-        without = "" if self.separated.kept.all() else " without them"
-        return f"{text} The network{without} has {k} block{'s' * (k > 1)}."
+            sentences.append(f"By kind: {kinds}.")
+        without = "" if self._verdict.separated.kept.all() else " without them"
+        sentences.append(f"The network{without} has {k} {'block' if k == 1 else 'blocks'}.")
+        return " ".join(sentences)
+
+    def _overlay(self) -> Overlay:
+        return self._verdict.overlay()
+
+    def _page(self) -> Page:
+        return outliers_page(self._verdict, self.model.describe())
 
 
-def find_outliers(graph: Graph, **settings: Any) -> Outliers:
-    """Test, flag and describe the odd nodes. The settings are those of `RobustLowRank`."""
-    model = RobustLowRank(**settings).fit(graph)
-    if isinstance(model.fit_, Separated):
-        return Outliers(model, model.fit_)
-    graph, seed = model.graph_, model.random_state or 0
-    return Outliers(model, separate(graph, score_nodes(graph, seed), model.fit_.flagged, seed))
+def find_outliers(graph: Graph, *, clusters: int | None = None, **settings: Any) -> Outliers:
+    """Test every node, flag those whose links fit no group, and say how each is odd.
+
+    Parameters
+    ----------
+    graph : PartialGraph
+        The network.
+    clusters : int, optional
+        With the thesis's estimator, also divide the nodes into this many clusters by k-means on
+        its low-rank part. The table gains a column `cluster`.
+    **settings
+        The parameters of `RobustLowRank`, such as `fdr` and `random_state`. None is needed.
+
+    Returns
+    -------
+    Outliers
+        Its `table` has every node, the oddest first, and its `blocks` are fitted without the
+        outliers. It has `summary`, `plot()` and `report(path)`.
+
+    Examples
+    --------
+    >>> _, graph = hs.networks.examples.les_miserables()
+    >>> hs.find_outliers(graph).table.select("node", "outlier", "kind").row(0)
+    ('Valjean', True, 'hub')
+    """
+    model = RobustLowRank(**settings)
+    check_settings({}, {"clusters": clusters})
+    if clusters and not model._is_penalised():
+        raise InputError(published_only(option("clusters")))
+    verdict = model.fit(graph)._verdict()
+    if not model._is_penalised():
+        if model.epsilon != RobustLowRank.epsilon or model.max_iterations is not None:
+            note(
+                f"{option('epsilon')} and {option('max_iterations')} played no part: they go "
+                f"with {option('lambda1')}."
+            )
+    elif model.fdr != RobustLowRank.fdr:
+        note(f"{option('fdr')} played no part: the penalties decide which nodes are flagged.")
+    if clusters:
+        verdict = replace(verdict, clusters=model.cluster(clusters))
+    return Outliers(model, verdict)

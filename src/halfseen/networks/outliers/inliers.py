@@ -1,40 +1,25 @@
 """The blocks fitted again without the outliers, and each outlier's own rates to those blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.choice import Request
-from halfseen.networks.blocks.em import memberships, tally
-from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
-from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.partitions import LARGE, most_blocks
+from halfseen.networks.outliers.partitions import LARGE, fewest_blocks, most_blocks
 from halfseen.networks.outliers.scores import Scores
 from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
 
+# How far an outlier's rates may be from its block's, on the way to even ones.
 _BLENDS = np.linspace(0, 1, 11)
-_PRIOR_LINKS = 3.0  # an outlier's rates lean on its group's by this many links
-
-
-class _Resumed(BlockModel):
-    """A block model whose next fit goes on from these labels."""
-
-    start: Ints | None = None
-
-    def _request(self, graph: Graph, seed: int) -> Request:
-        request, start, self.start = super()._request(graph, seed), self.start, None
-        if start is not None and start.max() >= request.most:
-            merges = Merges(tally(Problem.of(graph, True), memberships(start)), request.most)
-            start = np.unique(merges.memberships(request.most).argmax(1), return_inverse=True)[1]
-        return replace(request, start=start)
+# An outlier's rates lean on its block's by this many links.
+_PRIOR_LINKS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +75,7 @@ class Separated:
 def _own_rates(hits: Floats, exposure: Floats, usual: Floats) -> Floats:
     """By outlier and block, leaning on its likeliest blend of `usual` rates with even ones."""
     expected = (exposure * usual).sum(axis=1, keepdims=True)
-    even = (exposure > 0) * expected / (exposure.sum(axis=1, keepdims=True) + 1e-9)
+    even = np.where(exposure > 0, expected / (exposure.sum(axis=1, keepdims=True) + 1e-9), 0)
     fits = [
         (hits * np.log(usual + share * (even - usual) + 1e-30)).sum(axis=1) for share in _BLENDS
     ]
@@ -112,9 +97,11 @@ def separate(
     if not rest.n_links:  # a star, say: the outliers are all that there is to fit
         rest, kept = graph, everyone
     # A range of k would be surveyed in full if short, so it is given only where it binds.
-    most = max(1 + graph.bipartite, most or most_blocks(rest))
+    most = max(fewest_blocks(graph), most or most_blocks(rest))
     k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
-    blocks = _Resumed(k=k, degree_corrected=scores.uneven, random_state=seed)
-    if rest.n_links > LARGE:  # below that a full search is quick, and predicts links better
-        blocks.start = np.unique(scores.labels[kept], return_inverse=True)[1]
-    return Separated(graph, scores, flagged, kept, blocks.fit(rest))
+    blocks = BlockModel(k=k, degree_corrected=scores.uneven, restarts=0, random_state=seed)
+    if rest.n_links > LARGE:
+        blocks.resume(rest, scores.labels[kept])
+    else:  # a full search is quick here, and predicts links better
+        blocks.fit(rest)
+    return Separated(graph, scores, flagged, kept, blocks)

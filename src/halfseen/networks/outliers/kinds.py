@@ -9,13 +9,14 @@ from halfseen.core.arrays import Floats
 from halfseen.networks.outliers import groups
 from halfseen.networks.outliers.inliers import Separated
 
+# The share of a node's links that another block, or everyone, may account for.
 _BLENDS = np.linspace(0, 0.9, 10)[:, None, None]
 _MOST_JOINED = 3  # a node that needs more blocks than this to explain it links all over
 _GIANT = 4.0  # times the typical degree: such a node is mixed only if it keeps to two blocks
-_MANY = np.log(0.05)
+_MANY = np.log(0.05)  # a degree with a smaller p-value makes a hub
 _ONE_WAY = 0.2  # of the typical number of links in the other direction
-_MAIN_SHARE = 0.1
-_MOST_NAMED = 4
+_MAIN_SHARE = 0.1  # of a hub's links, for a block to be named in `between`
+_MOST_NAMED = 4  # blocks in `between`
 
 
 class Portrait(NamedTuple):

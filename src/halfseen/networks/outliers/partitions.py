@@ -15,8 +15,12 @@ from halfseen.networks.blocks.sweep import HARD
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.outliers.tiers import in_tiers
 
-LARGE, _MOST_IF_LARGE = 50_000, 64  # links, and the most blocks fitted past them
-_WORTH_REPEATING = 0.3  # nats a link, gained by one split
+# Past this many links, a full search for the blocks would take most of the time.
+LARGE = 50_000
+_MOST_BLOCKS_IF_LARGE = 64
+# A split that gains this many nats a link has left more groups to find.
+_WORTH_REPEATING = 0.3
+# The tests need the groups only roughly.
 _SWEEPS = 6
 
 
@@ -48,14 +52,18 @@ class Partitioner:
         return in_tiers(graph, _merged(fit).labels, problem.layout.weight)
 
 
+def fewest_blocks(graph: Graph) -> int:
+    return 2 if graph.bipartite else 1
+
+
 def most_blocks(graph: Graph) -> int:
     """On a large network, finer blocks would cost several times more."""
-    limit = _MOST_IF_LARGE if graph.n_links > LARGE else DEFAULT_MOST
-    return max(1 + graph.bipartite, min(limit, graph.n_nodes // 2))
+    limit = _MOST_BLOCKS_IF_LARGE if graph.n_links > LARGE else DEFAULT_MOST
+    return max(fewest_blocks(graph), min(limit, graph.n_nodes // 2))
 
 
 def _merged(fit: Fit) -> Fit:
     graph = fit.problem.graph
-    merges = Merges(fit, 1 + graph.bipartite)
+    merges = Merges(fit, fewest_blocks(graph))
     tau = merges.memberships(merges.best_k(most_blocks(graph)))
     return refine(fit.problem, tau, _SWEEPS, tolerance=0.005)

@@ -15,10 +15,11 @@ from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph.pairs import group_sums
 from halfseen.networks.outliers.groups import View
 
+# From a plain multinomial down to shares that differ wildly between nodes.
 _CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -1))
-_ODD_SHARES = (0.01, 0.05)
+_ODD_SHARES = (0.01, 0.05)  # of the nodes, allowed for so that outliers don't widen the null
 _PRICE = 2.0  # nats that a parameter must gain
-_MOST_FITTED = 4000
+_MOST_FITTED = 4000  # nodes; one number a group needs no more
 
 
 class _Tables(NamedTuple):

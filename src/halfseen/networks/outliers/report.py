@@ -1,24 +1,31 @@
 """The report on outliers: who they are, and how each differs from a typical node."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
 from halfseen.core.arrays import Ints
 from halfseen.networks.blocks.report import block_table
-from halfseen.networks.lowrank.penalised import Penalised
-from halfseen.networks.outliers.finding import Outliers
+from halfseen.networks.drawing.overlay import display_names
+from halfseen.networks.drawing.section import add_network
 from halfseen.networks.outliers.kinds import Portrait
+from halfseen.networks.outliers.verdict import Verdict
 from halfseen.report.charts import COLOURS, GREY, Chart, log_scale
 from halfseen.report.page import Page
 
-_MOST_DRAWN = 4
-_MOST_LISTED = 200
-_MOST_BLOCKS = 10
-_MOST_POINTS = 1500
-_MOST_TOLD = 3
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_DRAWN = 4  # outliers with a chart of their own
+_MOST_LISTED = 200  # outliers in the table
+_NEAR_MISSES = 5  # nodes listed after them
+_MOST_BLOCKS = 10  # in an outlier's chart
+_MOST_TOLD = 3  # blocks in an outlier's sentence
+_MOST_POINTS = 1500  # in the chart of all nodes
 _KINDS = {"hub": "hub", "mixed": "mixed node", "other": "other outlier"}
 _KEY = (
     "A hub has too many links for its block. A mixed node divides its links between a few blocks. "
@@ -28,39 +35,41 @@ _KEY = (
 )
 
 
-def outliers_report(found: Outliers, name: str) -> str:
-    graph, table, count = found.model.graph_, found.table, len(found.portraits)
-    page = Page(f"Outliers in {name}", graph.describe())
+def outliers_page(verdict: Verdict, description: str) -> Page:
+    graph, count = verdict.graph, len(verdict.portraits)
+    table = verdict.table.with_columns(node=display_names(graph, verdict.order))
+    page = Page(f"Outliers in {graph.origin}", graph.describe())
     page.headline(
         (f"{count:,}", f"of {graph.n_nodes:,} nodes flagged"),
-        *((f"{n:,}", _KINDS[kind] + "s" * (n > 1)) for kind, n in found.kinds.items()),
+        *((f"{n:,}", _KINDS[kind] + ("s" if n > 1 else "")) for kind, n in verdict.kinds.items()),
     )
-    page.text(found.model.describe())
+    page.text(description)
+    add_network(page, verdict.overlay())
     if count:
         listed = table.head(count).select("node", "kind", "degree", "p_value")
-        differences = pl.Series("how it differs", [_told(one) for one in found.portraits])
+        differences = pl.Series("how it differs", [_told(one) for one in verdict.portraits])
         page.section("The outliers", _KEY).table(listed.with_columns(differences), _MOST_LISTED)
         page.section(
             "The oddest, beside a typical node",
             f"Each chart shows the blocks, up to {_MOST_BLOCKS}, where the two differ most.",
         )
-        for node, one in zip(table["node"][:_MOST_DRAWN], found.portraits, strict=False):
+        for node, one in zip(table["node"][:_MOST_DRAWN], verdict.portraits, strict=False):
             page.chart(
-                Chart("links by block", partial(_links_by_block, one), (5, 2.6)),
+                Chart(f"links of {node}", partial(_links_by_block, one), (5, 2.6)),
                 f"Node {node} ({one.kind}) has {one.links.sum():,.0f} {_ways(one)[0]}. A typical "
                 f"node of block {one.block} has {one.typical.sum():,.1f}.",
             )
-    thinned = " The ordinary ones are thinned out." * (table.height > _MOST_POINTS)
+    thinned = " The ordinary ones are thinned out." if table.height > _MOST_POINTS else ""
     page.section("All nodes").chart(
         Chart("all nodes", partial(_overview, table)),
         f"Each node's degree and p-value. Higher is odder.{thinned}",
     )
     if count < table.height:
         page.text("These came closest to being flagged.")
-        page.table(table.slice(count, 5).select("node", "block", "degree", "p_value"))
-    without = ", without the outliers" * (not found.separated.kept.all())
-    page.section(f"The blocks{without}").table(block_table(found.blocks), most=40)
-    if isinstance(fit := found.model.fit_, Penalised):
+        page.table(table.slice(count, _NEAR_MISSES).select("node", "block", "degree", "p_value"))
+    without = "" if verdict.separated.kept.all() else ", without the outliers"
+    page.section(f"The blocks{without}").table(block_table(verdict.separated.blocks), most=40)
+    if fit := verdict.penalised:
         page.section(
             "The penalised fit",
             f"The {fit.solver} solver took {fit.iterations:,} iterations to an objective of "
@@ -68,13 +77,15 @@ def outliers_report(found: Outliers, name: str) -> str:
             "its norm passes half of lambda2. The p-values come from the test that needs no "
             "penalty, and played no part.",
         )
-    return page.html()
+    return page
 
 
 def _ways(one: Portrait) -> tuple[str, str]:
     """What to call the links that the portrait shows, and those of the other direction."""
-    ways = "outgoing links", "incoming links"
-    return ("links", "") if one.opposite is None else (ways[one.incoming], ways[not one.incoming])
+    if one.opposite is None:
+        return "links", ""
+    outgoing, incoming = "outgoing links", "incoming links"
+    return (incoming, outgoing) if one.incoming else (outgoing, incoming)
 
 
 def _most_unlike(one: Portrait, count: int) -> Ints:

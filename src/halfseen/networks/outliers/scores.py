@@ -14,13 +14,23 @@ from halfseen.networks.outliers.loose import loose_blocks
 from halfseen.networks.outliers.partitions import Partitioner
 from halfseen.networks.outliers.subgraphs import among
 
-_WORK_OF_A_NODE = 10  # in link ends
-_PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)  # the most, below this work
-_FIRST = 4  # partitions, after which the rest are skipped if these agree
-_ODD, _AGREEING = np.log(1e-3), 0.7
+# A node costs as much as this many ends of links, in each direction.
+_WORK_OF_A_NODE = 10
+# Below this much work, at most this many partitions. Larger networks' partitions differ less.
+_PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)
+# After this many partitions, the rest are skipped if these agree.
+_FIRST = 4
+# They agree if each node that one of them finds this odd ...
+_ODD = np.log(1e-3)
+# ... has at least this share of that log p-value in all the others.
+_AGREEING = 0.7
+# Generous: leaving an ordinary node out of the second test costs little.
 _SUSPECT_FDR = 0.25
+# Nodes whose links go this far astray take no part in fitting the law of the degrees.
 _ASTRAY = np.log(0.02)
-_SHOULDER = np.log(10), np.log(3000)  # the range of −log p that shows how ordinary nodes tail off
+# The range of −log p that shows how ordinary nodes tail off.
+_SHOULDER = np.log(10), np.log(3000)
+# The null is stretched only as far as the data demand, by this margin.
 _STANDARD_ERRORS = 2.0
 
 
@@ -65,7 +75,8 @@ def score_nodes(graph: Graph, seed: int) -> Scores:
 
 
 def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
-    work = graph.neighbours.nnz + (1 + graph.directed) * _WORK_OF_A_NODE * graph.n_nodes
+    directions = 2 if graph.directed else 1
+    work = graph.neighbours.nnz + directions * _WORK_OF_A_NODE * graph.n_nodes
     count = next((count for most, count in _PARTITIONS if work < most), 1)
     score = partial(_from_one_start, Partitioner.of(graph, seed))
     seeds = [[seed, start] for start in range(count)]

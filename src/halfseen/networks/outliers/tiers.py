@@ -36,5 +36,6 @@ def _cut(labels: Ints, linked: Mask, values: Floats, noise: Floats) -> Ints:
         low, high = nodes[:cut], nodes[cut:]
         if min(len(low), len(high)) >= _FEWEST:
             spread = sum(max(values[tier].std(), noise[tier].mean()) for tier in (low, high))
-            labels[high] += values[high].mean() - values[low].mean() > _CLEAR * spread
+            if values[high].mean() - values[low].mean() > _CLEAR * spread:
+                labels[high] += 1
     return np.unique(labels, return_inverse=True)[1]

@@ -1,24 +1,33 @@
 """The next batch of pairs to test."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
+from halfseen.core.notes import note
+from halfseen.core.options import on_command_line, option
 from halfseen.core.parallel import serial_blas
+from halfseen.networks.drawing.overlay import Pairs
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.links.predictor import LinkPredictor
+from halfseen.networks.lowrank.objective import check_settings
 from halfseen.networks.model import NetworkModel
 from halfseen.networks.probing.informative import at_random, informative_pairs, working_model
 from halfseen.networks.probing.latent import LatentSpace
+from halfseen.networks.probing.results import Batch
+from halfseen.report.reportable import ResultTable
 
 Goal = Literal["links", "blocks"]
 MAX_BATCH = 1_000_000
-_FEW_TESTED = 0.25  # the share of pairs below which the latent-space model finds more links
+# Below this share of tested pairs, the latent-space model finds more links than the predictor.
+_FEW_TESTED = 0.25
+# With more tests than this, the latent-space model takes too long.
 _MOST_TESTS_TO_SAMPLE = 5_000_000
+# Under a cap on each node, this many candidates are ranked for each pair of the batch; then more.
+_CANDIDATES_UNDER_A_CAP = 8, 64
 
 
 def probe(
@@ -29,52 +38,83 @@ def probe(
     per_node: int | None = None,
     k: int | None = None,
     random_state: int = 0,
-) -> pl.DataFrame:
-    """The untested pairs to test next: `source, target, probability`.
+) -> ResultTable:
+    """Choose the untested pairs to test next.
 
-    goal: "links" to find the most links, or "blocks" to learn the groups fastest.
-    per_node: the most pairs of the batch that one node may be in.
-    k: for "blocks", their number if it is known.
+    Parameters
+    ----------
+    graph : PartialGraph
+        The results so far.
+    batch : int
+        How many pairs to choose.
+    goal : {"links", "blocks"}
+        Find the most links, or learn the blocks fastest.
+    per_node : int, optional
+        The most pairs of the batch that one node may be in.
+    k : int, optional
+        For the goal blocks, their number if you know it.
+    random_state : int
+        The same seed gives the same batch.
+
+    Returns
+    -------
+    polars.DataFrame
+        `source, target, probability`, the best first. The frame also has `summary`, `plot()` and
+        `report(path)`.
+
+    Examples
+    --------
+    >>> graph, _ = hs.networks.examples.les_miserables(hide=0.8)
+    >>> hs.probe(graph, batch=10, per_node=3).shape
+    (10, 3)
     """
-    i, j, probability = next_pairs(graph, batch, goal, per_node, k, random_state)
-    return graph.oriented_frame(i, j).with_columns(probability=probability)
+    chosen = next_batch(graph, batch, goal, per_node, k, random_state)
+    if chosen.table.height < batch:
+        note(f"Only {chosen.table.height:,} pairs could be chosen.")
+    return ResultTable(chosen.table, chosen)
 
 
-def next_pairs(
+def next_batch(
     graph: Graph, batch: int, goal: Goal, per_node: int | None, k: int | None, seed: int
-) -> tuple[Ints, Ints, Floats]:
-    """`probe`, as node positions and probabilities."""
+) -> Batch:
     if goal not in ("links", "blocks"):
         raise InputError(f"The goal is 'links' or 'blocks', not {goal!r}.")
-    if not 1 <= batch <= MAX_BATCH or (per_node is not None and per_node < 1):
-        raise InputError(f"The batch must be from 1 to {MAX_BATCH:,}, and a cap at least 1.")
+    check_settings({}, {"batch": batch, "per_node": per_node})
+    if batch > MAX_BATCH:
+        raise InputError(f"{option('batch')} must be from 1 to {MAX_BATCH:,}, not {batch:,}.")
     if not (graph.n_unobserved or graph.open_world) or not graph.candidates.size:
-        raise InputError("Every pair has been tested. To rehearse on this network, say --replay.")
-    rng, pairs = np.random.default_rng([seed, graph.observed.size]), graph.candidates
+        rehearse = option("replay") if on_command_line() else "replay_probe"
+        raise InputError(
+            f"Every pair has been tested. To rehearse on this network, use {rehearse}."
+        )
+    rng = np.random.default_rng([seed, graph.observed.size])
     if not graph.n_links:  # nothing to go by yet
         i, j = at_random(graph, batch * (10 if per_node else 1), rng)
         kept = _within_cap(i, j, batch, per_node)
-        return i[kept], j[kept], np.full(len(kept), 1 / (graph.observed.size + 2))
-    graph = graph.for_learning()
-    blocks = working_model(graph, k, seed) if goal == "blocks" else None
-    model = blocks or _link_model(graph, seed)
-    ranked: Any
-    for reach in (8, 64) if per_node else (1,):
+        by_succession = np.full(len(kept), 1 / (graph.observed.size + 2))
+        return Batch(graph, goal, Pairs(i[kept], j[kept], by_succession))
+    learned = graph.for_learning()
+    blocks = working_model(learned, k, seed) if goal == "blocks" else None
+    model = blocks or _link_model(learned, seed)
+
+    def ranked(count: int) -> tuple[Ints, Ints]:
+        count = min(count, graph.candidates.size, 4 * MAX_BATCH)
         with serial_blas():
-            count = min(reach * batch, pairs.size, 4 * MAX_BATCH)
-            ranked = (
-                informative_pairs(blocks, count, rng) if blocks else model.best_pairs(count)[:2]
-            )
-        i, j = ranked
+            return informative_pairs(blocks, count, rng) if blocks else model.best_pairs(count)[:2]
+
+    for candidates in _CANDIDATES_UNDER_A_CAP if per_node else (1,):
+        i, j = ranked(candidates * batch)
         if len(kept := _within_cap(i, j, batch, per_node)) == batch:
             break
     else:  # the best pairs crowd on a few nodes; the rest of the batch comes from a wide sample
-        more = at_random(graph, 20 * batch, rng)
+        more = at_random(learned, 20 * batch, rng)
         order = np.argsort(-model.probabilities(*more), kind="stable")
         i, j = np.append(i, more[0][order]), np.append(j, more[1][order])
-        first = np.sort(np.unique(sparse.pair_keys(i, j, pairs.n, True), return_index=True)[1])
+        keys = sparse.pair_keys(i, j, graph.n_nodes, True)
+        first = np.sort(np.unique(keys, return_index=True)[1])
         kept = first[_within_cap(i[first], j[first], batch, per_node)]
-    return i[kept], j[kept], model.probabilities(i[kept], j[kept])
+    pairs = Pairs(i[kept], j[kept], model.probabilities(i[kept], j[kept]))
+    return Batch(graph, goal, pairs, blocks.labels_ if blocks else None)
 
 
 def _link_model(graph: Graph, seed: int) -> NetworkModel:

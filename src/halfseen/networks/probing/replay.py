@@ -1,6 +1,7 @@
 """A probing campaign played on a network whose pairs are known, beside random testing."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,14 +10,18 @@ from scipy.special import comb
 from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
 from halfseen.core.notes import track
+from halfseen.core.options import option
 from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.drawing.overlay import NO_PAIRS, Pairs
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.sparse import tidy
-from halfseen.networks.probing.choosing import Goal, next_pairs
+from halfseen.networks.probing.choosing import Goal, next_batch
 from halfseen.networks.probing.informative import at_random
+from halfseen.networks.probing.results import Rehearsal
+from halfseen.report.reportable import ResultTable
 
 MAX_ROUNDS = 1000
-_MOST_TESTS = 20_000_000
+_MOST_TESTS = 20_000_000  # each is stored, and read again in every round
 
 
 def replay_probe(
@@ -29,22 +34,50 @@ def replay_probe(
     per_node: int | None = None,
     k: int | None = None,
     random_state: int = 0,
-) -> pl.DataFrame:
-    """From a random `start` share of the pairs, test `rounds` batches.
+) -> ResultTable:
+    """Rehearse a campaign of tests on a network that is known, beside random testing.
 
-    Returns `round, tests, found, random`.
-    `found` and `random` count links or, for the goal "blocks", give the adjusted Rand index with
-    the blocks of the whole network. A pair that the network leaves unobserved counts as no link.
+    Parameters
+    ----------
+    graph : PartialGraph
+        The known network. A pair that it leaves unobserved counts as no link.
+    batch : int
+        How many pairs to test in each round.
+    rounds : int
+        In a replay, how many batches to test.
+    start : float
+        In a replay, the share of all pairs that is tested at random beforehand.
+    goal, per_node, k
+        As for `probe`.
+    random_state : int
+        The same seed gives the same campaign.
+
+    Returns
+    -------
+    polars.DataFrame
+        `round, tests, found, random`. The last two count the links found so far or, for the goal
+        "blocks", give the adjusted Rand index with the blocks of the whole network. The frame also
+        has `summary`, `plot()` and `report(path)`.
+
+    Examples
+    --------
+    >>> _, whole = hs.networks.examples.les_miserables()
+    >>> last = hs.replay_probe(whole, batch=30, rounds=5).row(-1, named=True)
+    >>> last["tests"], last["found"] > last["random"]
+    (150, True)
     """
     if not 0 <= start < 1 or not 1 <= rounds <= MAX_ROUNDS:
         raise InputError(
             f"The start must be a share below 1, and the rounds from 1 to {MAX_ROUNDS}."
         )
     if start * graph.possible.size + rounds * batch > _MOST_TESTS:
-        raise InputError(f"That replays over {_MOST_TESTS:,} tests. Lower --start or --batch.")
+        raise InputError(
+            f"That replays over {_MOST_TESTS:,} tests. Lower {option('start')} or {option('batch')}."
+        )
     graph.require_links()
     rng, whole = np.random.default_rng(random_state), replace(graph, observed=graph.possible)
-    truth = BlockModel(k=k, random_state=random_state).fit(graph) if goal == "blocks" else None
+    quick_model = partial(BlockModel, restarts=0, random_state=random_state)
+    truth = quick_model(k=k).fit(graph) if goal == "blocks" else None
 
     def testing(seen: Graph | None, i: Ints, j: Ints) -> Graph:
         listed = whole.pair_matrix(i, j) + (seen.observed.exceptions if seen else 0)
@@ -55,21 +88,27 @@ def replay_probe(
     def progress(seen: Graph) -> float:
         if truth is None or not seen.n_links:
             return seen.n_links - first.n_links
-        model = BlockModel(k=truth.k_, sampling="dyad", random_state=random_state).fit(seen)
+        model = quick_model(k=truth.k_, sampling="dyad").fit(seen)
         return rand_index(truth.labels_, model.labels_)
 
     first = ours = random = testing(None, *whole.possible.sample(start, rng))
     rows = [(0, 0, *[progress(first)] * 2)]
+    batches = [NO_PAIRS]
     for number in track(range(1, rounds + 1), "Replaying rounds"):
         if not ours.n_unobserved:
             break
-        i, j, _ = next_pairs(ours, batch, goal, per_node, k, random_state)
+        batches.append(next_batch(ours, batch, goal, per_node, k, random_state).pairs)
+        i, j, _ = batches[-1]
         ours, random = testing(ours, i, j), testing(random, *at_random(random, len(i), rng))
         rows.append((number, rows[-1][1] + len(i), progress(ours), progress(random)))
     kind = pl.Float64 if truth else pl.Int64
-    return pl.DataFrame(
+    table = pl.DataFrame(
         rows, {"round": pl.Int64, "tests": pl.Int64, "found": kind, "random": kind}, orient="row"
     )
+    i, j, probability = map(np.concatenate, zip(*batches, strict=True))
+    hit = graph.has_link(i, j)
+    found, blocks = Pairs(i[hit], j[hit], probability[hit]), truth.labels_ if truth else None
+    return ResultTable(table, Rehearsal(graph, goal, table, found, blocks))
 
 
 def rand_index(one: Ints, other: Ints) -> float:
