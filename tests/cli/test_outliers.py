@@ -76,3 +76,28 @@ def test_useless_settings_exit_with_a_way_out(cli, novel, options, message):
     outcome = cli("outliers", novel, *options)
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("a.gexf", nx.read_gexf), ("a.GraphML", nx.read_graphml)]
+)
+def test_the_network_is_written_with_the_table_on_its_nodes(cli, novel, name, read):
+    table = cli("outliers", novel).table
+    assert cli("outliers", novel, "-o", name).code == 0
+    nodes = {node["name"]: node for node in read(name).nodes.values()}
+    for title in ("outlier", "p_value", "kind", "degree", "block"):
+        assert [nodes[node].get(title) for node in table["node"]] == table[title].to_list()
+
+
+def test_python_gives_the_command_s_summary_and_draws_the_network(cli, novel):
+    cli("outliers", novel, "--summary", "s.json")
+    found, summary = hs.find_outliers(hs.read_graph(novel)), json.loads(Path("s.json").read_text())
+    assert found.summary | {"notes": summary["notes"]} == summary
+    for result in (found, found.model):
+        assert NAME in [text.get_text() for text in result.plot("network").axes[0].texts]
+
+
+def test_clusters_need_the_published_estimator(cli, novel):
+    assert "--lambda1" in cli("outliers", novel, "--clusters", 3).err
+    table = cli("outliers", novel, "--clusters", 3, "--lambda1", 4, "--lambda2", 6).table
+    assert set(table["cluster"]) == {0, 1, 2}

@@ -72,3 +72,21 @@ def test_the_latent_search_finds_pairs_as_good_as_scoring_all(monkeypatch):
 def test_the_rand_index_is_scikit_learns():
     one, other = np.random.default_rng(0).integers(3, size=(2, 50))
     assert rand_index(one, one + other) == pytest.approx(adjusted_rand_score(one, one + other))
+
+
+def test_a_batch_is_a_frame_that_reports_and_exports_itself(tmp_path):
+    graph = hs.networks.examples.les_miserables(hide=0.8)[0]
+    batch = hs.probe(graph, 10)
+    assert isinstance(batch, pl.DataFrame)
+    assert batch.summary["expected_links"] == pytest.approx(batch["probability"].sum())
+    assert "pair to test" in batch.report(tmp_path / "r.html").read_text(encoding="utf-8")
+    edges = graph.to_networkx(batch).edges
+    assert [edges[a, b]["probability"] for a, b, _ in batch.rows()] == list(batch["probability"])
+
+
+def test_a_replay_marks_the_links_that_it_found(tmp_path):
+    whole = hs.networks.examples.les_miserables()[1]
+    rounds = hs.replay_probe(whole, 20, rounds=3)
+    marks = [mark for *_, mark in whole.to_networkx(rounds).edges(data="predicted")]
+    assert (len(marks), sum(marks)) == (whole.n_links, rounds.summary["found"])
+    assert "found by probing" in rounds.report(tmp_path / "r.html").read_text(encoding="utf-8")

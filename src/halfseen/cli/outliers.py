@@ -1,7 +1,6 @@
 """halfseen outliers: the nodes whose links fit no group."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +37,7 @@ def outliers(
         An edge list, a matrix, or a GML, GraphML, GEXF, Pajek or Matrix Market file.
     """
     with running(common, reading.files(network)):
-        graph = replace(reading.read(network), origin=network.name)
+        graph = reading.read(network)
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # the note says it
             found = find_outliers(
                 graph,

@@ -1,6 +1,5 @@
 """halfseen probe: the untested pairs to test next."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +37,7 @@ def probe(
         Rehearse a campaign on a network that is known, beside random testing.
     """
     with running(common, reading.files(network)):
-        graph = replace(reading.read(network), origin=network.name)
+        graph = reading.read(network)
         if replay:
             table = replay_probe(
                 graph,

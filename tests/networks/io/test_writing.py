@@ -13,7 +13,6 @@ from networks_support import KINDS, as_sets, planted
 import halfseen as hs
 from halfseen.networks.drawing.overlay import Overlay, Pairs
 from halfseen.networks.graph import sparse
-from halfseen.networks.io.writing import export, to_networkx
 
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}
 ODD_NAMES = ['<b a="1">&amp;', "]]>", "two words", "line\nbreak\tand tab", "=1+1", "é 中 🙂", "{}"]
@@ -21,7 +20,7 @@ ODD_NAMES = ['<b a="1">&amp;', "]]>", "two words", "line\nbreak\tand tab", "=1+1
 
 def written(graph, path, *results):
     """The file as networkx reads it, with the nodes under their own names."""
-    read = READERS[path.suffix[1:]](export(graph, path, *results))
+    read = READERS[path.suffix[1:]](graph.export(path, *results))
     return nx.relabel_nodes(read, dict(read.nodes(data="name")))
 
 
@@ -50,12 +49,12 @@ def test_names_stay_text_and_come_back_through_our_reader(tmp_path, suffix):
     graph, path = chain(ODD_NAMES), tmp_path / f"a.{suffix}"
     assert list(written(graph, path)) == ODD_NAMES
     plain = chain(["two words", "<b>", "a&b"])
-    assert as_sets(hs.read_graph(export(plain, path)))[0] == as_sets(plain)[0]
+    assert as_sets(hs.read_graph(plain.export(path)))[0] == as_sets(plain)[0]
 
 
 def test_graphml_ids_are_distinct_name_tokens(tmp_path):
     for names in (ODD_NAMES, ["a b", "a_x0020_b", "c"]):
-        root = ElementTree.parse(export(chain(names), tmp_path / "a.graphml")).getroot()
+        root = ElementTree.parse(chain(names).export(tmp_path / "a.graphml")).getroot()
         ids = [node.get("id") for node in root.iterfind(".//{*}node")]
         assert len(set(ids)) == len(names)
         assert all(re.fullmatch(r"[\w.:-]+", one) for one in ids)
@@ -80,7 +79,7 @@ def test_both_formats_carry_one_layout_with_no_overlap(tmp_path):
 
 def test_two_sides_may_share_their_names():
     edges = {"source": [1, 1, 2], "target": [1, 2, 2]}
-    converted = to_networkx(hs.PartialGraph.from_edges(edges, bipartite=True))
+    converted = hs.PartialGraph.from_edges(edges, bipartite=True).to_networkx()
     assert (len(converted), converted.size()) == (4, 3)
     assert converted.nodes["target:1"]["bipartite"] == 1
     assert converted.has_edge("source:1", "target:2")
@@ -91,7 +90,7 @@ def test_weights_negative_ties_labels_and_covariates_are_kept(tmp_path):
     graph = hs.PartialGraph.from_edges([("a", "b"), ("b", "c")], nodes=table)
     weights = sparse.from_keys(np.array([1, 6, 11]), 4, False, [0.1, 2, -3])
     graph = replace(graph, weights=weights, labels=pl.Series(["Ann", None, "Cy", "Di"]))
-    for read in (to_networkx(graph), *(written(graph, tmp_path / f"a.{s}") for s in READERS)):
+    for read in (graph.to_networkx(), *(written(graph, tmp_path / f"a.{s}") for s in READERS)):
         assert list(read.edges(data="weight")) == [("a", "b", 0.1), ("b", "c", 2), ("c", "d", -3)]
         assert list(dict(read.nodes(data="label")).values()) == ["Ann", "b", "Cy", "Di"]
         assert list(dict(read.nodes(data="size_2")).values()) == [1.5, 2.5, None, 4]
@@ -102,10 +101,10 @@ def test_plain_frames_are_added_and_networkx_can_write_the_result(tmp_path):
     graph = chain(["a", "b", "c"])
     pairs = pl.DataFrame({"source": ["c"], "target": ["a"], "probability": [0.25]})
     scores = pl.DataFrame({"node": ["c", "a"], "score": [3.0, 1.0]})
-    converted = to_networkx(graph, pairs, scores)
+    converted = graph.to_networkx(pairs, scores)
     assert converted.edges["a", "c"] == {"predicted": True, "probability": 0.25}
     assert dict(converted.nodes(data="score")) == {"a": 1, "b": None, "c": 3}
-    assert "x" not in to_networkx(graph, layout=False).nodes["a"]
+    assert "x" not in graph.to_networkx(layout=False).nodes["a"]
     nx.write_graphml(converted, tmp_path / "a.graphml")
     nx.write_gexf(converted, tmp_path / "a.gexf")
 
@@ -122,7 +121,7 @@ def test_plain_frames_are_added_and_networkx_can_write_the_result(tmp_path):
 )
 def test_a_result_that_does_not_fit_is_refused_and_nothing_is_written(tmp_path, result, message):
     with pytest.raises(hs.InputError, match=message):
-        export(chain(["a", "b"]), tmp_path / "a.gexf", result)
+        chain(["a", "b"]).export(tmp_path / "a.gexf", result)
     assert not list(tmp_path.iterdir())
 
 

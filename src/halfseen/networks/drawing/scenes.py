@@ -110,7 +110,7 @@ def mapped_groups(overlay: Overlay) -> Ints:
     """The groups that get a disc on the map."""
     largest = overlay.largest_groups[:_MAPPED_GROUPS]
     sizes = overlay.group_sizes[largest]
-    return largest[sizes * _MOST_SIZE_RATIO >= sizes[0]]
+    return np.asarray(largest[sizes * _MOST_SIZE_RATIO >= sizes[0]])
 
 
 def group_map(overlay: Overlay) -> Scene:

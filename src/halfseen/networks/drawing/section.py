@@ -78,9 +78,8 @@ def _whole_caption(overlay: Overlay, scene: Scene) -> str:
     if graph.counts or graph.weights is not None:
         sentences.append("Heavier links are thicker.")
     if len(overlay.predicted.i) > len(scene.predicted.i):
-        sentences.append(
-            f"The first {len(scene.predicted.i)} of the {len(overlay.predicted.i):,} pairs are marked."
-        )
+        marked, total = len(scene.predicted.i), len(overlay.predicted.i)
+        sentences.append(f"The first {marked} of the {total:,} pairs are marked.")
     if graph.n_links > scenes.MOST_LINKS:
         sentences.append(
             f"A sample of {scenes.MOST_LINKS:,} of the {graph.n_links:,} links is drawn."

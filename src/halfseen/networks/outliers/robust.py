@@ -108,7 +108,7 @@ class RobustLowRank(NetworkModel):
         Examples
         --------
         >>> planted = hs.simulate_blocks(200, [[0.4, 0.05], [0.05, 0.4]], random_state=0)
-        >>> clusters = hs.RobustLowRank(lambda1=14, lambda2=14).fit(planted.graph).cluster()
+        >>> clusters = hs.RobustLowRank(lambda1=14, lambda2=11.2).fit(planted.graph).cluster()
         >>> len(set(zip(clusters, planted.labels)))
         2
         """

@@ -72,7 +72,8 @@ def replay_probe(
         )
     if start * graph.possible.size + rounds * batch > _MOST_TESTS:
         raise InputError(
-            f"That replays over {_MOST_TESTS:,} tests. Lower {option('start')} or {option('batch')}."
+            f"That replays over {_MOST_TESTS:,} tests. "
+            f"Lower {option('start')} or {option('batch')}."
         )
     graph.require_links()
     rng, whole = np.random.default_rng(random_state), replace(graph, observed=graph.possible)
