@@ -67,15 +67,22 @@ def compare(name, call):
 
 
 def embeddings(_):
-    """The start of `blocks`, `outliers` and `links`. In brackets, the sum of the eigenvalues."""
-    for n, rank in ((300, 12), (3000, 32), (100_000, 12), (100_000, 32)):
-        adjacency = planted(n, 10, weights=heavy_tails(n)).graph.adjacency
+    """The first step of `links`, then of `blocks`. In brackets, the sum of the eigenvalues."""
+    adjacency = planted(100_000, 10, weights=heavy_tails(100_000)).graph.adjacency
+    spectral.embedding(adjacency[:99, :99], 2, np.random.default_rng(0))  # loads the compiled loop
+    for rank, products in ((32, 16), (12, 40)):
 
-        def embed(adjacency=adjacency, rank=rank):
-            values = spectral.embedding(adjacency, rank, np.random.default_rng(0))[0]
-            return f"{np.abs(values).sum():.3f}"
+        def embed(rank=rank, products=products):
+            values = spectral.embedding(adjacency, rank, np.random.default_rng(0), products)[0]
+            return f"{np.abs(values).sum():.2f}"
 
-        compare(f"{rank} vectors, {n:,} nodes", embed)
+        compare(f"{rank} eigenvectors, 100,000 nodes", embed)
+
+
+def large_completion(_):
+    """`LowRank()` on a planted network. In brackets, the rank."""
+    graph = planted(30_000, 5, weights=heavy_tails(30_000)).graph
+    compare("`LowRank()`, 30,000 nodes", lambda: hs.LowRank().fit(graph).rank_)
 
 
 def completion(data):
@@ -102,4 +109,4 @@ def penalised(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [embeddings, completion, penalised])
+    run_parts(__doc__, [embeddings, completion, large_completion, penalised])

@@ -186,6 +186,28 @@ def solvers(data):
         )
 
 
+def clustering(data):
+    """Section IV.5.3: the school's classes, from 10-means on the singular vectors of L."""
+    from sklearn.metrics import adjusted_rand_score
+
+    warnings.simplefilter("ignore")
+    graph, table = read_school(data), hs.tables.read_table(data / "networks/school/nodes.csv")
+    class_of = dict(zip(table.text("id"), table.text("class"), strict=True))
+    classes = np.array([class_of[str(node)] for node in graph.nodes])
+    is_teacher = np.char.startswith(np.char.lower(classes), "teach")
+    found = {"blocks of the default": hs.find_outliers(graph).model.fit_.labels}
+    for solver in ("proximal", "mcgd"):
+        model = hs.RobustLowRank(lambda1=8.5, lambda2=8, solver=solver).fit(graph)
+        found[solver] = model.cluster(10)
+    pupils = ~is_teacher & ~graph.nodes.is_in(model.outliers_).to_numpy()
+    for name, labels in found.items():
+        print(
+            f"{name}: Rand index {adjusted_rand_score(classes[pupils], labels[pupils]):.3f} on "
+            f"{pupils.sum()} pupils; {is_teacher.sum()} teachers in {len(set(labels[is_teacher]))} "
+            f"of {labels.max() + 1} groups"
+        )
+
+
 def convex(_):
     """The small case of the tests, in CVXPY."""
     import cvxpy as cp
@@ -269,5 +291,5 @@ def large_completion(_):
 
 if __name__ == "__main__":
     tests = detection, other_shapes, false_alarms, real_networks, bots_in_real_networks
-    others = solvers, convex, completion, r_softimpute, commands, large_completion
+    others = solvers, clustering, convex, completion, r_softimpute, commands, large_completion
     run_parts(__doc__, (*tests, *others))
