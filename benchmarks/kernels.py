@@ -18,13 +18,12 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import halfseen as hs
-from halfseen.learning import mlp as network
+from halfseen.learning.mlp import Network, Shape
 from halfseen.networks.blocks.em import memberships, refine
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph import sparse
-from halfseen.networks.links import local
-from halfseen.networks.links.folds import NO_FOLD
-from halfseen.networks.links.neighbourhoods import Neighbourhoods
+from halfseen.networks.proximity import local
+from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
 
 GRAPH_TOOL = """
 import sys, time, numpy as np, graph_tool.all as gi
@@ -67,29 +66,24 @@ def block_sweeps(k):
 
 
 def training():
-    rng, rows, epochs = np.random.default_rng(0), 200 * network.BATCH, 5
-    x = rng.standard_normal((2 * rows, 60), np.float32)
+    rng, batch, epochs, shape = np.random.default_rng(0), 256, 5, Shape(60, 64, 16)
+    rows = 200 * batch
+    x = rng.standard_normal((2 * rows, shape.inputs), np.float32)
     x[:, -1] = 1
     y = (rng.logistic(size=2 * rows) < 2 * x[:, 0] * x[:, 1] + x[:, 2]).astype(np.float32)
-    batches = np.concatenate([rng.permutation(rows) for _ in range(epochs)])
+    batches = np.concatenate([rng.permutation(rows) for _ in range(epochs)]).reshape(-1, batch)
+    rates = np.linspace(0.011, 0, len(batches))
 
     def ours():
-        flat, offset = network.initial(60, rng), np.zeros(rows, np.float32)
-        network.train(flat, x, y, offset, batches.reshape(-1, network.BATCH), 0.011, 0.15)
-        return flat
+        return Network.initial(shape, rng, 0.3).trained(x, y, batches, rates, 0.15, "logistic")
 
     peer = MLPClassifier(
-        (network.WIDE, network.NARROW),
-        batch_size=network.BATCH,
-        learning_rate_init=0.003,
-        max_iter=epochs,
-        random_state=0,
+        shape[1:], batch_size=batch, learning_rate_init=0.003, max_iter=epochs, random_state=0
     )
-    (flat, seconds), log_odds = best_of_three(ours), np.zeros(rows, np.float32)
+    network, seconds = best_of_three(ours)
     with warnings.catch_warnings(action="ignore"):  # that five epochs are too few
         theirs = best_of_three(lambda: peer.fit(x[:rows], y[:rows]))[1]
-    network.predict(flat[None], x[rows:], log_odds)
-    chances = 1 / (1 + np.exp(-log_odds)), peer.predict_proba(x[rows:])
+    chances = 1 / (1 + np.exp(-network.predict(x[rows:]))), peer.predict_proba(x[rows:])
     losses = " against ".join(f"{log_loss(y[rows:], p):.3f}" for p in chances)
     show(f"1,000 training steps (log loss {losses})", seconds, "scikit-learn", theirs)
 
@@ -98,7 +92,7 @@ def pair_features():
     graph = planted(5000, 5, weights=heavy_tails(5000)).graph
     i, j = graph.non_links.sample(0.016, np.random.default_rng(0))
     i, j = np.where(graph.degrees[i] >= graph.degrees[j], (i, j), (j, i))
-    near, whole = Neighbourhoods(graph, NO_FOLD, graph), nx.from_scipy_sparse_array(graph.links)
+    near, whole = Neighbourhoods(graph), nx.from_scipy_sparse_array(graph.links)
     found, ours = best_of_three(lambda: near.read(i, j))
     pairs = list(zip(i.tolist(), j.tolist(), strict=True))
     index, theirs = best_of_three(lambda: list(nx.resource_allocation_index(whole, pairs)))

@@ -22,7 +22,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 import halfseen as hs
 from halfseen.networks import designs
 from halfseen.networks.graph import sparse
-from halfseen.networks.links.features import without_directions
+from halfseen.networks.proximity.sides import without_directions
 
 # Average precision and log loss of a stack of 33 features in gradient boosting, after Ghasemian
 # et al. (PNAS 2020), on the same splits.

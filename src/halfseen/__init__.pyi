@@ -11,11 +11,12 @@ from .forecast import Forecaster as Forecaster
 from .networks.blocks.graphon import estimate_graphon as estimate_graphon
 from .networks.blocks.model import BlockModel as BlockModel
 from .networks.blocks.simulation import simulate_blocks as simulate_blocks
-from .networks.evaluation.holdout import evaluate as evaluate
+from .networks.comparison import evaluate as evaluate
 from .networks.io.partial_graph import PartialGraph as PartialGraph
 from .networks.io.partial_graph import read_graph as read_graph
+from .networks.links.findings import explain as explain
+from .networks.links.findings import find_links as find_links
 from .networks.links.predictor import LinkPredictor as LinkPredictor
-from .networks.links.reasons import explain as explain
 from .networks.lowrank.completion import LowRank as LowRank
 from .networks.outliers.finding import find_outliers as find_outliers
 from .networks.outliers.robust import RobustLowRank as RobustLowRank

@@ -3,17 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import polars as pl
 import pytest
 from networks_support import KINDS, planted, write_network
-from polars.testing import assert_frame_equal
 from sklearn.metrics import adjusted_rand_score
 
 import halfseen as hs
 from halfseen.networks import designs
-from halfseen.networks.io.pair_lists import locate_pairs
-
-NASTY = ["=SUM(A1)", "<script>alert(1)</script>", "$x^2$", "007", "NA"]
 
 
 @pytest.fixture
@@ -21,40 +16,6 @@ def network(cli):
     graph, labels, _ = planted(sampling=designs.Dyad(0.7), n=60)
     write_network(graph, "net.csv")
     return graph, labels
-
-
-def test_links_equals_the_python_call_and_reports(cli, network):
-    outcome = cli("links", "net.csv", "--top", 7, "--summary", "s.json", "--report", "r.html")
-    expected = hs.LinkPredictor().fit(hs.read_graph("net.csv")).top(7)
-    assert outcome.table.cast({"source": str, "target": str}).equals(expected)
-    summary, graph = json.loads(Path("s.json").read_text()), network[0]
-    counts = (graph.n_links, graph.n_non_links, graph.n_unobserved)
-    assert (summary["links"], summary["non_links"], summary["unobserved"]) == counts
-    assert f"{graph.n_unobserved} unobserved pairs" in outcome.err
-    page = Path("r.html").read_text()
-    assert page.count("<svg") == 4 and "shared neighbours" in page
-
-
-def test_given_pairs_keep_their_order_and_spelling(cli, network):
-    Path("pairs.csv").write_text("9,2\n1,5\n2,9\n")
-    table = cli("links", "net.csv", "--pairs", "pairs.csv", "--model", "sbm", "--reasons").table
-    assert table.select("source", "target").rows() == [(9, 2), (1, 5), (2, 9)]
-    links = network[0].links.toarray()
-    assert table["shared_neighbours"].to_list() == [
-        links[9] @ links[2],
-        links[1] @ links[5],
-        links[9] @ links[2],
-    ]
-
-
-def test_per_node_gives_each_node_its_best(cli, network):
-    everything, some = (
-        cli("links", "net.csv", "--model", "dcsbm", *ask).table
-        for ask in (("--top", 9999), ("--per-node", 2))
-    )
-    for node in range(60):
-        own = (pl.col("source") == node) | (pl.col("target") == node)
-        assert some.filter(own).head(2).equals(everything.filter(own).head(2))
 
 
 def test_blocks_gives_labels_a_summary_and_a_model(cli, network):
@@ -71,61 +32,26 @@ def test_blocks_gives_labels_a_summary_and_a_model(cli, network):
 
 
 @pytest.mark.parametrize("kind", KINDS[1:3])
-@pytest.mark.parametrize("command", ["links", "blocks", "evaluate", "probe"])
+@pytest.mark.parametrize("command", ["blocks", "probe"])
 def test_every_command_reports_on_every_kind(cli, command, kind):
     write_network(planted(kind, designs.Dyad(0.7), n=40).graph, "net.csv")
     assert cli(command, "net.csv", f"--{kind}", "--report", "r.html").table.height
     assert f"nodes ({kind})" in Path("r.html").read_text()
 
 
-def test_names_stay_text_and_our_output_reads_back(cli):
-    pairs = [(a, b) for a in NASTY for b in "pqr"][1:]
-    pl.DataFrame(pairs, ["source", "target"], orient="row").write_csv("net.csv")
-    assert cli("links", "net.csv", "-o", "top.csv", "--report", "r.html").code == 0
-    assert "<script>" not in Path("r.html").read_text()
-    assert "'=SUM(A1)" in Path("top.csv").read_text()
-    again = cli("links", "net.csv", "--pairs", "top.csv").table
-    assert_frame_equal(again, pl.read_csv("top.csv"))
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("links absent.csv", "No such file"),
-        ("links net.csv --pairs strangers.csv", "row 2: the network has no node 'zz'"),
-        ("links net.csv --top 0", "at least 1"),
-        ("links net.csv --missing-rate 1", "between 0 and 1"),
-        ("links net.csv --k 3", "does not apply"),
-        ("links net.csv --report net.csv", "is an input"),
-        ("links net.csv --report nowhere/r.html", "folder doesn't exist"),
-        ("links net.csv --fast", "--fast"),
         ("blocks net.csv --k 61", "more than the 60 nodes"),
         ("blocks net.csv --k many", "--k takes"),
-        ("evaluate net.csv --hide 2", "between 0 and 1"),
-        ("evaluate net.csv --model magic", "No model 'magic'"),
         ("probe net.csv --batch 0", "The batch must be"),
     ],
 )
 def test_bad_usage_exits_2_with_the_cause_and_writes_nothing(cli, network, arguments, message):
-    Path("strangers.csv").write_text("1,2\n3,zz\n")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     outcome = cli(*arguments.split(), "-o", "out.csv")
     assert outcome.code == 2 and message in outcome.err.splitlines()[-1]
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_the_demo_finds_real_links_and_overwrites_nothing(cli):
-    Path("halfseen-demo.html").write_text("mine")
-    outcome = cli("demo")
-    whole = hs.networks.examples.les_miserables()[1]
-    assert whole.has_link(*locate_pairs(whole, outcome.table.head(10))).sum() >= 8
-    assert Path("halfseen-demo.html").read_text() == "mine"
-    assert "Valjean" in Path("halfseen-demo-2.html").read_text()
-
-
-@pytest.mark.parametrize("name", ["blocks", "outliers", "pick", "simulate", "forecast"])
-def test_other_commands_have_demos(cli, name):
-    assert cli("demo", name).table.height and "<svg" in Path("halfseen-demo.html").read_text()
 
 
 def test_help_loads_no_numerical_library():

@@ -1,6 +1,6 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib import import_module
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from halfseen.cli.common import DEFAULTS, Common, running
-from halfseen.cli.links import deliver_links
+from halfseen.cli.common import Common, deliver_result, running
+from halfseen.cli.network_output import NETWORK_DEFAULTS, NetworkCommon
 from halfseen.core.notes import note
 from halfseen.networks.examples import les_miserables
 from halfseen.networks.io.pair_lists import locate_pairs
-from halfseen.networks.links.findings import Findings
+from halfseen.networks.links.findings import find_links
 from halfseen.networks.links.predictor import LinkPredictor
 from halfseen.tables import write_table
 
@@ -26,7 +26,7 @@ def demo(
     ] = "links",
     /,
     *,
-    common: Common = DEFAULTS,
+    common: NetworkCommon = NETWORK_DEFAULTS,
 ) -> None:
     """Run a command on Les Misérables with some pairs hidden, or on a made-up table.
 
@@ -40,23 +40,27 @@ def demo(
     if name == "links":
         _links(common)
     elif name == "simulate":
-        command(means="0.1,0.05,0.02", common=common)
+        command(means="0.1,0.05,0.02", common=Common(**asdict(common)))
     else:
         table, title, options = _input(name)
         with TemporaryDirectory() as folder:
             write_table(table, path := Path(folder) / f"{title}.csv")
-            command(path, **options, common=common)
+            command(path, **options, common=Common(**asdict(common)) if options else common)
 
 
-def _links(common: Common) -> None:
+def _links(common: NetworkCommon) -> None:
     with running(common):
         graph, whole = les_miserables(random_state=common.seed)
+        graph = replace(graph, origin="Les Misérables")
         note(f"Les Misérables, with some pairs hidden: {graph.describe()}")
-        model = LinkPredictor(random_state=common.seed).fit(graph)
-        table = model.top(_SHOWN)
-        right = whole.has_link(*locate_pairs(graph, table)).sum()
-        note(f"{right} of the top {_SHOWN} are real links in the novel.")
-        deliver_links(common, Findings(model, "auto", table), "Les Misérables", reasons=False)
+        found = find_links(LinkPredictor(random_state=common.seed).fit(graph), top=_SHOWN)
+        right, summary = whole.has_link(*locate_pairs(graph, found)).sum(), found.summary
+        low, high = summary["expected_links_range"]
+        note(
+            f"{right} of the top {_SHOWN} are real links in the novel. The model expected "
+            f"{summary['expected_links']:.0f}, with a range of {low} to {high}."
+        )
+        deliver_result(common, found, found)
 
 
 def _input(name: str) -> tuple[pl.DataFrame, str, dict[str, Any]]:
@@ -82,12 +86,13 @@ def _input(name: str) -> tuple[pl.DataFrame, str, dict[str, Any]]:
     graph = les_miserables()[0]
     i, j = graph.observed.members()
     return (
-        graph.names.pairs_frame(i, j).with_columns(link=1 * graph.has_link(i, j)),
+        graph.names.pairs_frame(i, j).with_columns(link=graph.has_link(i, j).astype(int)),
         "les-miserables",
         {},
     )
 
 
 def _unused_report_path() -> Path:
-    paths = (Path(f"halfseen-demo{f'-{number}' * (number > 1)}.html") for number in count(1))
+    numbered = (f"-{number}" for number in count(2))
+    paths = (Path(f"halfseen-demo{ending}.html") for ending in chain([""], numbered))
     return next(path for path in paths if not path.exists())

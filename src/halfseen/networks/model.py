@@ -2,23 +2,26 @@
 
 import json
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.errors import InputError
+from halfseen.core.errors import InputError, listing
 from halfseen.core.estimator import Estimator
 from halfseen.core.notes import note_once
 from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
 from halfseen.core.storage import to_json
 from halfseen.networks import ranking
+from halfseen.networks.drawing.overlay import Overlay, Pairs
+from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.io.partial_graph import PartialGraph
 from halfseen.networks.model_report import likeliest_links_page
@@ -26,8 +29,12 @@ from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
 MAX_RESULT_ROWS = 50_000_000
-SCORE_ALL_BELOW = 1_000_000
+SCORE_ALL_BELOW = 1_000_000  # candidates; more are searched
+_SCORED_AT_ONCE = 2_000_000
+_SEARCH_ALL_ABOVE = 20_000_000  # pairs of the nodes asked for; past it, searching all is quicker
 _LINKS_IN_REPORT = 100
+
+Nodes = Any  # one node's name, or several
 
 
 def capped(rate: Floats) -> Floats:
@@ -43,6 +50,21 @@ def missing_chance(odds: Floats) -> Floats:
     never given as certain.
     """
     return 0.99 * capped(odds)
+
+
+def negative_ties(graph: Graph) -> Matrix:
+    """1 at each pair that has a negative weight and no link."""
+    negative = sparse.tidy((graph.links if graph.weights is None else graph.weights) < 0)
+    return sparse.tidy(negative - negative.multiply(graph.adjacency))
+
+
+def without_negative_ties(graph: Graph, pairs: PairSet) -> PairSet:
+    """A negative tie is a known answer: it is neither a link nor a candidate for one."""
+    if graph.weights is None:
+        return pairs
+    i, j, _ = sparse.entries(negative_ties(graph), graph.directed)
+    among = pairs.contains(i, j)
+    return pairs.without(graph.pair_matrix(i[among], j[among])) if among.any() else pairs
 
 
 @dataclass(kw_only=True, eq=False)
@@ -158,7 +180,9 @@ class NetworkModel(Estimator, Reportable):
                 found[possible] = self._probabilities(i[possible], j[possible])
         return found
 
-    def top(self, n: int | None = 100, per_node: int | None = None) -> pl.DataFrame:
+    def top(
+        self, n: int | None = 100, per_node: int | None = None, for_nodes: Nodes | None = None
+    ) -> pl.DataFrame:
         """List the likeliest missing links, best first.
 
         Parameters
@@ -168,13 +192,15 @@ class NetworkModel(Estimator, Reportable):
         per_node : int, optional
             Keep only pairs that are among this many best of one of their ends, or of their source
             if the network is directed.
+        for_nodes : name or list of names, optional
+            Give only the links of these nodes, without searching the rest.
 
         Returns
         -------
         polars.DataFrame
             The columns are `source`, `target` and `probability`.
         """
-        i, j, probability = self.best_pairs(n, per_node)
+        i, j, probability = self.best_pairs(n, per_node, for_nodes)
         return self.graph_.oriented_frame(i, j).with_columns(probability=probability)
 
     def facts(self) -> dict[str, Any]:
@@ -195,14 +221,23 @@ class NetworkModel(Estimator, Reportable):
 
     def _page(self) -> Page:
         self._require_fitted()
-        return likeliest_links_page(self.graph_, type(self).__name__, self.top(_LINKS_IN_REPORT))
+        return likeliest_links_page(NetworkModel._overlay(self), type(self).__name__)
 
-    def best_pairs(self, n: int | None, per_node: int | None = None) -> tuple[Ints, Ints, Floats]:
+    def _overlay(self) -> Overlay:
+        return replace(self._bare_overlay(), predicted=Pairs(*self.best_pairs(_LINKS_IN_REPORT)))
+
+    def _bare_overlay(self) -> Overlay:
+        """The network in groups, for findings to be drawn on."""
+        return Overlay(self.graph_)
+
+    def best_pairs(
+        self, n: int | None, per_node: int | None = None, for_nodes: Nodes | None = None
+    ) -> tuple[Ints, Ints, Floats]:
         """Give the rows of `top` as node positions.
 
         Parameters
         ----------
-        n, per_node : int or None
+        n, per_node, for_nodes
             As for `top`.
 
         Returns
@@ -210,12 +245,17 @@ class NetworkModel(Estimator, Reportable):
         i, j, probability : numpy.ndarray
         """
         self._require_fitted()
-        graph, pairs = self.graph_, self.graph_.candidates
+        graph, pairs = self.graph_, self._candidates()
         if any(value is not None and value < 1 for value in (n, per_node)):
             raise InputError("The number of links to return must be at least 1.")
+        if for_nodes is not None:
+            nodes = locate_nodes(graph, for_nodes)
+            i, j, probability = self.best_partners(nodes, per_node or n or graph.n_nodes)
+            keys = sparse.pair_keys(i, j, graph.n_nodes, graph.directed)
+            once = np.sort(np.unique(keys, return_index=True)[1])[:n]
+            return i[once], j[once], probability[once]
         wanted = min(pairs.size, per_node * graph.n_nodes if per_node else n or pairs.size)
-        if wanted > MAX_RESULT_ROWS:
-            raise InputError(f"That asks for {wanted:,} pairs; the limit is {MAX_RESULT_ROWS:,}.")
+        _check_size(wanted)
         if pairs.size <= max(self._most_to_score(per_node), 4 * wanted) or not pairs.base.any():
             i, j = pairs.members()
             probability = self.probabilities(i, j)
@@ -227,6 +267,61 @@ class NetworkModel(Estimator, Reportable):
         else:
             order = np.argsort(-probability, kind="stable")[:n]
         return i[order], j[order], probability[order]
+
+    def best_partners(self, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
+        """Give the best missing links of some nodes, as node positions.
+
+        Parameters
+        ----------
+        nodes : array of int
+            Distinct positions in `graph_.nodes`.
+        count : int
+            How many links to give for each.
+
+        Returns
+        -------
+        i, j, probability : numpy.ndarray
+            Best first, with one of `nodes` as each i. A pair of two of them may come both ways.
+        """
+        self._require_fitted()
+        pairs, count = self._candidates(), min(count, self.graph_.n_nodes)
+        wanted = int(np.minimum(pairs.degrees[nodes], count).sum())
+        _check_size(wanted)
+        few = pairs.degrees[nodes].sum() <= max(self._most_to_score(None), 4 * wanted)
+        with serial_blas():
+            if few or not pairs.base.any():
+                i, j, probability = self._score_all_for(pairs, nodes, count)
+            else:
+                i, j, probability = self._search_for(pairs, nodes, count)
+        if not pairs.directed:
+            keys = np.append(*(sparse.pair_keys(a, b, pairs.n, True) for a, b in ((i, j), (j, i))))
+            keys, first = np.unique(keys, return_index=True)
+            (i, j), probability = np.divmod(keys, pairs.n), np.tile(probability, 2)[first]
+        own = np.flatnonzero(np.isin(i, nodes))
+        order = own[ranking.best_for_each(i[own], j[own], probability[own], count, False)]
+        return i[order], j[order], probability[order]
+
+    def _candidates(self) -> PairSet:
+        """The pairs that may be offered."""
+        return without_negative_ties(self.graph_, self.graph_.candidates)
+
+    def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
+        """Distinct members of the set that include each of these nodes' `count` best."""
+        if pairs.degrees[nodes].sum() > _SEARCH_ALL_ABOVE:
+            return self._search(pairs, count * pairs.n, count)
+        return self._score_all_for(pairs, nodes, count)
+
+    def _score_all_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
+        found, rng = [], np.random.default_rng(0)
+        batches = min(len(nodes), int(pairs.degrees[nodes].sum()) // _SCORED_AT_ONCE)
+        for some in np.array_split(nodes, max(1, batches)):
+            i, j = _members_of(pairs, some)
+            probability = self.probabilities(i, j)
+            mixed = rng.permutation(len(i))  # so that ties don't go to the first nodes of the file
+            best = ranking.best_for_each(i[mixed], j[mixed], probability[mixed], count, False)
+            found.append(tuple(values[mixed[best]] for values in (i, j, probability)))
+        i, j, probability = (np.concatenate(part) for part in zip(*found, strict=True))
+        return i, j, probability
 
     def _most_to_score(self, per_node: int | None) -> int:
         """Up to how many candidates are all scored, instead of searched."""
@@ -278,3 +373,36 @@ def _tested_pairs(pairs: Any, is_link: Any) -> pl.DataFrame:
     return pl.DataFrame(
         {"source": names[: len(link)], "target": names[len(link) :], "link": link.astype(int)}
     )
+
+
+def locate_nodes(graph: Graph, names: Nodes) -> Ints:
+    """Distinct positions. A name that both sides of a bipartite network use is the first side's."""
+    given = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+    if not given:
+        raise InputError(f"{option('for_nodes')} names no node.")
+    found = graph.names.find(names_from(given))
+    if (found < 0).any():
+        unknown = listing(name for name, at in zip(given, found, strict=True) if at < 0)
+        raise InputError(
+            f"The network has no node {unknown}. Correct the name, or add the node with "
+            f"{option('nodes')}."
+        )
+    return sparse.distinct(found)
+
+
+def _members_of(pairs: PairSet, nodes: Ints) -> tuple[Ints, Ints]:
+    """The set's pairs that start at these nodes."""
+    listed = sparse.entries(sparse.tidy(pairs.exceptions[nodes] > 0), True)
+    found = [(nodes[listed[0]], listed[1])]
+    for first, second in np.argwhere(pairs.base):
+        left, right = nodes[pairs.classes[nodes] == first], np.flatnonzero(pairs.classes == second)
+        i, j = np.repeat(left, len(right)), np.tile(right, len(left))
+        kept = pairs.contains(i, j)
+        found.append((i[kept], j[kept]))
+    i, j = (np.concatenate(ends) for ends in zip(*found, strict=True))
+    return i, j
+
+
+def _check_size(wanted: int) -> None:
+    if wanted > MAX_RESULT_ROWS:
+        raise InputError(f"That asks for {wanted:,} pairs; the limit is {MAX_RESULT_ROWS:,}.")

@@ -12,7 +12,7 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.graph.sparse import Rows
 
 _EXACT_WORK = 4e9  # multiplications; past this, each node scans only the heads of the groups
-_LEAST_SCAN = 64
+_LEAST_SCAN = 64  # targets that a node scans, however little work is allowed
 
 
 class Factors(NamedTuple):
@@ -120,7 +120,8 @@ def _early(i: Ints, j: Ints, count: int, both_ends: bool) -> Ints:
     )
     for at in range(len(i)):
         met[i[at]] += 1
-        met[j[at]] += both_ends
+        if both_ends:
+            met[j[at]] += 1
         keep[at] = met[i[at]] <= count or (both_ends and met[j[at]] <= count)
     return np.flatnonzero(keep)
 
@@ -130,7 +131,7 @@ def _grouped(right: Floats, cell: Ints) -> _Groups:
     size, axis = magnitude.sum(axis=1), magnitude.argmax(axis=1)
     del magnitude
     peak = right[np.arange(len(right)), axis] / (size + 1e-30)
-    key = (cell.astype(np.int64) * right.shape[1] + axis) * 2 + (peak < 0)
+    key = (cell.astype(np.int64) * right.shape[1] + axis) * 2 + np.where(peak < 0, 1, 0)
     # Sizes that differ only by rounding count as equal, and the purest direction then goes first.
     size = np.exp(np.ceil(np.log(size + 1e-30) * 1e5) / 1e5 - 5e-6).astype(np.float32)
     node = np.lexsort((-np.abs(peak), -size, key))

@@ -6,15 +6,20 @@ from networks_support import MASKS, dense, planted
 from scipy.linalg import expm
 
 from halfseen.networks.graph import spectral
-from halfseen.networks.links import diffusion, local, sampling
-from halfseen.networks.links.features import Features
-from halfseen.networks.links.folds import NO_FOLD, partition
+from halfseen.networks.links.features import diffusion
+from halfseen.networks.links.features.columns import Memo
+from halfseen.networks.links.features.side import SideData
+from halfseen.networks.links.features.table import Features
+from halfseen.networks.links.training import fold_features
+from halfseen.networks.proximity import local, sampling
+from halfseen.networks.proximity.folds import hides_nodes, partition
 
 
 @pytest.mark.parametrize("mask", MASKS)
 def test_local_sums_know_unobserved_pairs_from_non_links(mask):
     graph = planted(sampling=MASKS[mask], n=60).graph
-    view = Features(graph, partition(5, np.random.default_rng(0))[0], 0).view
+    fold = partition(graph, 5, np.random.default_rng(0))[0]
+    view = fold_features(graph, SideData.of(graph, Memo()), fold, 0, hides_nodes(graph)).view
     links, (a, b) = view.graph.links.toarray(), np.indices((60, 60)).reshape(2, -1)
     seen = dense(view.graph.observed) * ~view.net.fold.holds(a, b).reshape(60, 60)
     assert (links <= seen).all() and view.graph.n_links < graph.n_links
@@ -26,7 +31,7 @@ def test_local_sums_know_unobserved_pairs_from_non_links(mask):
         local.ALLOCATION: scaled @ links,
         local.THREE_STEPS: scaled @ scaled @ links,
         local.UNKNOWN: (1 - seen - np.eye(60)) @ links,
-        local.REFUSED: (seen - links) @ links,
+        local.NON_LINKS: (seen - links) @ links,
     }.items():
         np.testing.assert_allclose(found[row], matrix[i, j], rtol=1e-4, atol=1e-6)
 
@@ -41,7 +46,8 @@ def test_diffusion_matches_the_matrix_exponential():
 
 def test_folds_share_out_every_pair_once():
     i, j = np.triu_indices(300, 1)
-    held = np.array([fold.holds(i, j) for fold in partition(10, np.random.default_rng(0))])
+    folds = partition(planted().graph, 10, np.random.default_rng(0))
+    held = np.array([fold.holds(i, j) for fold in folds])
     assert (held.sum(axis=0) == 1).all()
     np.testing.assert_allclose(held.mean(axis=1), 0.1, atol=0.006)
 
@@ -49,7 +55,8 @@ def test_folds_share_out_every_pair_once():
 @pytest.mark.parametrize("cap", [100, 12])
 def test_pairs_are_sampled_with_the_chances_that_correct_for_it(cap):
     graph = planted(n=80, weights=np.linspace(0.1, 1.2, 80)).graph
-    features, rng, times = Features(graph, NO_FOLD, 0), np.random.default_rng(0), np.zeros((80, 80))
+    features = Features(graph, SideData.of(graph, Memo()), 0)
+    rng, times = np.random.default_rng(0), np.zeros((80, 80))
     features.view.net = features.view.net._replace(cap=cap)
     for _ in range(300):
         i, j, rates = sampling.draw(
@@ -57,7 +64,6 @@ def test_pairs_are_sampled_with_the_chances_that_correct_for_it(cap):
         )
         times[i, j] += 1
     i, j = graph.non_links.members()
-    table = features.table(i, j)
-    chance = rates.chance(table.degree_product, table.paths)
+    chance = features.table(i, j).chance(rates)
     z = (times[i, j] - 300 * chance) / np.sqrt(300 * chance * (1 - chance))
     assert abs(z.mean()) < 0.1 and z.std() == pytest.approx(1, abs=0.1)

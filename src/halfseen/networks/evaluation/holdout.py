@@ -1,205 +1,225 @@
 """How well models recover pairs that were hidden from them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.errors import InputError
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.parallel import run_tasks
-from halfseen.networks.catalogue import BASELINES, make_model
+from halfseen.networks.drawing.overlay import Overlay, Pairs
+from halfseen.networks.evaluation.baselines import Baseline, baselines_for
+from halfseen.networks.evaluation.metrics import Recovery, scores_by_node
+from halfseen.networks.evaluation.report import Tested, evaluation_page
+from halfseen.networks.evaluation.splits import Split
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.links.non_links import plausible_non_links
 from halfseen.networks.model import NetworkModel
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
-USUAL_MODELS = ("auto", "sbm", "dcsbm")
-MOST_HIDDEN_PAIRS = 2_000_000
-_NON_LINKS_PER_LINK, _SAMPLED_NON_LINKS = 50, (60_000, 300_000)
+USUAL_TOP = 100
 _TOP_SCORED = (500, 2_000)
+_MOST_NODES_TESTED = 500  # a standard error of 0.02 at most; a user's own test has no limit
 
 
-class Holdout(NamedTuple):
-    """A graph to fit, and pairs to score. A pair of weight w stands for w like it."""
+@dataclass(frozen=True, eq=False)
+class Evaluation(Reportable):
+    """How several models did on pairs that were hidden from them.
+
+    Attributes
+    ----------
+    graph : PartialGraph
+        The whole network.
+    splits : list
+        What was hidden in each repeat.
+    runs : list
+        For each repeat, each model's probabilities for the hidden pairs.
+    hide : float
+        The share that was to be hidden.
+    top : int
+        The k of `hits_at_k` and `precision_at_k`.
+    """
 
     graph: Graph
-    i: Ints
-    j: Ints
-    is_link: Mask
-    weight: Floats
-
-
-@dataclass(frozen=True)
-class Recovery:
-    """One model's probabilities for the hidden pairs, best first."""
-
-    model: str
-    probability: Floats
-    is_link: Mask
-    weight: Floats
-    seconds: float
-
-    @classmethod
-    def of(
-        cls, model: str, probability: Floats, is_link: Mask, weight: Floats, seconds: float
-    ) -> "Recovery":
-        order = np.argsort(-probability, kind="stable")
-        return cls(model, probability[order], is_link[order], weight[order], seconds)
-
-    def curve(self) -> tuple[Floats, Floats]:
-        """Pairs offered and links found, at each distinct probability from the top down."""
-        last = np.append(np.diff(self.probability) != 0, True)
-        return np.cumsum(self.weight)[last], np.cumsum(self.weight * self.is_link)[last]
-
-    def precision_at(self, count: Any) -> Floats:
-        offered, found = self.curve()
-        count = np.minimum(count, offered[-1])
-        return np.asarray(np.interp(count, np.append(0, offered), np.append(0, found)) / count)
-
-    def scores(self) -> dict[str, Any]:
-        offered, found = self.curve()
-        missed, p = offered - found, self.probability.clip(1e-9, 1 - 1e-9)
-        return {
-            "model": self.model,
-            "auc": float(
-                np.trapezoid(np.append(0, found / found[-1]), np.append(0, missed / missed[-1]))
-            ),
-            "average_precision": float(np.diff(found, prepend=0) @ (found / offered) / found[-1]),
-            "log_loss": float(
-                -np.average(np.log(np.where(self.is_link, p, 1 - p)), weights=self.weight)
-            ),
-            "seconds": round(self.seconds, 3),
-        }
-
-    def calibration(self, bins: int = 8) -> tuple[Floats, Floats]:
-        """Mean probability and share of links, in bins that each expect equally many links."""
-        expected = np.cumsum(self.weight * self.probability)
-        first_of_tie = np.searchsorted(-self.probability, -self.probability)
-        group = np.unique(
-            (bins * expected[first_of_tie] / (expected[-1] * 1.0001 + 1e-300)).astype(int),
-            return_inverse=True,
-        )[1]
-        pairs = np.bincount(group, self.weight)
-        return np.bincount(group, self.weight * self.probability) / pairs, np.bincount(
-            group, self.weight * self.is_link
-        ) / pairs
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    recoveries: list[Recovery]
+    splits: Sequence[Split]
+    runs: Sequence[Sequence[Recovery]]
     hide: float
-    told: bool  # whether the models were told which pairs were hidden
+    top: int
 
     @property
     def table(self) -> pl.DataFrame:
-        """`model, auc, average_precision, log_loss, seconds`."""
-        return pl.DataFrame([recovery.scores() for recovery in self.recoveries])
+        """A row for each model. After several repeats it has means and their standard errors."""
+        rows = []
+        for recoveries in zip(*self.runs, strict=True):
+            scores = pl.DataFrame([recovery.scores(self.top) for recovery in recoveries])
+            row = {"model": recoveries[0].model, **scores.mean().row(0, named=True)}
+            if len(recoveries) > 1:
+                spread = scores.drop("seconds").std().row(0, named=True)
+                row |= {f"{name}_se": x / len(recoveries) ** 0.5 for name, x in spread.items()}
+            rows.append(row)
+        return pl.DataFrame(rows)
+
+    @property
+    def recoveries(self) -> Sequence[Recovery]:
+        """Each model's probabilities in the first repeat."""
+        return self.runs[0]
 
     @property
     def hidden_links(self) -> int:
-        return int(self.recoveries[0].is_link.sum())
+        """How many links the first repeat hid."""
+        return int(self.splits[0].is_link.sum())
 
     @property
     def hidden_pairs(self) -> int:
-        return round(float(self.recoveries[0].weight.sum()))
-
-    def expected_precision(self, graph: Graph, count: int) -> float:
-        """The first model's precision in the same top share of the hidden pairs as `count` is of
-        the graph's candidates; at least the top 20, below which it is mostly noise."""
-        alike = count * self.hidden_pairs / max(graph.candidates.size, 1)
-        return float(self.recoveries[0].precision_at(max(alike, min(20, self.hidden_links))))
+        """Among how many pairs they had to be found."""
+        return round(float(self.splits[0].weight.sum()))
 
     def describe(self) -> str:
-        if self.told:
-            return (
-                f"{self.hidden_pairs:,} observed pairs were hidden, {self.hidden_links:,} of them "
-                "links, and each model was fitted from scratch without them."
-            )
-        return (
-            f"{self.hidden_links:,} links were removed without a trace. Each model was fitted from "
-            f"scratch without them, and had to find them among {self.hidden_pairs:,} pairs."
-        )
+        """Say what the test was.
+
+        Returns
+        -------
+        str
+        """
+        text, repeats = self.splits[0].describe(), len(self.splits)
+        if repeats == 1:
+            return text
+        how = "each on the stretch before" if self.splits[0].kind == "later links" else "afresh"
+        return f"{text} The test was run {repeats} times, {how}, and the scores are the means."
 
     def facts(self) -> dict[str, Any]:
+        """Give the part of the summary that is about the test, and not about the network.
+
+        Returns
+        -------
+        dict
+        """
         return {
+            "test": self.splits[0].kind,
             "hide": self.hide,
+            "repeats": len(self.splits),
             "hidden_pairs": self.hidden_pairs,
             "hidden_links": self.hidden_links,
             "models": self.table.to_dicts(),
         }
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The key facts as a dict of plain values, as the command's summary file holds them."""
+        return self.graph.facts() | self.facts()
 
-def evaluate(
+    @property
+    def tested(self) -> Tested:
+        """What a report shows of it."""
+        return Tested(self.describe(), self.table, self.recoveries, self.hidden_links)
+
+    def _page(self) -> Page:
+        return evaluation_page(self.graph, self.tested)
+
+    def _overlay(self) -> Overlay:
+        split = self.splits[0]
+        hidden = Pairs(split.i[split.is_link], split.j[split.is_link], np.ones(self.hidden_links))
+        return Overlay(split.graph, predicted=hidden, predicted_title="hidden link")
+
+
+def compare(
     graph: Graph,
-    models: Sequence[str | NetworkModel] = USUAL_MODELS,
-    hide: float = 0.1,
-    random_state: int = 0,
-    told: bool = True,
+    splits: Sequence[Split],
+    models: Mapping[str, NetworkModel],
+    hide: float,
+    seed: int,
+    top: int = USUAL_TOP,
+    per_node: int | None = None,
 ) -> Evaluation:
-    """Hide a share of the observed pairs, fit each model to the rest and score it on them.
-
-    Resource allocation and a constant are always included. With `told=False`, only links are
-    hidden and nothing marks where: the situation of a plain edge list. The same is done where the
-    hidden pairs would be too many to list.
-    """
-    if not 0 < hide < 1:
-        raise InputError(f"The share to hide must lie between 0 and 1, not {hide}.")
-    graph.require_links()
-    graph = graph.for_learning()
-    told = told and hide * graph.observed.size <= MOST_HIDDEN_PAIRS
-    holdout = _hold_out(graph, hide, told, np.random.default_rng([random_state, 1]))
-    named = dict.fromkeys([*models, *BASELINES])
-    fresh = [make_model(m, random_state=random_state) if isinstance(m, str) else m for m in named]
-    fresh = [replace(model, missing_rate=hide) for model in fresh]
-    names = [m if isinstance(m, str) else type(m).__name__ for m in named]
+    """Fit a fresh copy of each model, and of the baselines, on each split."""
+    baselines = baselines_for(splits[0].graph, seed)
+    named = {name: model for name, model in models.items() if name not in baselines}
+    jobs = [
+        [(split, name, _fresh(model, split, hide, repeat)) for name, model in group.items()]
+        for group in (named, baselines)
+        for repeat, split in enumerate(splits)
+    ]
+    task, count = partial(_recover, top, per_node), len(splits)
     # One model needs every thread; several need one each.
-    task = partial(_recover, holdout)
-    pairs = list(zip(names, fresh, strict=True))
-    rivals = len(pairs) - len(BASELINES)
-    recoveries = [*run_tasks(task, pairs[:rivals], "Evaluating"), *map(task, pairs[rivals:])]
-    return Evaluation(recoveries, hide, told)
+    rivals = iter(run_tasks(task, [job for group in jobs[:count] for job in group], "Evaluating"))
+    runs = [[*(next(rivals) for _ in named), *map(task, simple)] for simple in jobs[count:]]
+    return Evaluation(graph, splits, runs, hide, top)
 
 
-def _hold_out(graph: Graph, hide: float, told: bool, rng: np.random.Generator) -> Holdout:
-    i, j, _ = sparse.entries(graph.links, graph.directed)
-    if len(i) < 2 or not graph.n_non_links:
-        raise InputError("Hiding pairs needs at least two links and one non-link.")
-    chosen = rng.permutation(len(i))[: int(np.clip(round(hide * len(i)), 1, len(i) - 1))]
-    i, j = i[chosen], j[chosen]
-    if told:
-        a, b = graph.non_links.sample(hide, rng)
-        a, b = (a, b) if len(a) else (ends[:1] for ends in graph.non_links.members())
-        rest, weight = graph.hiding(np.append(i, a), np.append(j, b)), np.ones(len(a))
-    else:
-        rest = graph.with_unrecorded(i, j)
-        count = int(np.clip(_NON_LINKS_PER_LINK * len(i), *_SAMPLED_NON_LINKS))
-        a, b, weight = plausible_non_links(graph, rest, count, rng)
-    is_link = np.arange(len(i) + len(a)) < len(i)
-    return Holdout(
-        rest, np.append(i, a), np.append(j, b), is_link, np.append(np.ones(len(i)), weight)
+def _fresh(model: NetworkModel, split: Split, hide: float, repeat: int) -> NetworkModel:
+    missing_rate, parameters = hide, model.get_params()
+    if split.kind in ("listed links", "later links"):
+        missing_rate = split.is_link.sum() / (split.is_link.sum() + split.graph.n_links)
+    seed = None if model.random_state is None else model.random_state + repeat
+    changes: dict[str, Any] = {"missing_rate": missing_rate, "random_state": seed}
+    if "horizon" in parameters:
+        changes |= {"horizon": _as_given(split), "repeats": False}
+    return replace(model, **changes)
+
+
+def _as_given(split: Split) -> float | str | None:
+    events = split.graph.events
+    if split.horizon is None or events is None:
+        return None
+    return f"{float(split.horizon)!r}s" if events.dated else float(split.horizon)
+
+
+def _recover(top: int, per_node: int | None, job: tuple[Split, str, NetworkModel]) -> Recovery:
+    split, name, model = job
+    start = time.perf_counter()
+    probability = model.fit(split.graph).probabilities(split.i, split.j)
+    seconds = time.perf_counter() - start
+    by_node = _scores_by_node(model, split, probability, per_node) if per_node else {}
+    is_link, weight = split.is_link, split.weight
+    if weight.max() > 1 and not isinstance(model, Baseline) and _searches_as_tested(split):
+        probability, is_link, weight = _with_exact_top(model, split, probability, top)
+    return Recovery.of(name, probability, is_link, weight, seconds, by_node)
+
+
+def _searches_as_tested(split: Split) -> bool:
+    """Whether the pairs that a model offers are those among which the links are hidden."""
+    return split.among_all and not (split.graph.open_world and split.graph.n_unobserved)
+
+
+def _with_exact_top(
+    model: NetworkModel, split: Split, probability: Floats, top: int
+) -> tuple[Floats, Mask, Floats]:
+    """A sample of non-links is too thin at the very top, so there the real ranking is used."""
+    is_link, graph = split.is_link, split.graph
+    i, j, best = model.best_pairs(max(2 * top, int(np.clip(is_link.sum() // 4, *_TOP_SCORED))))
+    hidden = graph.pair_matrix(split.i[is_link], split.j[is_link])
+    wrong = best[sparse.lookup(hidden, i, j) == 0]
+    kept = is_link | (probability < best[-1]) | (best[0] == best[-1])
+    return (
+        np.append(probability[kept], wrong),
+        np.append(is_link[kept], np.zeros(len(wrong), bool)),
+        np.append(split.weight[kept], np.ones(len(wrong))),
     )
 
 
-def _recover(holdout: Holdout, named: tuple[str, NetworkModel]) -> Recovery:
-    (name, model), (graph, i, j, is_link, weight) = named, holdout
-    start = time.perf_counter()
-    probability = model.fit(graph).probabilities(i, j)
-    seconds = time.perf_counter() - start
-    if weight.max() > 1 and name not in BASELINES and not graph.n_unobserved:
-        # A sample of non-links is too thin at the very top, so there the real ranking is used.
-        a, b, best = model.best_pairs(int(np.clip(is_link.sum() // 4, *_TOP_SCORED)))
-        n, hidden = graph.n_nodes, sparse.pair_keys(i[is_link], j[is_link], graph.n_nodes, True)
-        wrong = best[~np.isin(sparse.pair_keys(a, b, n, True), hidden)]
-        keep = is_link | (probability < best[-1]) | (best[0] == best[-1])
-        probability, is_link = (
-            np.append(probability[keep], wrong),
-            np.append(is_link[keep], 0 * wrong > 0),
-        )
-        weight = np.append(weight[keep], np.ones(len(wrong)))
-    return Recovery.of(name, probability, is_link, weight, seconds)
+def _scores_by_node(
+    model: NetworkModel, split: Split, probability: Floats, count: int
+) -> dict[str, float]:
+    """A directed or bipartite network has a list for each source; any other, for both ends."""
+    graph, i, j, is_link = split.graph, split.i, split.j, split.is_link
+    rng, side = np.random.default_rng(0), graph.names.second_side
+    if side is not None and not graph.directed:
+        i, j = np.where(side[i], j, i), np.where(side[i], i, j)
+    elif not graph.directed:
+        i, j = np.append(i, j), np.append(j, i)
+        is_link, probability = np.tile(is_link, 2), np.tile(probability, 2)
+    wanted = np.bincount(i[is_link], minlength=graph.n_nodes)
+    if not _searches_as_tested(split):
+        mixed = rng.permutation(len(i))  # ties are broken by chance
+        order = mixed[np.argsort(-probability[mixed], kind="stable")]
+        return scores_by_node(i[order], is_link[order], wanted, count)
+    if split.kind != "listed links":
+        wanted[rng.permutation(np.flatnonzero(wanted))[_MOST_NODES_TESTED:]] = 0
+    node, partner, _ = model.best_partners(np.flatnonzero(wanted), count)
+    found = sparse.lookup(graph.pair_matrix(i[is_link], j[is_link]), node, partner) > 0
+    return scores_by_node(node, found, wanted, count)

@@ -1,40 +1,86 @@
-"""The report on missing links."""
+"""The reports on missing links and on doubtful ones."""
 
-from halfseen.networks.blocks.report import add_structure
-from halfseen.networks.evaluation.report import add_recovery
-from halfseen.networks.links.findings import Findings
-from halfseen.networks.links.reasons import explain
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from halfseen.core.options import option
+from halfseen.networks.drawing.overlay import Overlay
+from halfseen.networks.drawing.section import add_network
+from halfseen.networks.evaluation.report import Tested, add_recovery
+from halfseen.networks.links.expectation import COVERAGE, Expectation
+from halfseen.report.charts import Chart
 from halfseen.report.page import Page
 
-_ROWS = 20
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ROWS_SHOWN = 20
 
 
-def links_report(findings: Findings, name: str) -> str:
-    graph, table, check = findings.model.graph_, findings.table, findings.check
-    page, count = Page(f"Missing links in {name}", graph.describe()), table.height
-    expected = float(table["probability"].sum())
+def links_page(
+    overlay: Overlay,
+    shown: pl.DataFrame,
+    basis: str,
+    expectation: Expectation,
+    side_data: Sequence[str],
+    check: Tested | None,
+) -> Page:
+    graph, count = overlay.graph, len(overlay.predicted.i)
+    subject = "Missing links" if graph.events is None else "The next links"
+    page = Page(f"{subject} in {graph.origin}", graph.describe())
+    links, low, high = expectation
     figures = [
-        (f"{expected:,.{int(expected < 10)}f}", f"links expected among these {count:,} pairs")
+        (
+            f"{links:,.1f}" if links < 10 else f"{links:,.0f}",
+            f"links expected among these {count:,} pairs; "
+            f"{low:,} to {high:,}, with {COVERAGE:.0%} certainty",
+        )
     ]
-    if check and count:
-        ours, simple = check.table["average_precision"][:2]
-        figures += [
-            (
-                f"{check.expected_precision(graph, count):.0%}",
-                f"precision to expect in the top {count:,}, measured on hidden pairs",
-            ),
-            (
-                f"{ours:.2g}",
-                f"average precision on hidden pairs; resource allocation gets {simple:.2g}",
-            ),
-        ]
-    page.headline(*figures)
-    page.section("The likeliest links", findings.basis())
-    best = table.sort("probability", descending=True, maintain_order=True).head(_ROWS)
-    page.table(explain(best, findings.blocks).select("source", "target", "probability", "reason"))
-    if count > _ROWS:
-        page.text(f"The first {_ROWS} of {count:,}. With --reasons, the table explains them all.")
     if check:
-        add_recovery(page, check, [findings.model_name, *check.table["model"][1:]])
-    add_structure(page, findings.blocks)
-    return page.html()
+        ours, simple = check.table["average_precision"][:2]
+        tested = "hidden pairs" if graph.events is None else "the latest links"
+        text = f"average precision on {tested}; resource allocation gets {simple:.2g}"
+        figures.append((f"{ours:.2g}", text))
+    page.headline(*figures)
+    if side_data:
+        basis += f" Besides the links, the model draws on: {', '.join(side_data)}."
+    _add_table(page.section("The likeliest links", basis), shown, count)
+    add_network(page, overlay)
+    if check:
+        add_recovery(page, check)
+    return page
+
+
+def doubtful_page(overlay: Overlay, shown: pl.DataFrame, basis: str) -> Page:
+    graph, probability = overlay.graph, overlay.doubtful.probability
+    page = Page(f"Doubtful links in {graph.origin}", graph.describe())
+    page.headline(
+        (f"{len(probability):,}", f"of {graph.n_links:,} links have the least support"),
+        (f"{probability.max():.2g}", "is the highest probability among them"),
+    )
+    _add_table(page.section("The most doubtful links", basis), shown, len(probability))
+
+    def draw(axes: Axes) -> None:
+        axes.plot(np.arange(1, len(probability) + 1), probability / graph.density)
+        axes.set(xlabel="rank", ylabel="probability, over an average pair's", ylim=(0, None))
+
+    page.chart(
+        Chart("support by rank", draw),
+        "Below 1, the rest of the network gives a link less chance than a pair drawn at random.",
+    )
+    add_network(page, overlay)
+    return page
+
+
+def _add_table(page: Page, shown: pl.DataFrame, count: int) -> None:
+    page.table(shown)
+    if count > shown.height:
+        page.text(
+            f"The first {shown.height} of {count:,}. With {option('reasons', True)}, the table "
+            "explains them all."
+        )

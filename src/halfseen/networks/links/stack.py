@@ -1,7 +1,9 @@
 """From features to calibrated log odds: small neural networks, blended with the simple models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,115 +12,176 @@ from halfseen.core.parallel import over_ranges, run_tasks
 from halfseen.learning.mlp import Network, Shape
 from halfseen.learning.regression import regress
 from halfseen.networks.graph import sparse
+from halfseen.networks.links.features.columns import Columns, evidence_of, taken
 
-_MEMBERS = 4
+MEMBERS = 4
+_HIDDEN = (64, 16)
 _BATCH = 256
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 450, 3000
-_MOST_EPOCHS = 30
-_RATE, _DECAY = 0.011, 0.15
-_KEPT_PER_ODDS, _LEAST_KEPT, _FEW_CASES = 7.0, 0.05, 4000
+_EPOCHS = 8
+_FEWEST_STEPS = 450  # Adam needs about this many to settle...
+_MOST_EPOCHS = 30  # ...unless it would learn the cases by heart first
+_MOST_STEPS = 3000
+_WARM_UP = 20  # steps over which the learning rate rises
+_RATE = 0.011
+_WEIGHT_DECAY = 0.15
+_KEPT_PER_ODDS = 7.0  # non-links kept for each link, among pairs that the simple models rate alike
+_LEAST_KEPT = 0.05  # of the non-links that they rule out
+_FEW_CASES = 4000  # up to this many, all are kept: there is no time to save
 _PRIOR_WEIGHT = 0.3  # of each simple model in the blend, until the data say otherwise
 _PRIOR_STRENGTH = 10.0
-_FEWEST_TO_BEND, _BEND_STRENGTH, _FLATTEST, _FAR = 200, 2.0, 0.1, 1e3
+_FEWEST_TO_CALIBRATE = 200  # links
+_CALIBRATION_RIDGE = 2.0
+_FLATTEST = 0.1  # the calibration always rises, so that it keeps the order
+_FAR = 1e3  # log odds that no pair reaches
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+class Cases(NamedTuple):
+    """Pairs to learn from."""
+
+    columns: Columns
+    target: Floats  # 0 for a non-link; 1 for a link, or the confidence in it
+    offset: Floats  # the log of how much likelier a link was to be drawn than a like non-link
+    left_out: Ints  # the member that does not train on it
+
+
+class Scaling(NamedTuple):
+    """Each feature's mean, spread and range in training."""
+
+    names: list[str]
     mean: Floats
     spread: Floats
     low: Floats
     high: Floats
+
+    def inputs(self, columns: Columns, rows: slice = slice(None)) -> Floats:
+        """Rows of standardised features, held near the range seen in training, and a final 1."""
+        first = columns[self.names[0]][rows]
+        table = np.ones((len(self.names) + 1, len(first)), np.float32)
+        features, margin = table[:-1], self.spread / 2
+        for at, name in enumerate(self.names):
+            features[at] = columns[name][rows]
+        np.clip(features, (self.low - margin)[:, None], (self.high + margin)[:, None], out=features)
+        features -= self.mean[:, None]
+        features /= self.spread[:, None]
+        return sparse.transposed(table)
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    scaling: Scaling
     members: list[Network]
+    simple: list[str]  # the features that are models in their own right
     intercept: float
-    blend: Floats  # of the networks' mean, then of the simple models
-    bend: tuple[Floats, Floats]  # corners of the rising line from blended to final log odds
+    blend: Floats  # the weight of the networks' mean, then of each simple model
+    calibration: Floats  # the corners of a rising line from blended to final log odds, as two rows
+    typical: Floats  # each feature's mean over all non-links
 
     @classmethod
-    def train(
-        cls, columns: Floats, is_link: Floats, offset: Floats, simple: int, seed: int
-    ) -> "Stack":
-        """`offset` is the log of how much likelier a link was to be drawn than a like non-link.
+    def train(cls, cases: Cases, simple: Sequence[str], seed: int) -> "Stack":
+        """Each network leaves a share of the cases out.
 
-        Each network leaves a share of the rows out. The blend is fitted on those left-out scores,
-        so it trusts the networks only as far as they generalise, and calibrates them.
+        The blend is fitted on those left-out scores, so it trusts the networks only as far as they
+        generalise, and calibrates them.
         """
-        low, high = columns.min(axis=1), columns.max(axis=1)
-        rng = np.random.default_rng(seed)
-        chance = _worth_keeping(columns[:simple], is_link, offset)
-        kept = (is_link > 0) | (rng.random(len(chance)) < chance)
-        columns, is_link, offset = columns[:, kept], is_link[kept], (offset - np.log(chance))[kept]
-        mean, spread = columns.mean(axis=1), columns.std(axis=1) + np.float32(1e-2)
-        x = _inputs(columns, mean, spread, low, high)
-        odds = (is_link.sum() + 0.5) / (np.exp(offset) @ (1 - is_link) + 0.5)
-        left_out = rng.permutation(len(x)) % _MEMBERS
-        task = partial(_member, x, is_link, offset + np.log(odds), left_out, seed)
-        members = run_tasks(task, range(_MEMBERS), "Training")
-        scores = np.empty(len(x))
-        for at in range(_MEMBERS):
-            scores[left_out == at] = _mean_output(members[at : at + 1], x[left_out == at])
-        prior = np.append(0, np.full(simple, _PRIOR_WEIGHT))
-        terms = np.column_stack([scores, columns[:simple].T - mean[:simple]])
-        fit = regress(terms, is_link, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
+        names = list(cases.columns)
+        low, high = (
+            np.array([end(cases.columns[name]) for name in names]) for end in (np.min, np.max)
+        )
+        columns, target, offset, left_out = _thinned(cases, simple, np.random.default_rng(seed))
+        table = np.array([columns[name] for name in names])
+        scaling = Scaling(
+            names, table.mean(axis=1), table.std(axis=1) + np.float32(1e-2), low, high
+        )
+        stands_for = np.where(target > 0, 0, np.exp(offset))
+        typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
+        del table
+        inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
+        task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, seed)
+        members, scores = run_tasks(task, range(MEMBERS), "Training"), np.empty(len(target))
+        for at, member in enumerate(members):
+            scores[left_out == at] = member.predict(inputs[left_out == at])
+        prior = np.append(0, np.full(len(simple), _PRIOR_WEIGHT))
+        terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
+        fit = regress(terms, target, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
         blend = fit.slopes + prior
-        bend = _bend(fit.intercept + terms @ blend, is_link, offset)
-        return cls(mean, spread, low, high, members, fit.intercept, blend, bend)
+        calibration = _fit_calibration(fit.intercept + terms @ blend, target, offset)
+        return cls(scaling, members, list(simple), fit.intercept, blend, calibration, typical)
 
-    def log_odds(self, columns: Floats) -> Floats:
+    def log_odds(self, columns: Columns, member: int | None = None) -> Floats:
+        """By all the networks, or by one of them."""
+        members = self.members if member is None else [self.members[member]]
+
         def some(start: int, stop: int) -> Floats:
-            x = _inputs(columns[:, start:stop], self.mean, self.spread, self.low, self.high)
-            total = self.intercept + self.blend[0] * _mean_output(self.members, x).astype(float)
-            for at, weight in enumerate(self.blend[1:]):
-                total += weight * (columns[at, start:stop] - self.mean[at])
-            return np.asarray(np.interp(total, *self.bend))
+            rows = slice(start, stop)
+            inputs = self.scaling.inputs(columns, rows)
+            mean = sum(each.predict(inputs).astype(float) for each in members) / len(members)
+            simple = _centred(columns, self.simple, self.scaling, rows)
+            blended = self.intercept + self.blend[0] * mean
+            for weight, values in zip(self.blend[1:], simple, strict=True):
+                blended += weight * values
+            return np.asarray(np.interp(blended, *self.calibration))
 
-        return np.concatenate([np.empty(0), *over_ranges(some, columns.shape[1])])
+        count = len(columns[self.scaling.names[0]])
+        return np.concatenate([np.empty(0), *over_ranges(some, count)])
+
+    def contributions(self, columns: Columns) -> dict[str, Floats]:
+        """How much each kind of evidence raises the log odds above those of a typical non-link.
+
+        It is the mean of what the evidence adds alone and of what it adds to all the others.
+        """
+        names, own = self.scaling.names, self.log_odds(columns)
+        typical = {name: np.full(len(own), x) for name, x in zip(names, self.typical, strict=True)}
+        least, found = self.log_odds(taken(typical, slice(1))), {}
+        for evidence in dict.fromkeys(map(evidence_of, names)):
+            its = [name for name in names if evidence_of(name) == evidence]
+            alone = self.log_odds(typical | {name: columns[name] for name in its})
+            without = self.log_odds(columns | {name: typical[name] for name in its})
+            found[evidence] = (alone - least + own - without) / 2
+        return found
 
 
-def _worth_keeping(simple: Floats, is_link: Floats, offset: Floats) -> Floats:
-    """The chance to keep each non-link. Those that the simple models rule out teach little."""
-    fit = regress(simple.T, is_link, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
-    log_odds = fit.intercept + fit.slopes @ simple + offset
-    # With few links every case is kept: there is no time to save.
-    least = max(_LEAST_KEPT, min(1, _FEW_CASES / len(is_link)))
-    return np.asarray(np.clip(_KEPT_PER_ODDS * np.exp(log_odds.clip(max=0)), least, 1))
+def _centred(
+    columns: Columns, names: Sequence[str], scaling: Scaling, rows: slice = slice(None)
+) -> list[Floats]:
+    return [columns[name][rows] - scaling.mean[scaling.names.index(name)] for name in names]
 
 
-def _bend(log_odds: Floats, is_link: Floats, offset: Floats) -> tuple[Floats, Floats]:
+def _thinned(cases: Cases, simple: Sequence[str], rng: np.random.Generator) -> Cases:
+    """Non-links that the simple models rule out teach little, so few of them are kept."""
+    columns, target, offset, left_out = cases
+    terms = np.column_stack([columns[name] for name in simple])
+    fit = regress(terms, target, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
+    log_odds = fit.intercept + terms @ fit.slopes + offset
+    least = max(_LEAST_KEPT, min(1, _FEW_CASES / len(target)))
+    chance = np.clip(_KEPT_PER_ODDS * np.exp(log_odds.clip(max=0)), least, 1)
+    kept = (target > 0) | (rng.random(len(chance)) < chance)
+    offset = offset - np.log(chance)
+    return Cases(taken(columns, kept), target[kept], offset[kept], left_out[kept])
+
+
+def _fit_calibration(log_odds: Floats, target: Floats, offset: Floats) -> Floats:
     """Where the best pairs are all alike, those on top are there by noise: this flattens them."""
     corners = np.array([-_FAR, _FAR])
-    if is_link.sum() < _FEWEST_TO_BEND:
-        return corners, corners
-    corners = np.unique(np.append(corners, np.quantile(log_odds[is_link > 0], [0.5, 0.75, 0.92])))
+    if np.count_nonzero(target) < _FEWEST_TO_CALIBRATE:
+        return np.array([corners, corners])
+    corners = np.unique(np.append(corners, np.quantile(log_odds[target > 0], [0.5, 0.75, 0.92])))
     spans = np.clip(log_odds[:, None], corners[:-1], corners[1:]) - corners[:-1]
-    fit = regress(spans[:, 1:], is_link, 1.0, offset=offset + log_odds, ridge=_BEND_STRENGTH)
+    fit = regress(spans[:, 1:], target, 1.0, offset=offset + log_odds, ridge=_CALIBRATION_RIDGE)
     slopes = np.append(1, 1 + fit.slopes).clip(_FLATTEST)
-    return corners, fit.intercept - _FAR + np.append(0, np.cumsum(slopes * np.diff(corners)))
+    heights = fit.intercept - _FAR + np.append(0, np.cumsum(slopes * np.diff(corners)))
+    return np.array([corners, heights])
 
 
-def _inputs(columns: Floats, mean: Floats, spread: Floats, low: Floats, high: Floats) -> Floats:
-    """Rows of standardised features, held near the range seen in training, and a final 1."""
-    x = np.ones((len(columns) + 1, columns.shape[1]), np.float32)
-    np.clip(columns, (low - spread / 2)[:, None], (high + spread / 2)[:, None], out=x[:-1])
-    x[:-1] -= mean[:, None]
-    x[:-1] /= spread[:, None]
-    return sparse.transposed(x)
-
-
-def _mean_output(members: list[Network], x: Floats) -> Floats:
-    return np.asarray(np.mean([member.predict(x) for member in members], axis=0))
-
-
-def _member(
-    x: Floats, is_link: Floats, offset: Floats, left_out: Ints, seed: int, at: int
+def _train_member(
+    inputs: Floats, target: Floats, offset: Floats, left_out: Ints, seed: int, member: int
 ) -> Network:
-    rng, rows = np.random.default_rng([seed, at]), np.flatnonzero(left_out != at)
-    network = Network.initial(Shape(x.shape[1], 64, 16), rng, output_scale=0.3)
+    rng, rows = np.random.default_rng([seed, member]), np.flatnonzero(left_out != member)
+    network = Network.initial(Shape(inputs.shape[1], *_HIDDEN), rng, output_scale=0.3)
     if not len(rows):
         return network
     steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
     steps = min(steps, 1 + _MOST_EPOCHS * len(rows) // _BATCH)
     epochs = rng.permuted(np.tile(rows, (1 + steps * _BATCH // len(rows), 1)), axis=1)
-    batches = epochs.ravel()[: steps * _BATCH].reshape(steps, -1)
-    step = np.arange(steps)
-    rates = _RATE * np.minimum((step + 1) / 20, 1 - step / steps)
-    return network.trained(x, is_link, batches, rates, _DECAY, "logistic", offset)
+    batches, step = epochs.ravel()[: steps * _BATCH].reshape(steps, -1), np.arange(steps)
+    rates = _RATE * np.minimum((step + 1) / _WARM_UP, 1 - step / steps)
+    return network.trained(inputs, target, batches, rates, _WEIGHT_DECAY, "logistic", offset)

@@ -13,16 +13,37 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.networks.graph.sparse import Rows, entry
-from halfseen.networks.links.folds import Fold, in_fold
+from halfseen.networks.proximity.folds import Fold, in_fold
 from halfseen.networks.ranking import replace_least
 
-LIKE_NODES = 16
-WEDGES = 48
-(
-    SHARED, ALLOCATION, SHARED_CLUSTERING, TWO_STEPS, THREE_STEPS, THREE_STEPS_SCALED,
-    UNKNOWN, UNKNOWN_ALLOCATION, UNKNOWN_LIKE, REFUSED, REFUSED_ALLOCATION, LIKE_SQUARES, LIKE_MOST,
-    NEAR_LINKED, NEAR_SEEN, NEAREST_LINKED, NEAREST_SEEN, WIDTH,
-) = range(18)  # fmt: skip
+LIKE_NODES = 16  # how many of the nodes most like a source vote on its pairs
+WEDGES = 48  # pairs of a node's neighbours that are sampled for its clustering
+_GOLDEN = 0.6180339887  # multiples of it spread evenly over [0, 1)
+
+# The columns of a node's traits.
+INVERSE, INVERSE_ROOT, CLUSTERING = range(3)  # 1/degree, 1/√degree, clustering coefficient
+
+# The sums that are read for a pair. These are the same from either end:
+SHARED = 0  # shared neighbours
+ALLOCATION = 1  # their 1/degree: resource allocation
+SHARED_CLUSTERING = 2  # their clustering
+TWO_STEPS = 3  # resource allocation, without the hubs
+THREE_STEPS = 4  # the same for paths of length three
+THREE_STEPS_SCALED = 5  # those paths, discounted by the roots of the degrees
+# These are over the target's neighbours, by how each stands with the source:
+UNKNOWN = 6  # those whose pair with it is unobserved
+UNKNOWN_ALLOCATION = 7
+UNKNOWN_LIKE = 8  # their likeness to it: the cosine of the two sets of neighbours
+NON_LINKS = 9  # those that are known not to link to it
+NON_LINK_ALLOCATION = 10
+LIKE_SQUARES = 11  # all their squared likenesses
+LIKE_MOST = 12  # the highest likeness
+# These are the votes of the nodes most like the source, weighted broadly and then sharply:
+NEAR_LINKED = 13  # those that link to the target
+NEAR_SEEN = 14  # those whose pair with the target is observed
+NEAREST_LINKED = 15
+NEAREST_SEEN = 16
+WIDTH = 17
 
 
 class Around(NamedTuple):
@@ -43,7 +64,7 @@ def clustering(net: Around, lo: int, hi: int, closed: Floats, seen: Floats) -> N
         start, degree = net.links.start[node], net.links.start[node + 1] - net.links.start[node]
         wedges = degree * (degree - 1) // 2
         for at in range(min(wedges, WEDGES)):
-            place = at if wedges <= WEDGES else int((at * 0.6180339887 % 1) * wedges)
+            place = at if wedges <= WEDGES else int((at * _GOLDEN % 1) * wedges)
             first = place % degree
             i = net.links.other[start + first]
             j = net.links.other[start + (first + 1 + place // degree) % degree]
@@ -65,7 +86,7 @@ def spread(net: Around, source: int, reached: Floats, touched: Ints) -> int:
             for at in range(start, stop):
                 node = links.other[at]
                 touched[count] = node
-                count += reached[node, 0] == 0
+                count += reached[node, 0] == 0  # a branch here would be mispredicted half the time
                 reached[node, 0] += 1
                 reached[node, 1] += share
     return count
@@ -79,7 +100,7 @@ def most_alike(
     likeness[:], like[:] = 0, -1
     for node in touched:
         if node != source:
-            cosine = reached[node, 0] * traits[node, 1] * traits[source, 1]
+            cosine = reached[node, 0] * traits[node, INVERSE_ROOT] * traits[source, INVERSE_ROOT]
             if cosine > likeness[0]:
                 replace_least(likeness, like, cosine, node)
 
@@ -98,10 +119,7 @@ def _shares(values: Floats, power: int, out: Floats) -> None:
 def read_pairs(
     net: Around, traits: Floats, source: Ints, target: Ints, place: Ints, out: Floats
 ) -> None:
-    """Fill row `place[p]` of `out` for each pair p; the pairs come grouped by source.
-
-    `traits` has each node's 1/degree, 1/√degree and clustering.
-    """
+    """Fill row `place[p]` of `out` for each pair p; the pairs come grouped by source."""
     n, links, listed = len(traits), net.links, net.exceptions
     reached, touched = np.zeros((n, 2), np.float32), np.empty(n + 1, np.int32)
     state = np.zeros(n, np.int8)  # with the source: its exception's sign, or 2 and more for a link
@@ -115,7 +133,7 @@ def read_pairs(
         most_alike(s, reached, touched[:count], traits, likeness, like)
         _shares(likeness, 2, weight)
         _shares(likeness, 6, sharp)
-        for sign in (1, 0):
+        for sign in (1, 0):  # mark what concerns this source, read its pairs, then clear the marks
             for x in range(listed.start[s], listed.start[s + 1]):
                 state[listed.other[x]] = sign * int(listed.value[x])
             for x in range(links.start[s], links.start[s + 1]):
@@ -150,12 +168,12 @@ def _read_target(
         node = net.links.other[at]
         if node == s:
             continue
-        inverse = traits[node, 0]
-        cosine = reached[node, 0] * traits[node, 1] * traits[s, 1]
+        inverse = traits[node, INVERSE]
+        cosine = reached[node, 0] * traits[node, INVERSE_ROOT] * traits[s, INVERSE_ROOT]
         if state[node] == 2:
             row[SHARED] += 1
             row[ALLOCATION] += inverse
-            row[SHARED_CLUSTERING] += traits[node, 2]
+            row[SHARED_CLUSTERING] += traits[node, CLUSTERING]
         elif net.base[net.classes[s], net.classes[node]] + state[node] < 0.5 or in_fold(
             net.fold, s, node
         ):
@@ -163,19 +181,20 @@ def _read_target(
             row[UNKNOWN_ALLOCATION] += inverse
             row[UNKNOWN_LIKE] += cosine
         else:
-            row[REFUSED] += 1
-            row[REFUSED_ALLOCATION] += inverse
+            row[NON_LINKS] += 1
+            row[NON_LINK_ALLOCATION] += inverse
         if cosine > 0:
-            row[THREE_STEPS] += reached[node, 1] * inverse * (inverse * net.cap > 0.99999)
+            if inverse * net.cap > 0.99999:  # not a hub
+                row[THREE_STEPS] += reached[node, 1] * inverse
             row[THREE_STEPS_SCALED] += (
-                math.sqrt(reached[node, 0] * reached[node, 1]) * traits[node, 1]
+                math.sqrt(reached[node, 0] * reached[node, 1]) * traits[node, INVERSE_ROOT]
             )
             row[LIKE_SQUARES] += cosine**2
             most = max(most, cosine)
             if cosine >= 0.999 * likeness[0]:
                 for rank in range(LIKE_NODES):
-                    row[NEAR_LINKED] += weight[rank] * (like[rank] == node)
-                    row[NEAREST_LINKED] += sharp[rank] * (like[rank] == node)
+                    row[NEAR_LINKED] += weight[rank] if like[rank] == node else 0.0
+                    row[NEAREST_LINKED] += sharp[rank] if like[rank] == node else 0.0
     for column in range(WIDTH):
         row[column] *= stride
     row[LIKE_MOST], row[TWO_STEPS] = most, reached[t, 1]  # ALLOCATION, less the hubs' part

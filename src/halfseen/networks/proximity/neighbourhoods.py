@@ -6,19 +6,24 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.links import local
-from halfseen.networks.links.folds import Fold
+from halfseen.networks.proximity import local
+from halfseen.networks.proximity.folds import NO_FOLD, Fold
 
-_LEAST_CAP = 100
+_LEAST_CAP = 100  # a node with up to this many links is never taken for a hub
 _SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that is more
 
 
 class Neighbourhoods:
-    """`graph` lacks the links in `fold`. `whole` is the graph with them, which sets the effort."""
+    """The pairs in `fold` count as unobserved, and `graph` lacks its links.
 
-    def __init__(self, graph: Graph, fold: Fold, whole: Graph) -> None:
+    `whole_degrees`, those of the graph with the links, set the same effort for all folds.
+    """
+
+    def __init__(
+        self, graph: Graph, fold: Fold = NO_FOLD, whole_degrees: Ints | None = None
+    ) -> None:
         self.graph, self.degrees = graph, graph.degrees.astype(np.float32)
-        ordered = np.sort(whole.degrees).astype(float)
+        ordered = np.sort(graph.degrees if whole_degrees is None else whole_degrees).astype(float)
         affordable = np.cumsum(ordered**2) <= max(_SPREAD_WORK, 500 * len(ordered))
         cap = int(ordered[affordable].max(initial=_LEAST_CAP))
         seen = graph.observed

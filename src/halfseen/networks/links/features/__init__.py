@@ -1,0 +1,1 @@
+"""What the predictor knows of a pair: named columns of numbers, from every kind of data."""

@@ -1,0 +1,64 @@
+"""Over time: the windows to learn from, and how many links the next stretch should bring."""
+
+import numpy as np
+
+from halfseen.core.errors import InputError
+from halfseen.core.options import option
+from halfseen.networks.graph.history import Formed
+from halfseen.networks.links.training import LINKS_WANTED
+
+_USUAL_SHARE = 0.1  # of the links: by default, the horizon is the time that the latest took
+_SHARES_IN_A_WINDOW = (0.04, 0.12)  # fewer teach little, and more leave too little past
+_FEWEST_IN_A_WINDOW = 300
+_MOST_WINDOWS = 6
+_LEAST_PAST = 0.35  # of the links; before that, the network was too unlike today's
+_ENOUGH_TO_COUNT = 200  # links, for a rate within 7%
+
+
+def usual_horizon(formed: Formed) -> float:
+    """The time that the latest tenth of the links took to form, or a third of the history."""
+    times = formed.time
+    start = _time_before(formed, len(times) - max(1, round(_USUAL_SHARE * len(times))), times[-1])
+    last_step = times[-1] - _time_before(formed, len(times), times[-1])
+    return float(max(min(times[-1] - start, (times[-1] - times[0]) / 3), last_step))
+
+
+def training_windows(formed: Formed, now: float, horizon: float) -> list[tuple[float, float]]:
+    """(start, end], latest first. Each holds about as many links as the latest horizon did."""
+    total, latest = len(formed.time), len(formed.between(now - horizon, now).time)
+    low, high = (share * total for share in _SHARES_IN_A_WINDOW)
+    size = max(1, round(min(max(latest, low, _FEWEST_IN_A_WINDOW), high)))
+    windows: list[tuple[float, float]] = []
+    end, left = float(formed.time[-1]), total
+    while len(windows) < _MOST_WINDOWS and total - left < LINKS_WANTED:
+        if windows and (left - size < _LEAST_PAST * total or end == formed.time[0]):
+            break
+        start = _time_before(formed, left - size, end)
+        windows.append((start, end))
+        end, left = start, int(np.searchsorted(formed.time, start, "right"))
+    return windows
+
+
+def _time_before(formed: Formed, count: int, end: float) -> float:
+    """When `count` links had formed; or, if that is no earlier than `end`, the time before it."""
+    earlier = int(np.searchsorted(formed.time, end))
+    if not earlier:
+        raise InputError(
+            "Every link formed at the same time, so there is no history to learn from. Leave out "
+            f"{option('time')}."
+        )
+    return float(formed.time[max(1, min(count, earlier)) - 1])
+
+
+def expected_new_links(formed: Formed, n: int, now: float, horizon: float) -> float:
+    """How many of the pairs of known nodes will link within the horizon: as many as lately."""
+    arrived = np.full(n, np.inf)
+    for end in (formed.i, formed.j):
+        np.minimum.at(arrived, end, formed.time)
+    length = min(horizon, (now - formed.time[0]) / 2)
+    ready = np.maximum(arrived[formed.i], arrived[formed.j])
+    back = np.floor((now - formed.time) / length)  # in which stretch it formed, from the latest
+    counted = ready <= now - (back + 1) * length
+    stretches = back[counted][::-1][:_ENOUGH_TO_COUNT].max(initial=0) + 1
+    rate = ((back[counted] < stretches).sum() + 0.5) / stretches
+    return float(rate * horizon / length)

@@ -1,0 +1,108 @@
+"""Cheap rules that propose pairs. Each takes how many partners to give every node."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import diags_array
+
+from halfseen.core.arrays import Floats, Ints
+from halfseen.networks import ranking
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Matrix
+from halfseen.networks.links.features.likeness import Nearest
+from halfseen.networks.links.features.table import Features
+from halfseen.networks.links.features.view import View
+from halfseen.networks.proximity.nearby import nearby
+from halfseen.networks.proximity.partners import Partners, best_in_product
+
+Proposals = Iterator[tuple[Ints, Ints]]
+
+_FACTOR_WORK = 2e8  # multiplications: a proposal need not be exact
+_VOTER_DECAY = 0.85
+
+
+def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
+    """About `count` pairs from each rule, wherever in the network they are."""
+    for view in features.views:
+        fair_share = (count * view.degrees / max(view.degrees.sum(), 1) / 2).astype(int)
+        i, partners, scores = nearby(view, np.where(view.degrees > 0, 2 + 4 * fair_share, 0))
+        for j, score in zip(partners, scores, strict=True):
+            yield from _both_ways(view, *_leading(Partners(i, j, score), count))
+        for factors in _factor_models(view):
+            best = ranking.best_products(factors, view.graph.candidates, count // 4, _FACTOR_WORK)
+            yield from _both_ways(view, *best)
+    each = np.full(pairs.n, min(pairs.n, 2 + count // pairs.n))
+    for found in from_side_data(features, pairs, each):
+        i, j = _leading(found, count)
+        yield from ((i, j), (j, i))
+        # A node with no link has no other rule to speak for it.
+        unlinked = features.graph.degrees[found.i] == 0
+        yield _leading(Partners(*(values[unlinked] for values in found)), count)
+    if features.recency:
+        active = features.recency.new_links["middle"][:, None]
+        yield ranking.best_products(ranking.Factors(active, active), pairs, count, _FACTOR_WORK)
+
+
+def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:
+    """For each node, `near` partners by each rule of paths, and `anywhere` by each factor model."""
+    for view in features.views:
+        copies = len(view.degrees) // len(near)  # 2 if it has a sender and a receiver for each
+        i, partners, _ = nearby(view, np.tile(near, copies))
+        for j in partners:
+            yield from _both_ways(view, i, j)
+        for found in from_factors(view, np.tile(anywhere, copies)):
+            yield from _both_ways(view, *found)
+
+
+def from_factors(view: View, each: Ints) -> Proposals:
+    for factors in _factor_models(view):
+        yield ranking.best_partners(factors, view.graph.candidates, each, work=_FACTOR_WORK)
+
+
+def from_side_data(features: Features, pairs: PairSet, each: Ints) -> Iterator[Partners]:
+    graph, n = features.graph, pairs.n
+    for resemblance in features.resemblances:
+        likeness = resemblance.likeness
+        i, j = likeness.partners.pairs()
+        place = np.arange(len(i)) - np.searchsorted(i, i)
+        kept = place < each[i]
+        yield Partners(i[kept], j[kept], likeness.partners.likeness[i[kept], place[kept]])
+        voters = _voter_weights(likeness.voters)
+        yield best_in_product(voters, graph.adjacency, pairs, each)
+        yield best_in_product(graph.adjacency, sparse.tidy(voters.T), pairs, each)
+    if features.recency:
+        recent = features.recency.recent_links(graph)
+        shares = sparse.tidy(recent @ diags_array(1 / np.maximum(graph.degrees, 1)))
+        yield best_in_product(shares, recent, pairs, each, longest=features.view.net.cap)
+    for category in features.attributes.categories.values():  # their own group's hubs
+        order = np.lexsort((-graph.degrees, category.codes))
+        count = np.where(graph.degrees == 0, each, 0)
+        i = np.repeat(np.arange(n), count)
+        place = np.arange(len(i)) - np.searchsorted(i, i)
+        j = order[(np.searchsorted(category.codes[order], category.codes[i]) + place) % n]
+        yield Partners(i, j, graph.degrees[j].astype(float))
+
+
+def _voter_weights(voters: Nearest) -> Matrix:
+    i, j = voters.pairs()
+    weight: Floats = _VOTER_DECAY ** (np.arange(len(i)) - np.searchsorted(i, i))
+    return Partners(i, j, weight).matrix(len(voters.node))
+
+
+def _leading(found: Partners, count: int) -> tuple[Ints, Ints]:
+    """The best pairs, and the best among those that are their node's own first."""
+    best = np.argsort(-found.score, kind="stable")[:count]
+    kept = np.append(best, ranking.best_for_each(*found, 1, False)[:count])
+    return found.i[kept], found.j[kept]
+
+
+def _factor_models(view: View) -> list[ranking.Factors]:
+    return [view.blocks["coarse"], view.blocks["fine"], view.spectral_factors(len(view.values))]
+
+
+def _both_ways(view: View, i: Ints, j: Ints) -> Proposals:
+    i, j = i[j >= 0], j[j >= 0]
+    yield np.minimum(i, j), np.maximum(i, j)
+    if not view.graph.bipartite:  # the view may be a directed network without its directions
+        yield np.maximum(i, j), np.minimum(i, j)

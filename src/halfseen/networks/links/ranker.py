@@ -1,0 +1,118 @@
+"""Features and stacks together: the log odds of any pair, up to their common level."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.notes import track
+from halfseen.networks.graph.base import Graph
+from halfseen.networks.links.features.columns import Columns
+from halfseen.networks.links.features.recency import RECENT_ACTIVITY
+from halfseen.networks.links.features.resemblance import has_say
+from halfseen.networks.links.features.side import SideData
+from halfseen.networks.links.features.table import NEW_END, OTHER_DEGREE, Features
+from halfseen.networks.links.features.view import SIMPLE_MODELS
+from halfseen.networks.links.stack import Cases, Stack
+from halfseen.networks.links.training import BOTH_NEW, NONE_NEW, ONE_NEW, USUAL_FOLDS
+
+TIMELESS = "timeless"  # over time, the stack that was trained on folds; the others build on it
+TIMELESS_ODDS = "position/timeless log odds"
+_PAIRS_AT_ONCE = 2**18
+_ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    features: Features
+    stacks: dict[str, Stack]
+    new: Mask  # the nodes that are scored without their links
+
+    def log_odds(self, i: Ints, j: Ints) -> Floats:
+        found = np.empty(len(i))
+        for rows, stack, columns in self._routes(i, j):
+            found[rows] = stack.log_odds(columns)
+        graph = self.features.graph
+        if graph.open_world and (stranded := (graph.degrees == 0) & ~self.new).any():
+            discount = np.where(stranded, _stranded_discount(graph), 0)
+            found += discount[i] + discount[j]
+        return found
+
+    def contributions(self, i: Ints, j: Ints) -> dict[str, Floats]:
+        """What each kind of evidence adds to the log odds of each pair."""
+        found: dict[str, Floats] = {}
+        for rows, stack, columns in self._routes(i, j):
+            shares = [stack.contributions(columns)]
+            if TIMELESS_ODDS in columns:  # credit what lies behind that input, not the input
+                columns |= {TIMELESS_ODDS: np.zeros(len(rows), np.float32)}
+                weight = max(stack.blend[1 + stack.simple.index(TIMELESS_ODDS)], 0.2)
+                shares = [
+                    stack.contributions(columns),
+                    self.stacks[TIMELESS].contributions(columns),
+                ]
+                shares[1] = {evidence: weight * values for evidence, values in shares[1].items()}
+                shares[0].pop("position")
+            for share in shares:
+                for evidence, values in share.items():
+                    found.setdefault(evidence, np.zeros(len(i)))[rows] += values
+        return found
+
+    def _routes(self, i: Ints, j: Ints) -> Iterator[tuple[Ints, Stack, Columns]]:
+        """Batches of the pairs, each with the stack that scores it and its features."""
+        features, new = self.features, self.new
+        for start in track(range(0, len(i), _PAIRS_AT_ONCE), "Scoring batches of pairs"):
+            batch = np.arange(start, min(start + _PAIRS_AT_ONCE, len(i)))
+            first, second = new[i[batch]], new[j[batch]]
+            if len(rows := batch[~first & ~second]):
+                columns = features.table(i[rows], j[rows]).columns
+                yield rows, self.stacks[NONE_NEW], with_timeless(columns, self.stacks)
+            if len(rows := batch[first & ~second]):
+                yield rows, self.stacks[ONE_NEW], features.one_new_columns(i[rows], j[rows], True)
+            if len(rows := batch[~first & second]):
+                is_source = not features.graph.directed
+                columns = features.one_new_columns(j[rows], i[rows], is_source)
+                yield rows, self.stacks[ONE_NEW], columns
+            if len(rows := batch[first & second]):
+                yield rows, self.stacks[BOTH_NEW], features.both_new_columns(i[rows], j[rows])
+
+
+def with_timeless(columns: Columns, stacks: dict[str, Stack]) -> Columns:
+    if TIMELESS not in stacks:
+        return columns
+    return columns | {TIMELESS_ODDS: stacks[TIMELESS].log_odds(columns).astype(np.float32)}
+
+
+def train_stacks(cases: dict[str, Cases], seed: int) -> dict[str, Stack]:
+    """A stack for each set of cases, with those of its features that are models by themselves."""
+    stacks = {}
+    for name, some in cases.items():
+        usual = (*SIMPLE_MODELS, RECENT_ACTIVITY, TIMELESS_ODDS, OTHER_DEGREE)
+        simple = [column for column in usual if column in some.columns]
+        if name != NONE_NEW:
+            simple += [column for column in some.columns if column.endswith("/vote")]
+        stacks[name] = Stack.train(some, simple or [NEW_END], seed)
+    return stacks
+
+
+def new_nodes(graph: Graph, side: SideData) -> Mask:
+    """The nodes whose lack of links says nothing of them.
+
+    In a plain edge list, a node with no link may instead have lost them all. That is the likelier
+    story where many nodes have just one, and the folds then show what to make of it.
+    """
+    silent = ~has_say(graph)
+    if not graph.open_world or side.event_count:
+        return silent
+    stranded_in_folds = USUAL_FOLDS * _expected_stranded(graph)
+    return silent & (side.describes_nodes and stranded_in_folds < _ENOUGH_STRANDED)
+
+
+def _expected_stranded(graph: Graph) -> float:
+    """How many nodes would be left with no link, if one fold of the links were lost."""
+    return float(((1 / USUAL_FOLDS) ** graph.degrees[graph.degrees > 0].clip(max=20)).sum())
+
+
+def _stranded_discount(graph: Graph) -> float:
+    """In training, a node with no link has always lost one. In the file, only so many can have."""
+    return float(np.log(min(1, (_expected_stranded(graph) + 0.5) / (graph.degrees == 0).sum())))
