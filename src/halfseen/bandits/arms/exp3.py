@@ -124,7 +124,7 @@ class EXP3(ArmPolicy):
 
     Examples
     --------
-    >>> policy = hs.bandits.EXP3(2, gamma=0.1, random_state=0)
+    >>> policy = hs.bandits.EXP3(2, gamma=0.1, random_state=1)
     >>> policy.tell_many([0, 1] * 200, [0, 1] * 200)
     >>> arm, probability = policy.ask_with_probability()
     >>> arm, round(probability, 2)

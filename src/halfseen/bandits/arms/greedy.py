@@ -88,7 +88,7 @@ class EpsilonGreedy(ArmPolicy):
 
     Examples
     --------
-    >>> policy = hs.bandits.EpsilonGreedy(2, epsilon=0.1, random_state=0)
+    >>> policy = hs.bandits.EpsilonGreedy(2, epsilon=0.1, random_state=1)
     >>> policy.tell_many([0, 1], [0, 1])
     >>> arm, probability = policy.ask_with_probability()
     >>> arm, round(probability, 2)

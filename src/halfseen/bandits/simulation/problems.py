@@ -84,7 +84,7 @@ def _arms(means: Any, keys: dict[str, Any]) -> Environment:
 
 def _law(keys: dict[str, Any]) -> dict[str, Any]:
     """Take out the family and sigma. A sigma alone says that the rewards are Gaussian."""
-    law = {key: keys.pop(key) for key in ("family", "sigma") if key in keys}
+    law: dict[str, Any] = {key: keys.pop(key) for key in ("family", "sigma") if key in keys}
     if "sigma" in law:
         family = checks.one_of("family", law.setdefault("family", "gaussian"), FAMILIES)
         if family != "gaussian":

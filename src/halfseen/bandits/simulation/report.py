@@ -125,7 +125,9 @@ def _add_identification(page: Page, found: Findings) -> None:
         "The share of runs that would name a wrong arm, if they had to answer at that step.",
     )
     if math.isfinite(fewest := summary["lower_bound_samples"]):
-        page.text(f"No method with that risk needs under {format_cell(fewest)} samples on average.")
+        page.text(
+            f"At that risk, any method needs a mean of {format_cell(fewest)} samples or more."
+        )
     else:
         page.text("Several arms share the highest mean, so no number of samples singles one out.")
     page.section(
