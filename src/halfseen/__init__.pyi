@@ -11,6 +11,7 @@ from .forecast import Forecaster as Forecaster
 from .networks.blocks.graphon import estimate_graphon as estimate_graphon
 from .networks.blocks.model import BlockModel as BlockModel
 from .networks.blocks.simulation import simulate_blocks as simulate_blocks
+from .networks.communities.model import Communities as Communities
 from .networks.comparison import evaluate as evaluate
 from .networks.io.partial_graph import PartialGraph as PartialGraph
 from .networks.io.partial_graph import read_graph as read_graph

@@ -15,7 +15,8 @@ from halfseen.core.options import command_line
 COMMANDS = {
     "Networks": {
         "links": "Rank the likeliest missing links.",
-        "blocks": "Find the groups of a network.",
+        "communities": "Find the communities of a network.",
+        "blocks": "Find the roles of a network's nodes, with a block model.",
         "evaluate": "Hide known pairs and compare the models on them.",
         "outliers": "Find hubs and nodes that straddle groups.",
         "probe": "Choose the untested pairs to test next.",

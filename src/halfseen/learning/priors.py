@@ -21,7 +21,7 @@ _TRIAL_BINS = 80  # quarters of a nat, up to 500 million pairs
 
 
 @kernel
-def _log_gamma(x: float) -> float:
+def log_gamma(x: float) -> float:
     """By Stirling's series, to 1e-7. The search lives here, and math.lgamma is far slower."""
     shifted = 0.0
     if x < 6:
@@ -40,15 +40,15 @@ def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool
     """Log marginal likelihood of one pair of blocks."""
     if trials < _EMPTY:
         return 0.0
-    gain = _log_gamma(shape + hits) - _log_gamma(shape) if hits > 0 else 0.0
+    gain = log_gamma(shape + hits) - log_gamma(shape) if hits > 0 else 0.0
     strength = shape / mean
     if not binary:
         return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
     if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
         return -shape * math.log1p(trials / (strength - (1 + shape) / 2))
     rest = strength - shape
-    gain += _log_gamma(rest + max(trials - hits, 0.0)) - _log_gamma(rest)
-    return gain - _log_gamma(strength + trials) + _log_gamma(strength)
+    gain += log_gamma(rest + max(trials - hits, 0.0)) - log_gamma(rest)
+    return gain - log_gamma(strength + trials) + log_gamma(strength)
 
 
 @kernel
@@ -62,7 +62,7 @@ def empty_form(shape: float, mean: float, binary: bool) -> tuple[float, float, f
         return shape * math.log(strength), strength, 1.0
     shift = strength - (1 + shape) / 2
     enough = max(1.0, math.sqrt(shape * abs(shape**2 - 1) / 24 / 2e-4))
-    return _log_gamma(strength) - _log_gamma(strength - shape), shift, enough - shift
+    return log_gamma(strength) - log_gamma(strength - shape), shift, enough - shift
 
 
 def total_evidence(hits: Floats, trials: Floats, shape: float, mean: float, binary: bool) -> float:

@@ -6,35 +6,14 @@ from scipy.special import gammaln, xlogy
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.degrees import degree_weights as degree_weights
+from halfseen.networks.graph.degrees import observed_views as observed_views
+from halfseen.networks.graph.degrees import strengths
 from halfseen.networks.model import capped
 
 _SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)  # from weights that span decades to nearly equal ones
 _SAMPLE = 20_000  # nodes enough to choose among those shapes
 _COST_OF_THE_SHAPE = 5.0  # nats: BIC's price for one parameter and that many nodes
-
-
-def strengths(graph: Graph) -> Floats:
-    """Links, or counts, at each node. One row; if directed, outgoing then incoming."""
-    axes = (1, 0) if graph.directed else (1,)
-    return np.stack([graph.links.sum(axis=axis, dtype=np.float64) for axis in axes])
-
-
-def observed_views(graph: Graph) -> list[PairSet]:
-    return [graph.observed, graph.observed.reversed] if graph.directed else [graph.observed]
-
-
-def degree_weights(graph: Graph) -> Floats:
-    """Weights with mean 1 whose products, summed over observed pairs, match each node's links."""
-    wanted = strengths(graph)
-    weight = np.ones_like(wanted)
-    for step in range(3):
-        for view, seen in enumerate(observed_views(graph)):
-            partners = (seen @ weight[-1 - view, :, None])[:, 0]
-            fitted = wanted[view] / np.maximum(partners, 1e-2)
-            fitted /= max(fitted.mean(), 1e-300)
-            weight[view] = np.sqrt(fitted * weight[view]) if step else fitted
-    return weight
 
 
 def unevenness(links: Floats, expected: Floats) -> tuple[float, float]:

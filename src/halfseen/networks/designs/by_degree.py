@@ -92,7 +92,7 @@ class Degree(Design):
         )
 
     def connectivity(self, evidence: Evidence) -> Floats:
-        """The rates at which the seen links and the tilted hidden ones add up to all links."""
+        # The rates at which the seen links and the tilted hidden ones add up to all links.
         if self.tilts is None or evidence.tables is None:
             return evidence.rates
         _, seen, pairs = evidence.by_block

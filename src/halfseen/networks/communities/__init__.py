@@ -1,0 +1,1 @@
+"""Communities: groups with more links inside them than between them."""

@@ -1,0 +1,1 @@
+"""The search for communities. It knows nothing of estimators or reports, so anything may use it."""
