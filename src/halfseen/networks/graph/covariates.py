@@ -126,6 +126,9 @@ def _as_codes(values: Floats) -> tuple[list[str], Ints]:
     """Small whole numbers may be amounts or codes for groups, so they serve as both."""
     codes, is_known = np.full(len(values), -1, np.int32), ~np.isnan(values)
     known = values[is_known]
+    if ((known == 0) | (known == 1)).all():  # thousands of such columns are common: skip the sort
+        codes[is_known] = known
+        return ["0", "1"], codes
     if (known != np.floor(known)).any() or len(levels := np.unique(known)) > _MAX_CODES:
         return [], codes
     codes[is_known] = np.searchsorted(levels, known)

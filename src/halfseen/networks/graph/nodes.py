@@ -12,12 +12,15 @@ from halfseen.core.errors import InputError, listing
 from halfseen.core.options import option
 
 MAX_NODES = 50_000_000
+_DENSE_NUMBERS = 4  # times the number of names: up to here a table of all numbers beats sorting
 
 
 def in_natural_order(names: pl.Series) -> pl.Series:
     """Distinct names, whole numbers first and by value, so that row order never matters."""
     names = names.unique()
-    if names.dtype == pl.String and not (_composed(names) == names).all():
+    if names.dtype.is_integer():
+        return names.sort()
+    if _has_accents(names) and not (_composed(names) == names).all():
         names = names.sort(descending=True)
         names = names.filter(_composed(names).is_first_distinct())
     frame = names.to_frame("name")
@@ -40,13 +43,29 @@ def positions(known: pl.Series, names: pl.Series) -> Ints:
     return found
 
 
+def numbered(names: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct names in natural order, and the position of each name among them."""
+    if not names.dtype.is_integer() or not len(names):
+        return (nodes := in_natural_order(names)), positions(nodes, names)
+    numbers = names.to_numpy()
+    if numbers.min() < 0 or numbers.max() > _DENSE_NUMBERS * len(numbers):
+        return names.unique().sort(), (names.rank("dense") - 1).cast(pl.Int32).to_numpy()
+    is_used = np.zeros(int(numbers.max()) + 1, bool)
+    is_used[numbers] = True
+    return pl.Series(np.flatnonzero(is_used)), (np.cumsum(is_used, dtype=np.int32) - 1)[numbers]
+
+
 def spelled_as(known: pl.Series, names: pl.Series) -> pl.Series:
     """The names, with those among `known` in its form of their accents."""
-    if names.dtype != pl.String or not names.str.contains(r"[^\x00-\x7f]").any():
+    if not _has_accents(names):
         return names
     known = known.cast(pl.String).drop_nulls().unique()
     at = pl.Series(positions(known, names)).replace(-1, None)
     return known.gather(at).zip_with(at.is_not_null(), names).alias(names.name)
+
+
+def _has_accents(names: pl.Series) -> bool:
+    return names.dtype == pl.String and names.str.contains(r"[^\x00-\x7f]").any()
 
 
 def _composed(names: pl.Series) -> pl.Series:

@@ -37,8 +37,9 @@ def assemble(found: Listing, options: Options, keep_order: bool) -> Graph:
     tables = [node_table(source, found.nodes, options) for source in several(options.nodes)]
     found = _with_all_nodes(found, untested, tables)
     found = found if keep_order else found.in_natural_order()
-    names = Nodes(found.nodes.alias("node"), found.second_side)
-    point_out_lookalikes(names.series)
+    point_out_lookalikes(found.nodes)
+    series = found.nodes.cast(pl.String) if found.as_text else found.nodes
+    names = Nodes(series.alias("node"), found.second_side)
     facts, sampled = node_facts([*filter(None, [found.attributes]), *tables], names, options)
     graph = _marked_graph(found, names, directed, untested, sampled, options)
     return replace(
@@ -100,7 +101,7 @@ def _with_all_nodes(found: Listing, untested: PairList | None, tables: list[Tabl
     if found.nodes.dtype.is_integer() and new.str.contains(r"^(0|-?[1-9]\d{0,17})$").all():
         nodes = nodes.cast(pl.Int64)
     if found.second_side is None:
-        return replace(found, nodes=nodes)
+        return replace(found, nodes=nodes, is_sorted=False)
     side: Ints = np.append(found.second_side.astype(int), np.full(len(new), -1))
     so_far = Nodes(nodes, side == 1)
     for table in tables:
@@ -117,7 +118,7 @@ def _with_all_nodes(found: Listing, untested: PairList | None, tables: list[Tabl
             f"Node {listing(nodes.filter(side < 0), 3)} is in no pair, so its side is "
             "unknown. Give the node table a column that names each node's side."
         )
-    return replace(found, nodes=nodes, second_side=side == 1)
+    return replace(found, nodes=nodes, second_side=side == 1, is_sorted=False)
 
 
 def _marked_graph(

@@ -7,7 +7,7 @@ from halfseen.core.errors import InputError
 from halfseen.core.notes import note, warn
 from halfseen.core.options import option
 from halfseen.networks.graph import sparse
-from halfseen.networks.graph.nodes import in_natural_order, positions
+from halfseen.networks.graph.nodes import numbered
 from halfseen.networks.io.edge_values import named_columns, with_values
 from halfseen.networks.io.ends import choose_ends, titled_ends
 from halfseen.networks.io.listing import Listing
@@ -42,15 +42,16 @@ def listed_pairs(table: Table, options: Options) -> tuple[Table, pl.Series, pl.S
 
 def edge_listing(table: Table, options: Options) -> Listing:
     table, source, target = listed_pairs(table, options)
-    nodes = in_natural_order(pl.concat([source.unique(), target.unique()]))
-    if all(table.frame[end.name].dtype.is_integer() for end in (source, target)):
-        nodes = nodes.cast(pl.Int64)
+    are_numbers = all(table.frame[end.name].dtype.is_integer() for end in (source, target))
+    nodes, places = numbered(_as_numbers(pl.concat([source, target])))
     rows, name, ends = table.rows, table.name, [source.name, target.name]
     found = Listing(
         name=name,
         nodes=nodes,
-        i=positions(nodes, source),
-        j=positions(nodes, target),
+        i=places[: len(table)],
+        j=places[len(table) :],
+        is_sorted=True,
+        as_text=not are_numbers,
         where=lambda row: f"{name}, row {rows[row]}",  # not the table, whose text can be freed
         remarks={"format": "edges", "source": source.name, "target": target.name},
     )
@@ -61,6 +62,15 @@ def edge_listing(table: Table, options: Options) -> Listing:
     if options.bipartite is None and not options.directed and found.one_way is None:
         _check_one_numbering(found, table, ends)
     return found
+
+
+def _as_numbers(names: pl.Series) -> pl.Series:
+    """Plain whole numbers as integers, which sort and match several times as fast as text."""
+    for part in (names.head(1), names):
+        numbers = part.cast(pl.Int64, strict=False)
+        if numbers.has_nulls() or part.str.contains(r"^(0.|\+|-0)").any():
+            return names
+    return numbers
 
 
 def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:

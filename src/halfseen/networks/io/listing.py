@@ -9,7 +9,7 @@ import polars as pl
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError
-from halfseen.networks.graph.nodes import MAX_NODES, in_natural_order, positions
+from halfseen.networks.graph.nodes import MAX_NODES, numbered
 from halfseen.networks.io.options import Unlisted
 from halfseen.tables import Table
 
@@ -35,6 +35,8 @@ class Listing:
     one_way: Mask | None = None  # which pairs the file declares to be directed
     second_side: Mask | None = None
     unlisted: Unlisted | None = None  # None if the format doesn't say
+    is_sorted: bool = False  # the nodes are known to be in natural order
+    as_text: bool = False  # the graph's names are text, even if `nodes` are numbers
     attributes: Table | None = None  # the file's own node table
     remarks: dict[str, Any] = field(default_factory=dict)  # the choices made, for the summary
 
@@ -47,7 +49,9 @@ class Listing:
 
     def in_natural_order(self) -> Self:
         """With sorted nodes, so that every format of one network gives one result."""
-        order = np.argsort(positions(in_natural_order(self.nodes), self.nodes), kind="stable")
+        if self.is_sorted:
+            return self
+        order = np.argsort(numbered(self.nodes)[1], kind="stable")
         place = np.argsort(order).astype(np.int32)
         side = None if self.second_side is None else self.second_side[order]
         nodes = self.nodes.gather(order)

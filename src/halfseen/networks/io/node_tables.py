@@ -71,7 +71,9 @@ def node_table(source: Any, known: pl.Series, options: Options) -> Table:
     table = table.with_types({title: kind for title, kind in types.items() if table.find(title)})
     # Row labels and a counter may be the nodes, or stand before them.
     leading = table.columns[: len(table.columns) - len(table.variables) + 1]
-    matches = [(positions(known, as_known(table.text(c), known)) >= 0).sum() for c in leading]
+    matches = [
+        (positions(known, as_known(table.text(c).unique(), known)) >= 0).sum() for c in leading
+    ]
     best = [title for title, count in zip(leading, matches, strict=True) if count == max(matches)]
     title = best[-1] if table.labels and table.text(best[-1]).is_unique().all() else best[0]
     names = spelled_as(known, as_known(table.text(title), known))

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-import polars as pl
-
 from halfseen.core.errors import InputError
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.io import memory, writing
@@ -226,5 +224,5 @@ def read_graph(
         )
     options = Options.of(**keywords, **reading)
     found, options = read_listing(unpack(path, reading.get("sheet")), options)
-    graph = assemble(replace(found, nodes=found.nodes.cast(pl.String)), options, keep_order=False)
+    graph = assemble(replace(found, as_text=True), options, keep_order=False)
     return replace(PartialGraph.of(graph), origin="stdin" if str(path) == "-" else Path(path).name)

@@ -39,6 +39,7 @@ def with_sides(found: Listing) -> Listing:
         found,
         nodes=pl.concat([found.nodes, found.nodes.filter(both)]),
         j=twin[found.j],
+        is_sorted=False,
         second_side=np.append(is_target & ~both, np.ones(both.sum(), bool)),
     )
 
