@@ -50,7 +50,13 @@ class Graph:
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
-        """The same graph, as an instance of this class."""
+        """The same graph, as an instance of this class.
+
+        Parameters
+        ----------
+        graph : Graph
+            The graph to convert.
+        """
         return cls(**{part.name: getattr(graph, part.name) for part in fields(graph)})
 
     @property
@@ -142,21 +148,46 @@ class Graph:
         return replace(self, observed=self.possible, open_world=True, marked=self)
 
     def pair_matrix(self, i: Ints, j: Ints) -> Matrix:
-        """A matrix of ones at these pairs of node positions."""
+        """A sparse matrix of ones at some pairs.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         keys = sparse.distinct(sparse.pair_keys(i, j, self.n_nodes, self.directed))
         return sparse.from_keys(keys, self.n_nodes, self.directed)
 
     def oriented_frame(self, i: Ints, j: Ints) -> pl.DataFrame:
-        """`source, target` by name; in a bipartite network, each from its own side."""
+        """`source, target` by name; in a bipartite network, each from its own side.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         if (side := self.names.second_side) is not None:
             i, j = np.where(side[i], j, i), np.where(side[i], i, j)
         return self.names.pairs_frame(i, j)
 
     def has_link(self, i: Ints, j: Ints) -> Mask:
+        """Whether each pair is a link.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         return sparse.lookup(self.links, i, j) > 0
 
     def without_links(self, i: Ints, j: Ints) -> Self:
-        """The graph in which these pairs of node positions are non-links."""
+        """The graph in which these pairs are non-links.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         pairs, weights, events = self.pair_matrix(i, j), self.weights, self.events
         if weights is not None:
             weights = sparse.tidy(weights - weights.multiply(pairs))
@@ -166,22 +197,41 @@ class Graph:
         return replace(self, links=links, weights=weights, events=events, marked=None)
 
     def with_unrecorded(self, i: Ints, j: Ints) -> Self:
-        """The graph that has lost these links without a trace, as a plain edge list may have."""
+        """The graph that has lost these links without a trace, as a plain edge list may have.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         return replace(self.without_links(i, j), open_world=True)
 
     def hiding(self, i: Ints, j: Ints) -> Self:
-        """The graph in which these pairs of node positions are unobserved."""
+        """The graph in which these pairs are unobserved.
+
+        Parameters
+        ----------
+        i, j : ndarray
+            The two ends of each pair, as positions in `nodes`.
+        """
         seen = self.observed.contains(i, j)
         observed = self.observed.without(self.pair_matrix(i[seen], j[seen]))
         return replace(self.without_links(i, j), observed=observed, open_world=False)
 
     def seeing(self, observed: PairSet) -> Self:
-        """The graph cut down to some of its observed pairs."""
+        """The graph cut down to some of its observed pairs.
+
+        Parameters
+        ----------
+        observed : PairSet
+            The pairs that stay observed.
+        """
         i, j, _ = sparse.entries(self.links, self.directed)
         lost = ~observed.contains(i, j)
         return replace(self.without_links(i[lost], j[lost]), observed=observed, open_world=False)
 
     def require_links(self) -> None:
+        """Raise `InputError` if the network has no link."""
         if not self.n_links:
             raise InputError("The network has no links, so there is nothing to learn from.")
 
