@@ -144,6 +144,7 @@ class _Run:
 
     def __init__(self, problem: Problem, tau: Floats) -> None:
         self.tau = tau
+        self.marginals: Floats = np.zeros((0, 0), np.float32)  # given rows, Gibbs sweeps add to it
         labels = tau.argmax(axis=1)
         self.sole = np.where(tau[np.arange(len(tau)), labels] == 1, labels, -1).astype(np.int16)
         self.layout = problem.boosted(problem.effects) if problem.effects else problem.layout
@@ -216,7 +217,7 @@ class _Run:
         self, terms: Terms, pull: Floats, mode: int, uniforms: Floats = _NO_UNIFORMS
     ) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
         links, listed, totals, sizes, entropy, moved = sweep(
-            self.layout, terms, pull, self.tau, self.sole, mode, uniforms
+            self.layout, terms, pull, self.tau, self.sole, mode, uniforms, self.marginals
         )
         exposure = totals[0].T @ self.layout.base[0, 0] @ totals[-1] + listed[0] + listed[-1].T
         return links[0] + links[-1].T, exposure.clip(0), totals, sizes, entropy, moved

@@ -14,8 +14,9 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.networks.graph.sparse import Rows
 
-TALLY, SOFT, HARD, GIBBS = range(4)
+TALLY, SOFT, HARD, GIBBS, EXACT = range(5)  # EXACT is SOFT with no membership dropped
 _NEGLIGIBLE = -8.0  # log odds below which a membership is dropped, so that most nodes have one
+_UNDERFLOW = -80.0  # log odds that single precision can still hold
 
 
 class Layout(NamedTuple):
@@ -90,12 +91,12 @@ def _shift(layout: Layout, terms: Terms, pull: Floats, i: int, b: int, share: fl
 
 
 @kernel(fastmath=True, inline="always")
-def _choose(score: Floats, mode: int, uniform: float, held: Ints) -> int:
+def _choose(score: Floats, mode: int, held: Ints) -> int:
     """List the blocks that get a share, as `_list_blocks` does; their scores become the shares."""
     top, total, count = score[0], 0.0, 0
     for a in range(len(score)):
         top = max(top, score[a])
-    floor = top if mode == HARD else top + _NEGLIGIBLE
+    floor = top if mode == HARD else top + (_UNDERFLOW if mode == EXACT else _NEGLIGIBLE)
     held[0] = 0
     for a in range(len(score)):
         if score[a] >= floor:
@@ -105,25 +106,31 @@ def _choose(score: Floats, mode: int, uniform: float, held: Ints) -> int:
     for at in range(count):
         score[held[at]] = math.exp(score[held[at]] - top)
         total += score[held[at]]
-    if mode == GIBBS:
-        at, left = 0, uniform * total
-        while at < count - 1 and left >= score[held[at]]:
-            at, left = at + 1, left - score[held[at]]
-        held[0], count, total = held[at], 1, score[held[at]]
     for at in range(count):
         score[held[at]] = 1.0 if count == 1 else score[held[at]] / total
     return count
 
 
+@kernel(fastmath=True, inline="always")
+def _draw(shares: Floats, held: Ints, count: int, uniform: float) -> None:
+    """Give all of the node to one of the listed blocks, by their shares."""
+    at, left = 0, uniform
+    while at < count - 1 and left >= shares[held[at]]:
+        at, left = at + 1, left - shares[held[at]]
+    held[0], shares[held[at]] = held[at], 1.0
+
+
 @kernel(fastmath=True)
 def sweep(
-    layout: Layout, terms: Terms, pull: Floats, tau: Floats, sole: Ints, mode: int, uniforms: Floats
-) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
+    layout: Layout, terms: Terms, pull: Floats, tau: Floats, sole: Ints, mode: int,
+    uniforms: Floats, marginals: Floats,
+) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:  # fmt: skip
     """Update `tau` and `sole` in place, node by node; in TALLY mode, only add up.
 
     `pull` is each cell's weighted memberships times `terms.per_pair`. Returns, by view, the links
     and the exceptions' exposure from each node to the nodes before it (which are final by then);
     the weighted and the plain memberships by cell; each node's entropy; and the total change.
+    In GIBBS mode, the shares that each label was drawn from are added to any `marginals`.
     """
     n, k = tau.shape
     views, channels, cells, _ = pull.shape
@@ -168,7 +175,12 @@ def sweep(
                         share = own * layout.base[view, channel, cell, other]
                         for a in range(k):
                             score[a] += share * pull[view, channel, other, a]
-            before, count = count, _choose(score, mode, uniforms[i % len(uniforms)], chosen)
+            before, count = count, _choose(score, mode, chosen)
+            if mode == GIBBS:
+                for at in range(count if len(marginals) else 0):
+                    marginals[i, chosen[at]] += score[chosen[at]]
+                _draw(score, chosen, count, uniforms[i])
+                count = 1
             for at in range(count):
                 moved += max(score[chosen[at]] - tau[i, chosen[at]], 0.0)
             for at in range(before):
