@@ -60,7 +60,7 @@ def read_table(path: str | Path, **reading: Unpack[TableOptions]) -> Table:
     >>> import pathlib, tempfile
     >>> path = pathlib.Path(tempfile.mkdtemp()) / "doses.csv"
     >>> _ = path.write_text("Trial 4\\n\\nname;dose\\nAnn;1,5\\nBob;0,25\\n")
-    >>> read_table(path).numbers("dose").tolist()
+    >>> hs.tables.read_table(path).numbers("dose").tolist()
     [1.5, 0.25]
     """
     return as_table(path, **reading)

@@ -133,8 +133,9 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> import polars as pl
     >>> path = pathlib.Path(tempfile.mkdtemp()) / "out.csv"
-    >>> write_table(pl.DataFrame({"name": ["=A1"], "dose": [1.5]}), path)
+    >>> hs.tables.write_table(pl.DataFrame({"name": ["=A1"], "dose": [1.5]}), path)
     >>> path.read_text().split()
     ['name,dose', "'=A1,1.5"]
     """
