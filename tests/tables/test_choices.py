@@ -102,6 +102,13 @@ def test_row_labels():
         assert read(short).numbers("mpg").tolist() == [21, 32]
     assert read(short, row_labels=True).variables == ["mpg", "cyl"]
     assert read(short, row_labels=False).text("mpg").to_list() == ["Mazda", "Fiat"]
+    nothing_tried = "x,hit\n1,5,\n2,6,\n3,7,\n"
+    with pytest.warns(InputWarning, match="row_labels=True"):
+        assert read(nothing_tried).columns == ["x", "hit"]
+    assert shape(read(nothing_tried, row_labels=True))[:2] == [
+        ["column_1", "x", "hit"],
+        ["1", "5", None],
+    ]
     assert read("Unnamed: 0,x\n4,1\n9,2\n").variables == ["x"]
     assert read("n,x\n1,5\n2,5\n3,7\n").variables == ["x"]
     assert read("n,x\n1,5\n2,5\n3,7\n", row_labels=False).variables == ["n", "x"]

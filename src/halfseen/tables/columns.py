@@ -26,6 +26,7 @@ _MOST_GRADES = 64
 _CHANCE_REPEATS = 10
 _TRUE = ["True", "TRUE", "true"]
 _FALSE = ["False", "FALSE", "false"]
+_PLAIN_START = re.compile(r"(?i)[-+.\d]|(true|false|na)$")
 _CODE = r"^0\d\d+$"  # such as 007, which makes names of its whole column
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(u?u?id|code|key))$|[a-z](Id|ID)$")
 _ROW_TITLE = re.compile(r"(?i)(^|[\W_])row$|#$|^index$")
@@ -82,7 +83,8 @@ def _type_block(table: Table, names: list[str]) -> list[Column]:
 def _plain_columns(table: Table, names: list[str]) -> dict[str, Column]:
     """The columns of text that are as programs write them. Most are, so one cast serves all."""
     columns = [column for name in names if (column := table.frame[name]).dtype == pl.String]
-    if not columns or not len(table):
+    columns = [column for column in columns if len(column) and _PLAIN_START.match(column[0] or "0")]
+    if not columns:
         return {}
     text, filled = pl.concat(columns, rechunk=False), [column.count() for column in columns]
 
@@ -154,12 +156,14 @@ def _as_values(
         flags = text.replace_strict(spellings, cells.parse_flags(words), default=None)
         return Column(name, "flag" if len(filled) else "number", flags.cast(float).to_numpy())
     sample = filled.head(_FIRST_CELLS)
+    if not sample.str.contains(r"\d").any():
+        return None
     if are_dates(sample, table.options.get("time_format")):
         try:
             return Column(name, "time", _seconds(table, name))
         except InputError as error:
             return f"{error} For now, the column is read as text."
-    if filled.str.contains(_CODE).any() or not cells.parse_numbers(sample, True)[0].count():
+    if filled.str.contains(_CODE).any() or not sample.str.contains(r"^\W*\d").any():
         return None
     numbers, unread = table.read_numbers(name)
     known, strays = numbers[~np.isnan(numbers)], text.gather(unread)

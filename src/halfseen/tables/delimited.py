@@ -84,7 +84,7 @@ def _separator(lines: list[str], source: Source) -> str:
     """The mark that most rows hold, and hold equally often. Failing that, spaces."""
     marks = [mark for mark in _MARKS if 2 * sum(mark in line for line in lines) >= len(lines)]
     if source.suffix in (".tsv", ".tab", ".sif") and any("\t" in line for line in lines):
-        return "\t" if "\t" in marks or not marks else marks[0]
+        return marks[0] if marks else "\t"  # the name declares tabs, however few rows have one
     body = lines[len(lines) // 3 :]  # a title above the table has punctuation of its own
     marks = [mark for mark in marks if any(mark in line for line in body)]
     are_spaced = all(len(line.split()) > 1 for line in body)

@@ -125,6 +125,8 @@ def to_table(grid: Grid, head: Header, **reading: Unpack[TableOptions]) -> Table
         frame, rows = body[start:], part.rows[start:]
         if head.present:
             titles = _lined_up(titles, part, given)
+        if len(titles) > frame.width:  # R's last column, if it is blank throughout
+            frame = frame.with_columns(last=pl.lit(None, pl.String))
         frame.columns = cells.column_names(titles)
         _report(grid, head, reading)
     else:
@@ -147,10 +149,15 @@ def _lined_up(titles: list[str | None], grid: Grid, row_labels: bool | None) -> 
     extra = [grid.cells[1:, name] for name in grid.cells.columns if length and int(name) >= length]
     if grid.separator == " " and any(other < length for other in others if other and length):
         note(f"{grid.name}: rows with fewer cells than the header are read as lacking the last.")
-    if not extra:
-        return titles
     first = grid.cells[1:, 0]
-    is_short = len(extra) == 1 and length and {*others} <= {length + 1, None}
+    is_short = len(extra) < 2 and length and {*others} <= {length + 1, None}
+    if not extra:
+        if is_short and row_labels is None and is_counter(first):
+            warn(
+                f"{grid.name}: the rows end in one more separator than the header, which is passed "
+                f"over. If they begin with R's row names, give {option('row_labels', True)}."
+            )
+        return [None, *titles] if is_short and row_labels else titles
     are_names = not first.has_nulls() and first.n_unique() == len(first)
     if len(extra) == 1 and (row_labels or (row_labels is None and is_short and are_names)):
         if not (row_labels or is_counter(first)):

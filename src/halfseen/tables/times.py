@@ -124,6 +124,8 @@ def are_dates(text: pl.Series, form: str | None) -> bool:
     if form and 2 * _by_format(text, form).count() > len(text):
         return True
     marked = text.filter(text.str.contains(r"\w[-/., ]+\d|\dT\d") & ~text.str.contains(_NUMBER))
+    if 2 * len(marked) <= len(text):
+        return False
     parts = _normalised(marked).str.extract_groups(_STAMP)
     month = rf"^([0-9]|{'|'.join(_MONTHS)})"
     fits = parts.struct["a"].str.contains(month) & parts.struct["b"].str.contains(month)
