@@ -143,6 +143,17 @@ def test_a_matrix_with_several_columns_of_names_is_asked_about(read):
     assert (graph.n_nodes, graph.n_links, graph.bipartite) == (15, (cells > 0).sum(), True)
 
 
+def test_a_matrix_may_have_its_names_last_or_a_column_of_notes(read):
+    frame = nx.to_pandas_adjacency(nx.Graph(KARATE)).rename_axis("name").reset_index()
+    for saved in (frame.iloc[:, ::-1], frame.assign(notes="checked")):
+        assert as_sets(read(saved.to_csv(index=False)))[0] == LINKS
+
+
+def test_a_spoiled_first_pair_is_not_dropped_silently(read):
+    with pytest.warns(hs.InputWarning, match="as a header"):
+        read("#N/A!\t1\n0\t2\n1\t2\n2\t3\n", as_typed=True)
+
+
 def test_a_full_matrix_is_the_same_as_its_edge_list(read):
     matrix = read(nx.to_pandas_adjacency(nx.Graph(KARATE)).to_csv())
     listed = read(rows("source,target", lambda a, b, _: f"{a},{b}"))

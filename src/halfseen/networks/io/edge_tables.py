@@ -66,6 +66,10 @@ def _header(grid: Grid, options: Options, known: pl.Series | None) -> Header:
         return Header(int(declared[0]), True)
     head = find_header(grid, evidence, **options.reading)
     first = grid.cells.row(head.row)
+    if head.present and options.reading.get("header") is None and len(first) > 1:
+        is_corner = first[0] is None and len(first) > 2
+        if not is_corner and any((cell or "").isdigit() for cell in first[:2]):
+            return head._replace(doubtful=True)  # it may be a pair with one spoiled cell
     if first[2:] == ("0",) and not head.present and options.reading.get("header") is None:
         names = stacked(grid.cells[head.row + 1 :, :2])  # pandas calls an unnamed series 0
         return Header(head.row, True, True) if are_titles(first[:2], names) else head

@@ -144,7 +144,7 @@ def _counts(table: Table, column: str | int, marks: Floats | None) -> Floats:
 
 def _weights(table: Table, column: str | int) -> Floats:
     weights = table.numbers(column)
-    if not (weights > 0).any():
+    if len(table) and not (weights > 0).any():
         raise InputError(f"{table.name}: no weight in {column!r} is above 0, so no row is a link.")
     if (is_blank := np.isnan(weights)).any():
         usual = np.median(weights[weights > 0])

@@ -10,6 +10,7 @@ import html
 import json
 import re
 from typing import Any
+from unicodedata import normalize
 from xml.etree import ElementTree
 
 from halfseen.core.notes import warn
@@ -162,7 +163,7 @@ def read_json(source: Source) -> Records:
         return [i["data"] if isinstance(i.get("data"), dict) else i for i in dicts]
 
     def key(value: Any) -> str | None:
-        return None if value is None else str(value)
+        return None if value is None else normalize("NFC", str(value)).strip() or None
 
     nodes, edges = (
         items(graph.get("nodes", [])),

@@ -1,5 +1,6 @@
 """A matrix in a table: telling it from an edge list, and reading its names and cells."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,12 @@ def _are_names(column: pl.Series) -> bool:
     return not column.has_nulls() and column.n_unique() == len(column)
 
 
+def _names_the_columns(column: pl.Series, titles: Sequence[str | None]) -> bool:
+    """Whether the rows and the columns name the same nodes."""
+    shared = column.cast(pl.String).is_in([title or "" for title in titles]).sum()
+    return _are_names(column) and 2 * shared > len(titles)
+
+
 def holds_matrix(grid: Grid, options: Options) -> bool:
     """Whether the grid is a matrix, and not an edge list. If it could be either, ask."""
     row = find_header(grid, lambda _: (True, False), **options.reading).row
@@ -58,13 +65,14 @@ def holds_matrix(grid: Grid, options: Options) -> bool:
         return False
     are_words, are_marks, values = _profile(body)
     leading = int(np.argmin([*are_words, False]))  # the columns of words that come first
+    if width > height and any(
+        _names_the_columns(body[:, int(at)], first) for at in {0, *np.flatnonzero(are_words)}
+    ):
+        return True
     if are_words[leading:].any() or len(are_words) < 3 or leading == len(are_words):
         return False
     has_corner = None in (first[0], first[-1]) or bool(grid.labels)
     is_labelled = _are_names(body[:, 0]) and not (values[0] % 1 > 0).any()
-    shared = body[:width, 0].cast(pl.String).is_in([title or "" for title in first]).sum()
-    if leading < 2 and is_labelled and 2 * shared > width > height:
-        return True  # the rows and the columns name the same nodes
     if titled_ends(first) and not are_marks[1]:
         return False
     is_square = width - height in (0, 1)
@@ -117,7 +125,7 @@ def read_matrix(grid: Grid, options: Options) -> Labelled:
     if not len(table) or not titles:
         raise InputError(f"{table.name} has no rows of numbers.")
     are_words = _profile(table.frame[titles])[0]
-    words = titles[: int(np.argmin([*are_words, False]))]
+    words = [titles[at] for at in np.flatnonzero(are_words)]
     label = table.require(options.source) if options.source else [*words, *table.labels, None][0]
     if label is None and options.reading.get("row_labels") is not False:
         is_numbered = _are_names(names := table.text(titles[0])) and len(titles) != len(table) > 2

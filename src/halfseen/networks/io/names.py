@@ -83,10 +83,10 @@ def point_out_lookalikes(names: pl.Series) -> None:
         return
     names = names.unique(maintain_order=True)
     plain = names.str.normalize("NFKC").str.to_lowercase().str.replace(r"^(\d+)\.0+$", "$1")
-    plain = plain.str.strip_chars()
+    plain = plain.str.strip_chars().str.strip_suffix(".")
     if (alike := plain.is_duplicated()).any():
         first = names.filter(plain == plain.filter(alike)[0])
         warn(
             f"{listing(first)} were read as different nodes. They differ only in letter case or "
-            f"in the form of a character or a number, as do {alike.sum():,} names in all."
+            f"in how a character or a number is written, as do {alike.sum():,} names in all."
         )

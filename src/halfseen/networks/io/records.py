@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from halfseen.core.errors import InputError
-from halfseen.core.notes import note
+from halfseen.core.errors import InputError, listing
+from halfseen.core.notes import note, warn
 from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.io.edge_values import with_values
 from halfseen.networks.io.listing import Listing
@@ -54,6 +54,8 @@ def records_listing(records: Records, name: str, options: Options, by_label: boo
     """`by_label` names the nodes by their labels, if each has its own, and not by their ids."""
     known = dict(records.nodes)
     known |= {end: {} for pair in records.ends for end in pair if end not in known}
+    if records.nodes and (strays := [end for end in known if end not in records.nodes]):
+        warn(f"{name}: its edges name nodes that it doesn't list, such as {listing(strays, 3)}.")
     place = {key: at for at, key in enumerate(known)}
     columns, nodes = _columns(list(known.values())), names_from(known)
     for title in [t for key in ("name", "label") for t in columns if t.lower() == key]:

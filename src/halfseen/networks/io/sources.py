@@ -27,7 +27,7 @@ _SIGNATURES = {
     "mtx": rb"%+\s*matrixmarket",
     "graphml": rb"(?s)(?=<).*?<(\w+:)?graphml\b",
     "gexf": rb"(?s)(?=<).*?<(\w+:)?gexf\b",
-    "json": rb'(\[\s*)?\{\s*"[^"]*"\s*:',
+    "json": rb'((```|//).*\s*)?(\[\s*)?\{\s*"[^"]*"\s*:',
     "gdf": rb"(node|edge)def>",
     "pajek": rb"(?sm).*?^[ \t]*\*vertices\s+\d",
     "gml": rb"(?sm).*?^[ \t]*graph\s*\[",
