@@ -83,17 +83,17 @@ def run(folder, kills):
     with Campaign(path) as live, closing(sqlite3.connect(path)) as db:
         log = {row[0]: row[1:] for row in live.export()["ticket", "arm", "reward"].iter_rows()}
         # The chances from the snapshot must equal those from reading the whole log again.
-        live.ask_batch(100)
+        live.ask_batch(3000)
         db.execute("DELETE FROM snapshot")
         db.commit()
-        live.ask_batch(100)
-        chances = live.export()[-200:]["arm", "probability"]
+        live.ask_batch(3000)
+        chances = live.export()[-6000:].group_by("arm").agg("probability")["probability"]
         faults = {
             "crashes": crashes,
             "rewards lost": sum(log.get(t, (None, None))[1] != reward_of(t) for t in told),
             "tickets lost": sum(log.get(t, (None, None))[0] != arm for t, arm in asked),
             "tickets issued twice": sum(n > 1 for n in Counter(t for t, _ in asked).values()),
-            "policy differs from log": chances.n_unique() - chances["arm"].n_unique(),
+            "policy differs from log": sum(each.max() - each.min() > 1e-9 for each in chances),
             "file damaged": int(db.execute("PRAGMA integrity_check").fetchone() != ("ok",)),
         }
     print(f"kills: {kills}, acknowledged tickets: {len(asked)}, acknowledged rewards: {len(told)}")

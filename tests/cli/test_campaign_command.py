@@ -62,3 +62,36 @@ def test_tickets_that_could_not_be_written_out_are_not_lost(cli, monkeypatch):
     monkeypatch.setattr("halfseen.cli.common.replacing", full_disk)
     assert "tickets from 1 on were issued" in cli("campaign", "ask", "c.db", "-o", "t.csv").err
     assert cli("campaign", "export", "c.db").table["ticket"].to_list() == [1]
+
+
+def test_users_contexts_and_windows(cli):
+    options = ["--split", "a=0.5,b=0.5", "--control", "b", "--window", "7d", "--goal", "decide"]
+    assert cli("campaign", "new", "c.db", "--context", "age,city", *options).code == 0
+    ask = ["campaign", "ask", "c.db", "--user", "-007", "--at", "2026-01-01"]
+    first = cli(*ask, "--context", "age=31,city=<b>Washington, DC").table
+    assert first.equals(cli(*ask, "--context", "age=32", "--context", "city=x").table)
+    assert "--context" in cli(*ask).err
+    tell = ["campaign", "tell", "c.db", "--user", "-007", "--reward", 1]
+    assert "--at" in cli(*tell).err
+    assert cli(*tell, "--at", "2026-01-05").table["ticket"].to_list() == [1]
+    Path("u.csv").write_text("user|age|city\n" + "".join(f"u{n}|{n}|c{n % 2}\n" for n in range(99)))
+    tickets = cli("campaign", "ask", "c.db", "--from", "u.csv", "--sep", "|").table
+    tickets.select("user", reward=pl.col("ticket") % 3 == 0).write_csv("r.csv")
+    assert cli("campaign", "tell", "c.db", "--from", "r.csv").table.height == 99
+    run = cli(
+        "campaign", "status", "c.db", "--segments", "--summary", "s.json", "--report", "r.html"
+    )
+    assert set(run.table["column"]) == {"age", "city"}
+    assert json.loads(Path("s.json").read_text())["winner"] is None
+    assert cli("campaign", "export", "c.db").table["city"][0] == "<b>washington, dc"
+
+
+def test_a_log_is_imported_and_evaluated(cli):
+    rows = [f"{'xy'[n % 2]},{int(n % 10 < 3 + 4 * (n % 2))},0.5\n" for n in range(400)]
+    Path("log.csv").write_text("shown,click,pscore\n" + "".join(rows))
+    assert "--arm" in cli("campaign", "import", "c.db", "log.csv").err
+    assert cli("campaign", "import", "c.db", "--from", "log.csv", "--arm", "shown").code == 0
+    table = cli("campaign", "evaluate", "c.db", "--policy", "x", "--policy", "y").table
+    assert table["weighted"].round(9).to_list() == [0.4, 0.6]
+    run = cli("campaign", "evaluate", "log.csv", "--arm", 1, "--report", "r.html")
+    assert run.table[2:].equals(table)

@@ -17,6 +17,9 @@ from .arms.ucb import MOSS as MOSS
 from .arms.ucb import UCB as UCB
 from .arms.window import SlidingWindow as SlidingWindow
 from .campaign import Campaign as Campaign
+from .campaign import Evaluation as Evaluation
+from .campaign import Status as Status
+from .campaign import evaluate_log as evaluate_log
 from .catalog import POLICIES as POLICIES
 from .catalog import make_policy as make_policy
 from .designs.optimal import Design as Design

@@ -1,6 +1,6 @@
 """`halfseen campaign`: a live experiment in one file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,15 +8,24 @@ from typing import Annotated, Any
 import polars as pl
 from cyclopts import App, Parameter
 
-from halfseen.bandits.campaign import Campaign, Status
-from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.bandits.campaign import Campaign, evaluate_log
+from halfseen.bandits.campaign.store import is_database
+from halfseen.cli.common import DEFAULTS, Common, deliver_result, running
+from halfseen.cli.reading import AS_DECLARED, Reading
+from halfseen.core.docstrings import help_from
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
 campaign = App(name="campaign", help="Run a live experiment in one file.")
 
+FromTable = Annotated[Path | None, Parameter(name="--from", allow_leading_hyphen=True)]
+AnyText = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+
 
 @campaign.command(sort_key=0)
+@help_from(Campaign.create)
 def new(
     file: Path,
     /,
@@ -26,10 +35,16 @@ def new(
     group: str | None = None,
     ignore: list[str] | None = None,
     no_intercept: bool = False,
+    goal: str = "earn",
+    control: str | None = None,
+    split: str | None = None,
+    window: str | None = None,
+    context: list[str] | None = None,
     policy: str = "auto",
     rewards: str | None = None,
     sigma: float | None = None,
     horizon: int | None = None,
+    reading: Reading = AS_DECLARED,
     common: Common = DEFAULTS,
 ) -> None:
     """Start a campaign.
@@ -38,24 +53,8 @@ def new(
     ----------
     file
         The campaign's file. It must not exist yet.
-    arms
-        The names of the arms, between commas.
-    actions
-        For a linear or fair campaign: a table with each arm's name and features.
-    group
-        The column of two groups, between which rewards may be biased. Default: group.
-    ignore
-        Columns of the actions that are not features, between commas.
     no_intercept
         Don't add a constant feature.
-    policy
-        auto, or a policy's name: thompson, klucb, random, oful, fair-phased-elimination, ...
-    rewards
-        bernoulli (0 to 1; default with --arms), gaussian (any number), poisson or exponential.
-    sigma
-        The standard deviation of a reward, if it is known.
-    horizon
-        How many decisions are planned, for the policies that need to know.
     """
     with (
         running(common, [file, actions]),
@@ -66,34 +65,61 @@ def new(
             group=group,
             ignore=ignore or (),
             intercept=not no_intercept,
+            goal=goal,
+            control=control,
+            split=split,
+            window=window,
+            context=",".join(context) if context else (),
             policy=policy,
             rewards=rewards,
             sigma=sigma,
             horizon=horizon,
             random_state=common.seed,
+            **reading.options,
         ) as live,
     ):
         _show_status(common, live)
 
 
 @campaign.command(sort_key=1)
+@help_from(Campaign.ask, Campaign.ask_batch)
 def ask(
-    file: Path, /, *, batch: int = 1, available: str | None = None, common: Common = DEFAULTS
+    file: Path,
+    /,
+    *,
+    batch: int | None = None,
+    available: str | None = None,
+    user: AnyText = None,
+    context: list[str] | None = None,
+    table: FromTable = None,
+    at: str | None = None,
+    reading: Reading = AS_DECLARED,
+    common: Common = DEFAULTS,
 ) -> None:
-    """Get the next arms to pull, each with a ticket.
+    """Get an arm and a ticket for each user.
 
     Parameters
     ----------
     batch
-        How many decisions.
-    available
-        Choose only among these arms, between commas.
+        How many decisions. Default: 1.
     """
-    with _opened(file, common) as live:
-        tickets = live.ask_batch(batch, available)
+    if context and "=" not in context[0]:
+        raise InputError("--context takes names and values here, as in age=31,country=fr.")
+    with _opened(file, common, table) as live:
+        tickets = live.ask_batch(
+            1 if batch is None and table is None else batch,
+            available,
+            user=None if user is None else [user],
+            context=",".join(context) if context else None,
+            table=table,
+            at=at,
+            **reading.options,
+        )
         first = tickets["ticket"][0]
+        if user is not None:
+            tickets = tickets.drop("user")
         try:
-            _deliver(common, live, tickets, {"asked": batch, "first_ticket": first})
+            deliver_result(common, tickets, _Receipt(live, asked=len(tickets), first_ticket=first))
         except InputError as error:
             raise InputError(
                 f"{error} The tickets from {first} on were issued; `campaign export` lists them."
@@ -101,128 +127,222 @@ def ask(
 
 
 @campaign.command(sort_key=2)
+@help_from(Campaign.tell, Campaign.tell_from)
 def tell(
     file: Path,
     /,
     *,
     ticket: int | None = None,
-    reward: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    table: Annotated[Path | None, Parameter(name="--from")] = None,
+    user: AnyText = None,
+    reward: AnyText = None,
+    table: FromTable = None,
+    at: str | None = None,
+    reading: Reading = AS_DECLARED,
     common: Common = DEFAULTS,
 ) -> None:
-    """Record rewards, in any order. It is safe to repeat.
-
-    Parameters
-    ----------
-    ticket
-        The ticket that ask gave.
-    reward
-        A number, or yes or no.
-    table
-        A table with the columns ticket and reward. If one row is bad, none is recorded.
-    """
+    """Record rewards, in any order. It is safe to repeat."""
     with _opened(file, common, table) as live:
-        if table and ticket is None and reward is None:
-            recorded = live.tell_from(table)["ticket"].to_list()
-        elif not table and ticket is not None and reward is not None:
-            recorded = [ticket] if live.tell(ticket, reward) else []
+        if table and ticket is None and user is None and reward is None:
+            recorded = live.tell_from(table, at=at, **reading.options)["ticket"].to_list()
+        elif not table and reward is not None:
+            recorded = live._tell(ticket, reward, user, at)
             note("Recorded." if recorded else "This reward was known already.")
         else:
-            raise InputError("Give either --ticket and --reward, or --from TABLE.")
+            raise InputError("Give either --reward with --ticket or --user, or --from TABLE.")
         result = pl.DataFrame({"ticket": recorded}, {"ticket": pl.Int64})
-        _deliver(common, live, result, {"recorded": len(recorded)})
+        deliver_result(common, result, _Receipt(live, recorded=len(recorded)))
 
 
 @campaign.command(sort_key=3)
-def status(file: Path, /, *, common: Common = DEFAULTS) -> None:
-    """Show each arm's estimate and interval."""
+@help_from(Campaign.status)
+def status(
+    file: Path, /, *, segments: bool = False, at: str | None = None, common: Common = DEFAULTS
+) -> None:
+    """Say whether an arm has won, by how much, and for whom.
+
+    Parameters
+    ----------
+    segments
+        Write a row for each kind of user, and not for each arm.
+    """
     with _opened(file, common) as live:
-        _show_status(common, live)
+        _show_status(common, live, at, segments)
 
 
 @campaign.command(sort_key=4)
-def export(file: Path, /, *, common: Common = DEFAULTS) -> None:
+@help_from(Campaign.export)
+def export(file: Path, /, *, at: str | None = None, common: Common = DEFAULTS) -> None:
     """Write out every decision and its reward."""
     with _opened(file, common) as live:
-        log = live.export()
-        _deliver(common, live, log, {"asked": log.height, "told": log["reward"].count()})
+        log = live.export(at=at)
+        deliver_result(common, log, _Receipt(live, asked=log.height, told=log["reward"].count()))
 
 
 @campaign.command(sort_key=5)
+@help_from(Campaign.add_arms)
 def add(
     file: Path,
     /,
     *,
     arms: str | None = None,
     actions: Path | None = None,
+    split: str | None = None,
+    reading: Reading = AS_DECLARED,
     common: Common = DEFAULTS,
 ) -> None:
-    """Add arms, or bring retired ones back.
-
-    Parameters
-    ----------
-    arms
-        Their names, between commas.
-    actions
-        For a linear or fair campaign: a table of the new arms, with the same columns as the first.
-    """
+    """Add arms, or bring retired ones back."""
     with _opened(file, common, actions) as live:
-        live.add_arms(arms, actions=actions)
+        live.add_arms(arms, actions=actions, split=split, **reading.options)
         _show_status(common, live)
 
 
 @campaign.command(sort_key=6)
+@help_from(Campaign.retire_arms)
 def retire(file: Path, /, *, arms: str, common: Common = DEFAULTS) -> None:
-    """Stop choosing some arms. Their late rewards are still accepted.
-
-    Parameters
-    ----------
-    arms
-        Their names, between commas.
-    """
+    """Stop choosing some arms. Their late rewards are still accepted."""
     with _opened(file, common) as live:
         live.retire_arms(arms)
         _show_status(common, live)
 
 
 @campaign.command(name="set", sort_key=7)
+@help_from(Campaign.create)
 def configure(
     file: Path,
     /,
     *,
+    goal: str | None = None,
+    control: str | None = None,
+    split: str | None = None,
+    window: str | None = None,
     policy: str | None = None,
     rewards: str | None = None,
     sigma: float | None = None,
     horizon: int | None = None,
     common: Common = DEFAULTS,
 ) -> None:
-    """Change a setting given to new. The policy learns again from the log."""
+    """Change a setting given to new. The word none takes a split or a window away."""
     with _opened(file, common) as live:
-        live.configure(policy=policy, rewards=rewards, sigma=sigma, horizon=horizon)
+        live.configure(
+            goal=goal,
+            control=control,
+            split=split,
+            window=window,
+            policy=policy,
+            rewards=rewards,
+            sigma=sigma,
+            horizon=horizon,
+        )
         _show_status(common, live)
+
+
+@campaign.command(name="import", sort_key=8)
+@help_from(Campaign.import_log)
+def import_log(
+    file: Path,
+    log: FromTable = None,
+    *,
+    arm: str | None = None,
+    reward: str | None = None,
+    probability: str | None = None,
+    time: str | None = None,
+    user: str | None = None,
+    context: list[str] | None = None,
+    reading: Reading = AS_DECLARED,
+    common: Common = DEFAULTS,
+) -> None:
+    """Start a campaign from another system's log, or add that log to one that exists."""
+    if log is None:
+        raise InputError("Give the log too, as in: campaign import test.db --from log.csv")
+    with (
+        running(common, [*_with_sidecars(file), log]),
+        Campaign.import_log(
+            file,
+            log,
+            arm=arm,
+            reward=reward,
+            probability=probability,
+            time=time,
+            user=user,
+            context=context or (),
+            random_state=common.seed,
+            **reading.options,
+        ) as live,
+    ):
+        _show_status(common, live)
+
+
+@campaign.command(sort_key=9)
+@help_from(evaluate_log, Campaign.evaluate)
+def evaluate(
+    file: Annotated[Path, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    policy: list[str] | None = None,
+    choice: str | None = None,
+    arm: str | None = None,
+    reward: str | None = None,
+    probability: str | None = None,
+    time: str | None = None,
+    context: list[str] | None = None,
+    at: str | None = None,
+    reading: Reading = AS_DECLARED,
+    common: Common = DEFAULTS,
+) -> None:
+    """Estimate from a log what other policies would have earned.
+
+    Parameters
+    ----------
+    file
+        A campaign, or a table with each decision's arm, probability and reward.
+    """
+    of_table: dict[str, Any] = {"choice": choice, "arm": arm, "reward": reward, "time": time}
+    of_table |= {"probability": probability, "context": context, **reading.options}
+    given = {name: value for name, value in of_table.items() if value is not None}
+    with running(common, _with_sidecars(file)):
+        if not is_database(file):
+            result = evaluate_log(file, policy, random_state=common.seed, **given)
+        elif given:
+            raise InputError(f"{file} is a campaign, and --{next(iter(given))} is for a table.")
+        else:
+            with Campaign(file) as live:
+                result = live.evaluate(policy, at=at)
+        for sentence in result.findings():
+            note(sentence)
+        deliver_result(common, result.table, result)
+
+
+class _Receipt(Reportable):
+    """What a command did. Its report is the campaign's status, which is read only if wanted."""
+
+    def __init__(self, live: Campaign, **facts: object) -> None:
+        self._live, self._facts = live, facts
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self._facts
+
+    def _page(self) -> Page:
+        return self._live.status()._page()
+
+
+def _with_sidecars(file: Path) -> list[Path]:
+    return [file, Path(f"{file}-wal"), Path(f"{file}-shm")]
 
 
 @contextmanager
 def _opened(file: Path, common: Common, source: Path | None = None) -> Iterator[Campaign]:
-    sidecars = [Path(f"{file}-wal"), Path(f"{file}-shm")]
-    with running(common, [file, source, *sidecars]), Campaign(file) as live:
+    with running(common, [*_with_sidecars(file), source]), Campaign(file) as live:
         yield live
 
 
-def _deliver(
-    common: Common, live: Campaign, table: pl.DataFrame, summary: Mapping[str, Any]
+def _show_status(
+    common: Common, live: Campaign, at: str | None = None, by_segment: bool = False
 ) -> None:
-    deliver(common, table, summary, lambda: _report(live.status()))
-
-
-def _show_status(common: Common, live: Campaign) -> None:
-    current = live.status()
+    current = live.status(at=at)
+    table = current.segments if by_segment else current.table
+    if table is None:
+        raise InputError("--segments needs a campaign that was started with --context.")
     for sentence in current.findings():
         note(sentence)
-    deliver(common, current.table, current.summary(), lambda: _report(current))
-
-
-def _report(current: Status) -> str:
-    from halfseen.bandits.campaign.report import campaign_report  # matplotlib is slow to import
-
-    return campaign_report(current)
+    deliver_result(common, table, current)

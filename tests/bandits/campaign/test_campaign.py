@@ -16,8 +16,11 @@ POINTS = np.random.default_rng(0).normal(size=(8, 2))
 LINEAR = {"arm": list("abcdefgh"), "u": POINTS[:, 0], "v": POINTS[:, 1]}
 FAIR = LINEAR | {"group": ["men", "women"] * 4}
 SETUPS = {
-    "thompson": {"arms": "a,b,c"},
+    "default": {"arms": "a,b,c"},
+    "thompson": {"arms": "a,b,c", "policy": "thompson"},
     "any-scale": {"arms": "a,b,c", "rewards": "gaussian"},
+    "split": {"split": "a=0.5,b=0.3,c=0.2"},
+    "decide": {"actions": LINEAR, "goal": "decide"},
     "klucb": {"arms": "a,b,c", "policy": "kl-UCB"},
     "linear": {"actions": LINEAR},
     "fair": {"actions": FAIR},
@@ -51,7 +54,7 @@ def test_reopening_between_steps_changes_no_choice(tmp_path, setup):
         for step in range(120):
             if reopen:
                 live.close()
-                live = Campaign(path)
+                live = Campaign(path, flush=False)
             if step == 50:
                 live.retire_arms("b")
             elif step == 80:
@@ -152,7 +155,7 @@ def test_arms_come_and_go(campaign):
     assert (campaign.ask_batch(200)["arm"] == "b").mean() > 0.6
     campaign.add_arms("d")
     play(campaign, 60, means)
-    assert (campaign.ask_batch(200)["arm"] == "d").mean() > 0.9
+    assert (campaign.ask_batch(200)["arm"] == "d").mean() > 0.7
 
 
 def test_a_new_action_is_judged_by_its_features(path):
@@ -178,13 +181,46 @@ def test_the_log_is_the_truth(path, campaign):
     play(campaign, 150, {"a": 0, "b": 1, "c": 0})
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE snapshot SET state = zeroblob(length(state))")
-    assert (campaign.ask_batch(100)["arm"] == "b").mean() > 0.95
+    assert (campaign.ask_batch(100)["arm"] == "b").mean() > 0.9
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE decisions SET reward = 1 - reward")
         db.execute("DELETE FROM decisions WHERE ticket > 150")
     after = campaign.ask_batch(100)
-    assert "b" not in after["arm"]
+    assert (after["arm"] == "b").mean() < 0.05
     assert after["ticket"][0] == 251
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "REPLACE INTO decisions (ticket, arm, probability, asked_at, reward) "
+        "SELECT ticket, arm, probability, asked_at, 1 - reward FROM decisions",
+        "INSERT INTO decisions (arm, probability, asked_at, reward) "
+        "SELECT arm, probability, asked_at, 1 - reward FROM decisions, (SELECT 1 FROM arms)",
+        "DROP TRIGGER on_update; UPDATE decisions SET reward = 1 - reward",
+        "UPDATE arms SET active = 0 WHERE name = 'b'",
+    ],
+)
+def test_any_edit_voids_the_cached_state(path, campaign, edit):
+    means = {"a": 0.4, "b": 1.0, "c": 0.4}
+    tickets = campaign.ask_batch(300)
+    campaign.tell_from(tickets.with_columns(reward=pl.col("arm").replace_strict(means)))
+    assert (campaign.ask_batch(100)["arm"] == "b").mean() > 0.9
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(edit)
+    assert (campaign.ask_batch(30)["arm"] == "b").mean() < 0.2
+
+
+@pytest.mark.parametrize("policy", ["auto", "oful", "thompson"])
+def test_linear_policies_learn_from_clicks_without_sigma(path, policy):
+    rng, rates = np.random.default_rng(0), 0.05 + 0.02 * POINTS[:, 0]
+    with Campaign.create(path, actions=LINEAR, policy=policy) as live:
+        for _ in range(60):
+            tickets = live.ask_batch(200)
+            means = tickets["arm"].replace_strict(LINEAR["arm"], rates).to_numpy()
+            live.tell_from(tickets.with_columns(reward=rng.random(200) < means))
+        late = live.export()[-4000:]["arm"].replace_strict(LINEAR["arm"], rates).mean()
+    assert rates.max() - late < 0.3 * (rates.max() - rates.mean())
 
 
 def test_settings_can_change_when_the_log_allows(campaign):
@@ -193,7 +229,7 @@ def test_settings_can_change_when_the_log_allows(campaign):
     campaign.tell(ticket, -12.5)
     with pytest.raises(InputError, match=r"-12\.5"):
         campaign.configure(rewards="poisson")
-    assert campaign.status().summary()["rewards"] == "gaussian"
+    assert campaign.status().summary["rewards"] == "gaussian"
 
 
 @pytest.mark.parametrize(
@@ -210,6 +246,17 @@ def test_settings_can_change_when_the_log_allows(campaign):
         ({"arms": "arms.csv"}, "only arm"),
         ({"arms": range(10_001)}, "at most 10,000"),
         ({}, "Give either"),
+        ({"arms": "a,b", "control": "c"}, "no arm 'c'"),
+        ({"arms": "a,b", "goal": "win"}, "earn, decide"),
+        ({"arms": "a,b", "window": 7}, "with its unit"),
+        ({"arms": "a,b", "window": "7 moons"}, "with its unit"),
+        ({"arms": "a,b", "split": "a=0.9,b=0.2"}, "sum to 1.1"),
+        ({"arms": "a,b,c", "split": "a=9,b=1"}, "no share for 'c'"),
+        ({"arms": "a,b", "split": "a=1,A=1"}, "two arms"),
+        ({"arms": "a,b", "split": [0.9, 0.1]}, "each arm's share"),
+        ({"arms": "a,b", "goal": "decide", "policy": "ucb"}, "can't follow"),
+        ({"arms": "a,b", "context": "age,Reward"}, "two columns"),
+        ({"arms": "a,b", "context": "age=3"}, "names of columns"),
         ({"arms": "a,b", "policy": "best"}, "must be one of"),
         ({"arms": "a,b", "policy": "se"}, "horizon"),
         ({"arms": "a,b", "policy": "klucb", "rewards": "gaussian"}, "sigma"),

@@ -91,7 +91,7 @@ def test_other_files_are_refused_and_left_alone(tmp_path, kind):
             path.write_bytes(path.read_bytes()[:10_000])
         else:
             damage = {
-                "newer": "PRAGMA user_version = 2",
+                "newer": "PRAGMA user_version = 3",
                 "settings": "UPDATE settings SET value = '{'",
                 "arms": "DELETE FROM arms",
             }

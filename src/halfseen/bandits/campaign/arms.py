@@ -15,8 +15,9 @@ from halfseen.bandits import checks
 from halfseen.bandits.designs.columns import read_candidates
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
+from halfseen.core.options import option
 from halfseen.core.storage import to_json
-from halfseen.tables import Table, as_table
+from halfseen.tables import Table, TableOptions, as_table
 
 MAX_ARMS = 10_000
 MAX_NAME_LENGTH = 1000
@@ -36,7 +37,9 @@ class Arm:
 
 
 def load_arms(db: sqlite3.Connection) -> list[Arm]:
-    rows = db.execute("SELECT * FROM arms ORDER BY number").fetchall()
+    rows = db.execute(
+        "SELECT number, name, active, cells, features, sign FROM arms ORDER BY number"
+    ).fetchall()
     if not rows or [row[0] for row in rows] != list(range(len(rows))):
         raise ValueError("an arm is missing")
     return [
@@ -62,7 +65,7 @@ def clean_names(names: Names) -> list[str]:
     elif not isinstance(names, Iterable) or hasattr(names, "columns"):
         raise InputError(
             f"Give the arms by name, as in ['a', 'b'], not as {type(names).__name__}. "
-            "A table of their features goes in `actions`."
+            f"A table of their features goes in {option('actions')}."
         )
     # None and NaN are a data frame's blanks.
     cleaned = [
@@ -106,18 +109,19 @@ def find_arms(names: Names, numbers: dict[str, int], arms: list[Arm]) -> list[in
     return found
 
 
-def actions_table(actions: Any) -> Table:
+def _actions_table(actions: Any, reading: TableOptions) -> Table:
     """A file or frame as it is; a plain matrix gets the column names x1, x2, ..."""
     if isinstance(actions, np.ndarray | list | tuple):
         matrix = checks.action_matrix(actions)
         actions = {f"x{index}": column for index, column in enumerate(matrix.T, start=1)}
-    return as_table(actions, "the table of actions")
+    return as_table(actions, "the table of actions", **reading)
 
 
 def first_actions(
-    table: Table, group: str | None, ignore: Names
+    actions: Any, group: str | None, ignore: Names, reading: TableOptions
 ) -> tuple[list[Arm], str | None, str | None]:
     """The arms of a new linear or fair campaign, and the columns of their groups and names."""
+    table = _actions_table(actions, reading)
     skipped = table.named(ignore)
     found = read_candidates(table, group, [*skipped, *filter(None, [_name_column(table)])])
     labels = [label.name for label in found.labels]
@@ -131,9 +135,11 @@ def first_actions(
     return arms, group, name_column
 
 
-def more_actions(arms: list[Arm], table: Table, group: str | None, names: str | None) -> list[Arm]:
+def more_actions(
+    actions: Any, arms: list[Arm], group: str | None, names: str | None, reading: TableOptions
+) -> list[Arm]:
     """The arms and those of a table with the same columns. A new category adds a feature."""
-    columns = list(arms[0].cells)
+    table, columns = _actions_table(actions, reading), list(arms[0].cells)
     own = {table.require(column) for column in columns}
     labels = [
         name for name in table.columns if name not in own and table.numbers_or_none(name) is None

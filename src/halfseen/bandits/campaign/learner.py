@@ -1,17 +1,18 @@
-"""The policy as the log implies it. A snapshot in the file saves reading the log at each step."""
+"""The chooser as the log implies it. A snapshot in the file saves reading the log at each step."""
 
 import sqlite3
 import zlib
-from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
 
-from halfseen.bandits.campaign.arms import Arm, Names, find_arms, numbered
+from halfseen.bandits.campaign.arms import Arm, Names, find_arms, load_arms, numbered
+from halfseen.bandits.campaign.choosers.base import Chooser, FixedShares, has_fixed_shares
+from halfseen.bandits.campaign.choosers.by_context import ByContext
+from halfseen.bandits.campaign.choosers.planned import Planned
+from halfseen.bandits.campaign.choosers.stepwise import Stepwise
 from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.campaign.store import check_log, watch_edits
-from halfseen.bandits.linear.stages import StagedPolicy
-from halfseen.bandits.policy import changing_arrays
+from halfseen.bandits.campaign.store import check_log, value, watch_edits
 from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError
 
@@ -19,79 +20,78 @@ _RELEASE = version("halfseen")
 
 
 class Learner:
-    """Speaks in the campaign's arm numbers; the policy has its own, without the retired arms."""
+    """A campaign's settings and arms, and its chooser with a blank state."""
 
     def __init__(self, settings: Settings, arms: list[Arm]) -> None:
         self.settings, self.arms, self.numbers = settings, arms, numbered(arms)
         if not any(arm.active for arm in arms):
             raise InputError("At least one arm must stay active.")
-        self._members = settings.members(arms)
-        self._places = {number: place for place, number in enumerate(self._members)}
-        self._active = np.array([arms[number].active for number in self._members])
-        self._policy = settings.make_policy([arms[number] for number in self._members])
-        named = dict(changing_arrays(self._policy.state))
-        self._arrays = list(named.values())
-        self._blank = self._state()
+        if settings.group:
+            settings.geometry(arms)  # refuses a bias that can't be identified, whatever the policy
+        self.chooser = _chooser_class(settings)(settings, arms)
         # A snapshot from another release, or from before a change, fails this checksum.
-        layout = [(name, array.shape, array.dtype.str) for name, array in named.items()]
-        self._stamp = zlib.crc32(repr((_RELEASE, settings, layout)).encode())
+        layout = [(array.shape, array.dtype.str) for array in self.chooser.arrays]
+        self._setup = zlib.crc32(repr((_RELEASE, settings, arms, layout)).encode())
+        self._stamp, self._saved = 0, b""
 
-    def load(self, db: sqlite3.Connection) -> None:
-        row = db.execute("SELECT checksum, CAST(state AS BLOB) FROM snapshot").fetchone()
-        if row and row[0] == zlib.crc32(row[1], self._stamp):
-            self._restore(row[1])
-            return
-        watch_edits(db)
+    @classmethod
+    def load(cls, db: sqlite3.Connection, known: "Learner | None") -> "Learner":
+        """As the file has it now. One that is `known` already serves again if it still fits."""
+        if known is not None and known._restore(db):
+            return known
+        learner = cls(Settings.load(db), load_arms(db))
+        if not learner._restore(db):
+            learner.rebuild(db)
+        return learner
+
+    def rebuild(self, db: sqlite3.Connection) -> None:
+        watch_edits(db)  # an editor that rewrites a table drops its triggers
         check_log(db, len(self.arms), self.settings.reward_range)
-        self._restore(self._blank)
-        log = db.execute("SELECT arm, reward FROM decisions WHERE reward NOTNULL ORDER BY ticket")
-        while rewards := log.fetchmany(100_000):
-            if isinstance(self._policy, StagedPolicy):
-                for told in rewards:
-                    self._policy.ask()  # only an ask ends a stage
-                    self.learn([told])
-            else:
-                self.learn(rewards)
+        self.chooser.rebuild(db)
+        self._take_stamp(db)
+        self.save(db)
 
-    def save(self, db: sqlite3.Connection) -> None:
-        state = self._state()
+    def save(self, db: sqlite3.Connection, only_if_new: bool = False) -> None:
+        state = b"".join([array.tobytes() for array in self.chooser.arrays])
+        if only_if_new and state == self._saved:
+            return
+        self._saved = state
         db.execute(
             "REPLACE INTO snapshot VALUES (0, ?, ?)", (zlib.crc32(state, self._stamp), state)
         )
 
-    def offered(self, available: Names | None) -> Mask | None:
-        """The policy's arms that may be chosen now, or None for all. Retired ones never may."""
+    def offered(self, available: Names | None) -> Mask:
+        """The arms that may be chosen now. Retired ones never may."""
         if available is None:
-            return None if self._active.all() else self._active
-        mask: Mask = np.isin(self._members, find_arms(available, self.numbers, self.arms))
-        mask &= self._active
+            return self.chooser.active
+        mask = np.zeros(len(self.arms), np.bool_)
+        mask[find_arms(available, self.numbers, self.arms)] = True
+        mask &= self.chooser.active
         if not mask.any():
             raise InputError("Every one of the available arms is retired.")
         return mask
 
-    def names(self, mask: Mask) -> list[str]:
-        return [self.arms[self._members[place]].name for place in np.flatnonzero(mask)]
+    def _take_stamp(self, db: sqlite3.Connection) -> None:
+        self._stamp = zlib.crc32(b"%d" % value(db, "schema_version"), self._setup)
 
-    def choose(
-        self, first_ticket: int, size: int, mask: Mask | None
-    ) -> list[tuple[int, float | None]]:
-        """Arms and their probabilities. The draws follow from the seed and the ticket alone."""
-        self._policy.reseed(self.settings.seed << 64 | first_ticket)
-        choices = (self._policy.ask_with_probability(mask) for _ in range(size))
-        return [(self._members[place], chance) for place, chance in choices]
-
-    def learn(self, rewards: Sequence[tuple[int, float]]) -> None:
-        known = [(self._places[arm], reward) for arm, reward in rewards if arm in self._places]
-        if len(known) == 1:
-            self._policy.tell(*known[0])
-        elif known:
-            self._policy.tell_many(*np.array(known).T)
-
-    def _state(self) -> bytes:
-        return b"".join(array.tobytes() for array in self._arrays)
-
-    def _restore(self, state: bytes) -> None:
-        offset = 0
-        for array in self._arrays:
-            array[...] = np.frombuffer(state, array.dtype, array.size, offset).reshape(array.shape)
+    def _restore(self, db: sqlite3.Connection) -> bool:
+        self._take_stamp(db)
+        row = db.execute("SELECT checksum, CAST(state AS BLOB) FROM snapshot").fetchone()
+        if not row or row[0] != zlib.crc32(row[1], self._stamp):
+            return False
+        offset, self._saved = 0, row[1]
+        for array in self.chooser.arrays:
+            array[...] = np.frombuffer(row[1], array.dtype, array.size, offset).reshape(array.shape)
             offset += array.nbytes
+        self.chooser.restored(db)
+        return True
+
+
+def _chooser_class(settings: Settings) -> type[Chooser]:
+    if has_fixed_shares(settings):
+        return FixedShares
+    if settings.context:
+        return ByContext
+    if settings.policy == "auto" and (settings.kind == "arms" or settings.goal == "decide"):
+        return Planned
+    return Stepwise

@@ -1,54 +1,28 @@
 """A campaign as its users see it: ask, tell, change the arms, and look at the results."""
 
-import re
-import secrets
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import polars as pl
 
-from halfseen.bandits import checks
 from halfseen.bandits.campaign import arms as arm_list
-from halfseen.bandits.campaign.arms import Arm, Names
-from halfseen.bandits.campaign.forks import read_safely
-from halfseen.bandits.campaign.learner import Learner
-from halfseen.bandits.campaign.rewards import (
-    Told,
-    apply_rewards,
-    one_reward,
-    range_objection,
-    table_of_rewards,
-)
-from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.campaign.status import Status, read_log, read_status
-from halfseen.bandits.campaign.store import (
-    Store,
-    check_log,
-    first_record,
-    last_ticket,
-    now,
-    record,
-)
-from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import note
-from halfseen.tables import as_table
-
-MAX_BATCH = 1_000_000
-_SEVERAL_NAMES = re.compile(r"(?i)[;|]|\.(csv|tsv|txt|xlsx|parquet)$")
-_EXPORTED = {
-    "ticket": pl.Int64,
-    "arm": pl.String,
-    "probability": pl.Float64,
-    "reward": pl.Float64,
-    "asked_at": pl.String,
-    "told_at": pl.String,
-}
-# What reading a file raises when its tables hold what we never wrote.
-_NONSENSE = (ValueError, TypeError, LookupError, AttributeError, pl.exceptions.PolarsError)
+from halfseen.bandits.campaign import changes, operations
+from halfseen.bandits.campaign.arms import Names
+from halfseen.bandits.campaign.asking import batch_request, single_request
+from halfseen.bandits.campaign.assessment import read_decisions, read_status
+from halfseen.bandits.campaign.clock import Moment, stamp
+from halfseen.bandits.campaign.evaluation import Evaluation, evaluate
+from halfseen.bandits.campaign.foreign import Column
+from halfseen.bandits.campaign.log import exported
+from halfseen.bandits.campaign.rewards import one_reward
+from halfseen.bandits.campaign.session import Session
+from halfseen.bandits.campaign.splits import Split
+from halfseen.bandits.campaign.status import Status
+from halfseen.bandits.campaign.targets import Rule
+from halfseen.tables import TableOptions
 
 
 class Decision(NamedTuple):
@@ -60,13 +34,27 @@ class Campaign:
     """A live experiment in one file. `Campaign(path)` opens one; `Campaign.create` starts one.
 
     Each call is on the disk when it returns, or has changed nothing. Any number of threads and
-    processes of one machine may use the file at once. `flush=False` doesn't wait for the disk:
-    a killed process still loses nothing, but a power cut may lose the latest calls.
+    processes of one machine may use the file at once, and a forked process may go on using the
+    campaign that it inherited.
+
+    Parameters
+    ----------
+    path : str or Path
+        The campaign's file.
+    flush : bool
+        False doesn't wait for the disk. A killed process still loses nothing, but a power cut may
+        lose the latest calls.
+
+    Examples
+    --------
+    >>> with hs.bandits.Campaign.create("buttons.db", ["red", "green"]) as campaign:
+    ...     ticket, arm = campaign.ask()
+    ...     campaign.tell(ticket, 1)
+    True
     """
 
     def __init__(self, path: str | Path, *, flush: bool = True) -> None:
-        self._store = Store.open(path, flush)
-        self._learner: Learner | None = None
+        self._session = Session(path, flush)
 
     @classmethod
     def create(
@@ -78,216 +66,360 @@ class Campaign:
         group: str | None = None,
         ignore: Names = (),
         intercept: bool = True,
+        goal: str = "earn",
+        control: str | None = None,
+        split: Split | None = None,
+        window: timedelta | str | None = None,
+        context: Names = (),
         policy: str = "auto",
         rewards: str | None = None,
         sigma: float | None = None,
         horizon: int | None = None,
         random_state: int | None = 0,
+        **reading: Unpack[TableOptions],
     ) -> Self:
-        """Start a K-armed campaign on the names `arms`, or a linear one on a table of `actions`.
+        """Start a campaign.
 
-        That table has a row for each arm: its name, then its features. With a `group` column of
-        two labels the campaign is fair: rewards are taken to be biased by group.
-        `rewards` is "bernoulli" (from 0 to 1; the default for `arms`), "gaussian" (any number),
-        "poisson" or "exponential". `sigma` is a reward's standard deviation, if it is known.
+        Parameters
+        ----------
+        path : str or Path
+            The campaign's file. It must not exist yet.
+        arms : str or list of str
+            The names of the arms. Weights given with them, as in a=0.9,b=0.1, are a split.
+        actions : path or frame
+            For a linear or fair campaign: a table with each arm's name and features.
+        group : str, optional
+            The column of two groups, between which rewards may be biased. Default: group.
+        ignore : str or list of str
+            Columns of the actions that are not features.
+        intercept : bool
+            Add a constant feature.
+        goal : str
+            earn gives most users the leading arm; decide reaches a verdict soonest.
+        control : str, optional
+            The arm that lifts are measured from. Default: the first.
+        split : str or mapping, optional
+            Fixed shares of the users, as in a=0.9,b=0.1.
+        window : str or timedelta, optional
+            How long a reward may take, as in 7d or 12h. After that an untold ticket counts as 0.
+        context : str or list of str
+            The names of the numbers and categories that are known about each user.
+        policy : str
+            auto, or a policy's name: thompson, klucb, random, oful, fair-phased-elimination, ...
+        rewards : str, optional
+            bernoulli (0 to 1; the default for named arms), gaussian (any number), poisson or
+            exponential.
+        sigma : float, optional
+            The standard deviation of a reward, if it is known.
+        horizon : int, optional
+            How many decisions are planned, for the policies that need to know.
+        random_state : int or None
+            The seed of the choices.
+        **reading
+            How to read the table of actions, as for `read_table`.
+
+        Returns
+        -------
+        Campaign
         """
-        if (arms is None) == (actions is None) or (arms is not None and (group or ignore)):
-            raise InputError(
-                "Give either the names of the arms (--arms), or a table of their features "
-                "(--actions), which --group and --ignore refer to."
-            )
-        name_column = None
-        if arms is not None:
-            kind, first = "arms", [Arm(name) for name in arm_list.clean_names(arms)]
-            if isinstance(arms, str) and len(first) == 1 and _SEVERAL_NAMES.search(arms):
-                raise InputError(
-                    f"{listing([arms])} would be the only arm. Put commas between the names, as "
-                    "in a,b,c. A file of arms and their features goes in --actions."
-                )
-        else:
-            table = arm_list.actions_table(actions)
-            first, group, name_column = arm_list.first_actions(table, group, ignore)
-            kind = "fair" if group else "linear"
-        family = rewards or ("bernoulli" if kind == "arms" and sigma is None else "gaussian")
-        seed = secrets.randbits(63) if random_state is None else random_state
-        intercept = bool(intercept) and kind != "arms"
-        settings = Settings(kind, policy, family, sigma, horizon, seed, group, intercept).checked()
-        learner = Learner(settings, first)
-        with Store.creating(path) as db:
-            _write_setup(db, learner, "created", asdict(settings) | {"name_column": name_column})
+        first, split, group, names = changes.first_arms(
+            arms, split, actions, group, ignore, reading
+        )
+        if rewards is None and sigma is not None:
+            rewards = "gaussian"
+        given: dict[str, Any] = {"goal": goal, "control": control, "split": split, "window": window}
+        given |= {"policy": policy, "rewards": rewards, "sigma": sigma, "horizon": horizon}
+        blank = changes.blank_settings(first, group, intercept, context, random_state)
+        operations.create(path, changes.configured(blank, first, given), first, names)
         return cls(path)
 
-    def ask(self, available: Names | None = None) -> Decision:
-        """The arm to pull next, among the `available` ones, and the ticket to report it under."""
-        return self._issue(1, available)[0]
+    @classmethod
+    def import_log(
+        cls,
+        path: str | Path,
+        log: Any,
+        *,
+        arm: Column = None,
+        reward: Column = None,
+        probability: Column = None,
+        time: Column = None,
+        user: Column = None,
+        context: Names = (),
+        random_state: int | None = 0,
+        **reading: Unpack[TableOptions],
+    ) -> Self:
+        """Start a campaign from another system's log, or add that log to one that exists.
 
-    def ask_batch(self, size: int, available: Names | None = None) -> pl.DataFrame:
-        """Several decisions at once: `ticket` and `arm`."""
-        decisions = self._issue(checks.whole("The batch", size, 1, MAX_BATCH), available)
-        return pl.DataFrame(decisions, {"ticket": pl.Int64, "arm": pl.String}, orient="row")
+        Parameters
+        ----------
+        path : str or Path
+            The campaign's file.
+        log : path, frame or mapping
+            A table with a row for each decision. If one row is bad, none is imported.
+        arm, reward, probability, time, user : str, optional
+            The column of that meaning, if its title is not a usual one; none to do without.
+        context : str or list of str
+            The columns that describe the users.
+        random_state : int or None
+            The seed of a new campaign.
+        **reading
+            How to read the table, as for `read_table`.
 
-    def tell(self, ticket: int, reward: float | str) -> bool:
-        """Record a reward, at any time. False if it was known; a different one is refused."""
-        if isinstance(reward, str):
-            told = read_safely(one_reward, ticket, reward)
-        else:
-            told = one_reward(ticket, reward)
-        with self._writing() as (db, learner):
-            return bool(apply_rewards(db, learner, [told], lambda _: str(self._store.path)))
-
-    def tell_from(self, table: Any) -> pl.DataFrame:
-        """Record every reward in the columns `ticket` and `reward` of a file or frame, or none.
-
-        Rows with a blank reward are passed over. Returns the rewards that were new.
+        Returns
+        -------
+        Campaign
         """
-        reports, places = read_safely(_read_rewards, table)
-        with self._writing() as (db, learner):
-            new = apply_rewards(db, learner, reports, places.__getitem__)
-        blank = sum(told.reward is None for told in reports)
-        known = len(reports) - len(new) - blank
-        note(f"Rewards: {len(new):,} new, {known:,} known already, {blank:,} blank.")
-        rows = [(ticket, reward) for ticket, (_, reward) in new.items()]
-        return pl.DataFrame(rows, {"ticket": pl.Int64, "reward": pl.Float64}, orient="row")
+        columns = {"arm": arm, "reward": reward, "probability": probability}
+        columns |= {"time": time, "user": user}
+        operations.import_log(path, log, columns, context, random_state, reading)
+        return cls(path)
 
-    def add_arms(self, arms: Names | None = None, *, actions: Any = None) -> None:
-        """New arms by name, or for a linear or fair campaign, as rows of `actions`.
+    def ask(
+        self,
+        available: Names | None = None,
+        *,
+        user: Any = None,
+        context: Any = None,
+        at: Moment = None,
+    ) -> Decision:
+        """Choose an arm for one user.
 
-        The name of a retired arm brings it back.
+        Parameters
+        ----------
+        available : str or list of str, optional
+            Choose only among these arms.
+        user : str or int, optional
+            The user's key. The same key gets the same ticket and arm. Only a hash is stored.
+        context : mapping or str, optional
+            What is known about the user, as in age=31,country=fr.
+        at : datetime or str, optional
+            The time, if it is not now, as in 2026-03-01T12:00Z. Without a zone it is local.
+
+        Returns
+        -------
+        Decision
+            The `ticket` to report the reward under, and the `arm`.
         """
-        if (arms is None) == (actions is None):
-            raise InputError("Give either names (--arms) or a table of features (--actions).")
-        table = None if actions is None else arm_list.actions_table(actions)
-        with self._writing() as (db, learner):
-            settings, changed = learner.settings, list(learner.arms)
-            if table is not None:
-                if settings.kind == "arms":
-                    raise InputError("The arms of this campaign have no features. Use --arms.")
-                with self._reading():
-                    names = first_record(db).get("name_column")
-                changed = arm_list.more_actions(changed, table, settings.group, names)
-            for name in [] if arms is None else arm_list.clean_names(arms):
-                number = learner.numbers.get(arm_list.name_key(name))
-                if number is not None and not changed[number].active:
-                    changed[number] = replace(changed[number], active=True)
-                elif number is None and settings.kind != "arms":
-                    raise InputError(f"The new arm {name!r} needs features. Use --actions.")
-                else:
-                    changed.append(Arm(name))
-            before = {arm.name for arm in learner.arms if arm.active}
-            added = [arm.name for arm in changed if arm.active and arm.name not in before]
-            self._change(db, settings, changed, "added", added)
+        request = single_request(self._session.settings, user, context, available, stamp(at))
+        return Decision(*self._session.issue(request)[0])
+
+    def ask_batch(
+        self,
+        size: int | None = None,
+        available: Names | None = None,
+        *,
+        user: Iterable[Any] | None = None,
+        context: Any = None,
+        table: Any = None,
+        at: Moment = None,
+        **reading: Unpack[TableOptions],
+    ) -> pl.DataFrame:
+        """Choose arms for several users at once.
+
+        Parameters
+        ----------
+        size : int, optional
+            How many decisions, unless the users or their contexts say so.
+        available : str or list of str, optional
+            Choose only among these arms.
+        user : list, optional
+            The key of each user.
+        context : frame, path, list or mapping, optional
+            A row for each user, or one context for them all.
+        table : path or frame, optional
+            A table of the users, with a column user, the columns of the context, or both.
+        at : datetime or str, optional
+            The time, if it is not now.
+        **reading
+            How to read the table, as for `read_table`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `ticket` and `arm` in the users' order, and `user` if they have keys.
+        """
+        settings = self._session.settings
+        request = batch_request(settings, size, user, context, table, available, stamp(at), reading)
+        tickets, arms = zip(*self._session.issue(request), strict=True)
+        keys = {} if request.keys is None else {"user": request.keys}
+        return pl.DataFrame({"ticket": tickets, "arm": arms} | keys)
+
+    def tell(
+        self,
+        ticket: int | None = None,
+        reward: float | str | None = None,
+        *,
+        user: Any = None,
+        at: Moment = None,
+    ) -> bool:
+        """Record a reward, in any order. It is safe to repeat; a different reward is refused.
+
+        Parameters
+        ----------
+        ticket : int
+            The ticket that ask gave.
+        reward : float, bool or str
+            A number, or yes or no. One that comes after its window has closed is refused.
+        user : str or int, optional
+            The user's key, in place of the ticket.
+        at : datetime or str, optional
+            When the reward came, if not now.
+
+        Returns
+        -------
+        bool
+            False if the reward was known already.
+        """
+        return bool(self._tell(ticket, reward, user, at))
+
+    def tell_from(
+        self, table: Any, *, at: Moment = None, **reading: Unpack[TableOptions]
+    ) -> pl.DataFrame:
+        """Record every reward in a table, or none if one row is bad.
+
+        Parameters
+        ----------
+        table : path, frame or mapping
+            A table with the columns ticket (or user) and reward. Blank rewards are passed over.
+        at : datetime or str, optional
+            When the rewards came, if not now. A column told_at gives each row its own time.
+        **reading
+            How to read the table, as for `read_table`.
+
+        Returns
+        -------
+        polars.DataFrame
+            The `ticket` and the `reward` of those that were new.
+        """
+        return operations.tell_table(self._session, table, stamp(at), reading)
+
+    def add_arms(
+        self,
+        arms: Names | None = None,
+        *,
+        actions: Any = None,
+        split: Split | None = None,
+        **reading: Unpack[TableOptions],
+    ) -> None:
+        """Add arms, or bring retired ones back.
+
+        Parameters
+        ----------
+        arms : str or list of str
+            Their names.
+        actions : path or frame
+            For a linear or fair campaign: a table of the new arms, with the columns of the first.
+        split : str or mapping, optional
+            For a campaign with fixed shares: every arm's share from now on.
+        **reading
+            How to read the table of actions, as for `read_table`.
+        """
+        operations.add_arms(self._session, arms, actions, split, reading)
 
     def retire_arms(self, arms: Names) -> None:
-        """Stop choosing these arms. Their rewards, late ones too, stay in the log."""
-        with self._writing() as (db, learner):
+        """Stop choosing some arms. Their late rewards are still accepted.
+
+        Parameters
+        ----------
+        arms : str or list of str
+            Their names.
+        """
+        with self._session.writing() as (db, learner):
             changed = list(learner.arms)
             numbers = arm_list.find_arms(arms, learner.numbers, changed)
             for number in numbers:
                 changed[number] = replace(changed[number], active=False)
-            self._change(
-                db, learner.settings, changed, "retired", [changed[n].name for n in numbers]
-            )
+            names = [changed[number].name for number in numbers]
+            self._session.change(db, learner.settings, changed, "retired", names)
 
     def configure(
         self,
         *,
+        goal: str | None = None,
+        control: str | None = None,
+        split: Split | None = None,
+        window: timedelta | str | None = None,
         policy: str | None = None,
         rewards: str | None = None,
         sigma: float | None = None,
         horizon: int | None = None,
     ) -> None:
-        """Change any of these settings. The policy learns again from the whole log."""
-        wanted = {"policy": policy, "rewards": rewards, "sigma": sigma, "horizon": horizon}
-        given: dict[str, Any] = {name: new for name, new in wanted.items() if new is not None}
-        if not given:
-            raise InputError("Give something to change: the policy, rewards, sigma or horizon.")
-        with self._writing() as (db, learner):
-            settings = replace(learner.settings, **given).checked()
-            for extreme in db.execute("SELECT min(reward), max(reward) FROM decisions").fetchone():
-                if extreme is not None and (objection := range_objection(settings, extreme)):
-                    raise InputError(f"The log doesn't allow this: {objection}")
-            self._change(db, settings, learner.arms, "configured", given)
+        """Change any of these settings. The policy learns again from the whole log.
 
-    def status(self) -> Status:
-        """Each arm's estimate and 95% interval, and for a fair campaign the bias."""
-        with self._whole_log() as (db, settings, arms):
-            return read_status(db, settings, arms)
+        Parameters
+        ----------
+        goal, control, split, window, policy, rewards, sigma, horizon : optional
+            As for `create`. The word none takes a split or a window away.
+        """
+        given: dict[str, Any] = {"goal": goal, "control": control, "split": split, "window": window}
+        given |= {"policy": policy, "rewards": rewards, "sigma": sigma, "horizon": horizon}
+        operations.configure(self._session, given)
 
-    def export(self) -> pl.DataFrame:
-        """Every decision: `ticket`, `arm`, `probability`, `reward`, `asked_at`, `told_at`."""
-        with self._whole_log() as (db, _, arms):
-            log = read_log(db, _EXPORTED)
-            log["arm"] = [arms[number].name for number in log["arm"]]
-            return pl.DataFrame(log, _EXPORTED)
+    def status(self, *, at: Moment = None) -> Status:
+        """Say whether an arm has won, by how much, and for whom. It may be read at any time.
+
+        Parameters
+        ----------
+        at : datetime or str, optional
+            The time by which windows have closed, if it is not now.
+
+        Returns
+        -------
+        Status
+        """
+        now = stamp(at)
+        with self._session.whole_log() as (db, settings, arms):
+            return read_status(db, settings, arms, now)
+
+    def evaluate(
+        self, policy: Rule | Sequence[Rule] | None = None, *, at: Moment = None
+    ) -> Evaluation:
+        """Estimate what other policies would have earned from this campaign's users.
+
+        Parameters
+        ----------
+        policy : str, mapping, callable or a list of them, optional
+            As for `evaluate_log`.
+        at : datetime or str, optional
+            The time by which windows have closed, if it is not now.
+
+        Returns
+        -------
+        Evaluation
+        """
+        now = stamp(at)
+        with self._session.whole_log() as (db, settings, arms):
+            decisions = read_decisions(db, settings, arms, now)
+        return evaluate(decisions, policy)
+
+    def export(self, *, at: Moment = None) -> pl.DataFrame:
+        """Every decision and its reward.
+
+        Parameters
+        ----------
+        at : datetime or str, optional
+            The time by which windows have closed, if it is not now. Their rewards are 0.
+
+        Returns
+        -------
+        polars.DataFrame
+            `ticket`, `arm`, `probability`, `reward`, `asked_at` and `told_at`; then the hash of
+            each `user` and the context, if the campaign has them.
+        """
+        now = stamp(at)
+        with self._session.whole_log() as (db, settings, arms):
+            return exported(db, settings, arms, now)
 
     def close(self) -> None:
-        self._store.close()
+        """Close the file. A `with` block does this at its end."""
+        self._session.store.close()
+
+    def _tell(self, ticket: Any, reward: Any, user: Any, at: Moment) -> list[int]:
+        """The ticket, if its reward was new."""
+        return operations.tell_one(self._session, one_reward(ticket, user, reward), stamp(at))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _issue(self, size: int, available: Names | None) -> list[Decision]:
-        with self._writing() as (db, learner):
-            mask, first, time = learner.offered(available), last_ticket(db) + 1, now()
-            if available is not None and mask is not None:
-                record(db, "available", {"tickets": size, "arms": learner.names(mask)})
-            choices = list(enumerate(learner.choose(first, size, mask), start=first))
-            db.executemany(
-                "INSERT INTO decisions (ticket, arm, probability, asked_at) VALUES (?, ?, ?, ?)",
-                [(ticket, arm, chance, time) for ticket, (arm, chance) in choices],
-            )
-            learner.save(db)
-        return [Decision(ticket, learner.arms[arm].name) for ticket, (arm, _) in choices]
-
-    def _change(
-        self, db: sqlite3.Connection, settings: Settings, arms: list[Arm], what: str, detail: object
-    ) -> None:
-        learner = Learner(replace(settings, revision=settings.revision + 1), arms)
-        learner.load(db)
-        _write_setup(db, learner, what, detail)
-        self._learner = learner
-
-    @contextmanager
-    def _writing(self) -> Iterator[tuple[sqlite3.Connection, Learner]]:
-        """A transaction, with the policy brought up to date if anyone else has written."""
-        with self._store.transaction(write=True, on_failure=self._forget) as db:
-            if self._store.was_changed(db) or self._learner is None:
-                with self._reading():
-                    settings = Settings.load(db)
-                    if self._learner is None or self._learner.settings != settings:
-                        self._learner = Learner(settings, arm_list.load_arms(db))
-                    self._learner.load(db)
-            yield db, self._learner
-
-    @contextmanager
-    def _whole_log(self) -> Iterator[tuple[sqlite3.Connection, Settings, list[Arm]]]:
-        with self._store.transaction() as db, self._reading():
-            settings, arms = Settings.load(db), arm_list.load_arms(db)
-            check_log(db, len(arms), settings.reward_range)
-            yield db, settings, arms
-
-    def _forget(self) -> None:
-        """The policy in memory may have moved on from what the file holds."""
-        self._learner = None
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except _NONSENSE as error:
-            raise self._store.damaged(str(error).partition("\n")[0]) from error
-
-
-def _read_rewards(table: Any) -> tuple[list[Told], list[str]]:
-    sheet = as_table(table)
-    return table_of_rewards(sheet), [sheet.where(row) for row in range(len(sheet))]
-
-
-def _write_setup(db: sqlite3.Connection, learner: Learner, what: str, detail: object) -> None:
-    learner.settings.save(db)
-    arm_list.save_arms(db, learner.arms)
-    learner.save(db)
-    record(db, what, detail)

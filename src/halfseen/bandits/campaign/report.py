@@ -1,58 +1,129 @@
-"""The report of a campaign: the arms' intervals, the bias, and where the pulls went."""
+"""The reports of a campaign: its status, and what other policies would have earned.
 
-import math
+Rows are sorted in Python, since polars' own sort would hang in a forked process.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
-from halfseen.bandits.campaign import Status
 from halfseen.report.charts import COLOURS, GREY, Chart
 from halfseen.report.page import Page
-from halfseen.report.text import format_cell
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_INTERVALS = 20
 _MOST_BANDS = 6
-_NAME_LENGTH = 22
+_MOST_ROWS = 50
+_NAME_LENGTH = 26
+
+Row = dict[str, Any]
 
 
-def campaign_report(status: Status) -> str:
-    table = status.table.sort("estimate", descending=True, nulls_last=True, maintain_order=True)
-    overview, *findings = status.findings()
-    page = Page("Campaign status", " ".join(findings) or "No reward has come in yet.")
-    figures = [
-        (f"{table['asked'].sum():,}", "decisions"),
-        (f"{table['pending'].sum():,}", "awaiting a reward"),
-    ]
-    if status.leader is not None:
-        figures.insert(0, (_short(status.leader), "leads"))
-    if (bias := status.bias) and not math.isnan(bias.high):
-        favoured = bias.favoured_if_positive if bias.estimate >= 0 else bias.other
-        margin = format_cell(bias.high - bias.estimate)
-        figures.append(
-            (format_cell(abs(bias.estimate)), f"bias in favour of {favoured}, ± {margin}")
-        )
-    page.headline(*figures).section("Arms", overview)
-    shown = table.drop_nulls("estimate").head(_MOST_INTERVALS)
-    if shown.height:
-        what = "worth, without the bias" if status.bias else "mean reward"
+class _Interval(NamedTuple):
+    label: str
+    value: float
+    low: float | None
+    high: float | None
+    colour: str
+
+
+def status_page(
+    answer: str,
+    caveats: list[str],
+    overview: str,
+    figures: list[tuple[str, str]],
+    table: pl.DataFrame,
+    control: str,
+    periods: pl.DataFrame,
+    segments: pl.DataFrame | None,
+) -> Page:
+    page = Page("Campaign status", answer)
+    page.headline(*((_short(value), what) for value, what in figures))
+    for caveat in caveats:
+        page.text(caveat)
+    page.section("Arms", overview)
+    rows = sorted(table.to_dicts(), key=lambda row: -(row["chance_best"] or 0))
+    if lifts := _of_arms(rows, "lift", "lift_low", "lift_high"):
         page.chart(
-            Chart(
-                "intervals",
-                lambda axes: _draw_intervals(axes, shown, what),
-                (5, 2.4 + 0.12 * shown.height),
-            ),
-            "95% intervals, made wide enough to be looked at as often as you like."
-            + ("" if shown["active"].all() else " Retired arms are grey."),
+            _interval_chart("lift", lifts, f"lift over {_short(control)}", mark=0.0),
+            "How much more each arm pays than the control, within the same periods. The 95% "
+            "intervals hold together, however often you look.",
         )
-    if status.periods.height:
+    if means := _of_arms(rows, "estimate", "low", "high"):
+        what = "worth, without the bias" if "group" in table.columns else "mean reward"
         page.chart(
-            Chart("traffic", lambda axes: _draw_shares(axes, status)),
+            _interval_chart("intervals", means, what),
+            "Each arm by itself, with a 95% interval. These may overlap where the lift is clear."
+            + ("" if all(row["active"] for row in rows) else " Retired arms are grey."),
+        )
+    if periods.height:
+        page.chart(
+            Chart("traffic", partial(_draw_shares, table["arm"].to_list(), periods)),
             "Each arm's share of the decisions as the campaign went on.",
         )
-    # The estimates first: a phone shows only the first few columns.
-    first = ["arm", "estimate", "low", "high"]
-    return page.table(table.select(*first, pl.exclude(first)), most=50).html()
+    # The answer first: a phone shows only the first few columns.
+    first = ["arm", "chance_best", "lift", "lift_low", "lift_high", "estimate", "low", "high"]
+    page.table(
+        _frame(rows, first + [name for name in table.columns if name not in first]), _MOST_ROWS
+    )
+    if segments is not None and segments.height:
+        _add_segments(page, segments, table["arm"].to_list())
+    return page
+
+
+def evaluation_page(findings: list[str], table: pl.DataFrame, logged: float) -> Page:
+    page = Page("What other policies would have earned", " ".join(findings))
+    rows = table.to_dicts()
+    intervals = [
+        _Interval(row["policy"], row["estimate"], row["low"], row["high"], COLOURS[0])
+        for row in sorted(rows, key=lambda row: -(row["estimate"] or 0))
+        if row["estimate"] is not None
+    ]
+    page.section("Policies")
+    if intervals:
+        page.chart(
+            _interval_chart("policies", intervals, "mean reward", mark=logged),
+            "Doubly robust estimates with 95% intervals. The line is what the log itself earned.",
+        )
+    return page.table(table, _MOST_ROWS)
+
+
+def _add_segments(page: Page, segments: pl.DataFrame, arms: list[str]) -> None:
+    rows = sorted(segments.to_dicts(), key=lambda row: -row["low"])
+    leads = [
+        _Interval(
+            f"{row['column']} {row['value']}: {row['leader']}",
+            *(row[name] for name in ("lead", "low", "high")),
+            colour=COLOURS[arms.index(row["winner"]) % _MOST_BANDS] if row["winner"] else GREY,
+        )  # type: ignore[misc]
+        for row in rows[: _MOST_INTERVALS * 3 // 5]
+    ]
+    page.section("Which arm wins for whom")
+    page.chart(
+        _interval_chart("segments", leads, "lead over the closest rival", mark=0.0),
+        "The clearest segments and their leaders. Grey ones have no winner yet.",
+    )
+    page.table(_frame(rows, segments.columns), _MOST_ROWS)
+
+
+def _frame(rows: list[Row], columns: list[str]) -> pl.DataFrame:
+    return pl.DataFrame({name: [row[name] for row in rows] for name in columns})
+
+
+def _of_arms(rows: list[Row], value: str, low: str, high: str) -> list[_Interval]:
+    return [
+        _Interval(
+            row["arm"], row[value], row[low], row[high], COLOURS[0] if row["active"] else GREY
+        )
+        for row in rows
+        if row[value] is not None
+    ]
 
 
 def _short(name: str) -> str:
@@ -61,23 +132,33 @@ def _short(name: str) -> str:
     return name if len(name) <= _NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
 
 
-def _draw_intervals(axes: Axes, table: pl.DataFrame, what: str) -> None:
-    places = -np.arange(table.height)
-    colours = [COLOURS[0] if active else GREY for active in table["active"]]
-    axes.hlines(places, table["low"].to_numpy(), table["high"].to_numpy(), colours)
-    axes.scatter(table["estimate"], places, c=colours, zorder=3)
-    axes.set_yticks(places, [_short(name) for name in table["arm"]])
-    axes.set(xlabel=what, ylim=(0.4 - table.height, 0.6))
+def _interval_chart(
+    name: str, intervals: list[_Interval], what: str, mark: float | None = None
+) -> Chart:
+    shown = intervals[:_MOST_INTERVALS]
+
+    def draw(axes: Axes) -> None:
+        labels, values, lows, highs, colours = zip(*shown, strict=True)
+        places = -np.arange(len(shown))
+        if mark is not None:
+            axes.axvline(mark, color=GREY, linewidth=0.8)
+        axes.hlines(places, np.array(lows, float), np.array(highs, float), colours)
+        axes.scatter(values, places, c=colours, zorder=3)
+        axes.set_yticks(places, [_short(label) for label in labels])
+        axes.locator_params(axis="x", nbins=5)
+        axes.set(xlabel=what, ylim=(0.4 - len(shown), 0.6))
+
+    return Chart(name, draw, (5, 2.2 + 0.12 * len(shown)))
 
 
-def _draw_shares(axes: Axes, status: Status) -> None:
-    arm, start, asked = (status.periods[name].to_numpy() for name in ("arm", "start", "asked"))
+def _draw_shares(arms: list[str], periods: pl.DataFrame, axes: Axes) -> None:
+    arm, start, asked = (periods[name].to_numpy() for name in ("arm", "start", "asked"))
     starts, period = np.unique(start, return_inverse=True)
-    counts = np.zeros((status.table.height, len(starts)))
+    counts = np.zeros((len(arms), len(starts)))
     counts[arm, period] = asked
     order = np.argsort(-counts.sum(axis=1), kind="stable")
-    bands = list(counts[order[:_MOST_BANDS]])
-    names = [_short(status.table["arm"][int(number)]) for number in order[:_MOST_BANDS]]
+    largest = np.sort(order[:_MOST_BANDS])
+    bands, names = list(counts[largest]), [_short(arms[number]) for number in largest]
     if len(order) > _MOST_BANDS:
         bands.append(counts[order[_MOST_BANDS:]].sum(axis=0))
         names.append("the others")

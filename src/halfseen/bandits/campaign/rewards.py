@@ -3,21 +3,32 @@
 import math
 import re
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.campaign.arms import name_key
+from halfseen.bandits.campaign.asking import latest_decision
+from halfseen.bandits.campaign.choosers.base import Reward
+from halfseen.bandits.campaign.clock import spoken, stamps
+from halfseen.bandits.campaign.forks import read_safely
 from halfseen.bandits.campaign.learner import Learner
+from halfseen.bandits.campaign.log import closed_before
 from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.campaign.store import now
+from halfseen.bandits.campaign.users import hashed, table_keys, user_key
 from halfseen.bandits.pool.outcomes import read_outcomes
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
-from halfseen.tables import Table, as_table
+from halfseen.core.options import option
+from halfseen.tables import Table, TableOptions, as_table
+from halfseen.tables.cells import NO, YES
 
+_WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+_TIME_TITLES = ("told_at", "at", "time", "timestamp")
 _SPREADSHEET_PRECISION = 1e-14
 # A spreadsheet rewrites names such as 007, SEPT2, true or =a into numbers, dates and errors.
 _REWRITABLE = re.compile(r"(?i)\d|^[=+\-@']|^(true|false|na|n/a|nan|null|none)$")
@@ -27,71 +38,95 @@ _REWRITTEN = re.compile(r"(?i)[\W\d]|\w{3,5}\.?[-/ ]\d+$|(true|false|wahr|falsch
 class Told(NamedTuple):
     """`arm`, if given, must be the ticket's. `reward` is None while there is none yet."""
 
-    ticket: int
+    ticket: int | str  # or a user's key
     reward: float | None
     arm: str | None = None
+    time: str | None = None
 
 
-def one_reward(ticket: Any, reward: Any) -> Told:
+class Reports(NamedTuple):
+    """Rewards, and where they stand in their source. One told by itself has no row."""
+
+    told: list[Told]
+    source: str
+    rows: Sequence[int] | None = None
+
+    def where(self, index: int) -> str:
+        return self.source if self.rows is None else f"{self.source}, row {self.rows[index]}"
+
+
+def one_reward(ticket: Any, user: Any, reward: Any) -> Told:
+    if (ticket is None) == (user is None):
+        raise InputError(f"Give either {option('ticket')} or {option('user')} with the reward.")
     if isinstance(reward, str):
-        try:
-            read = read_outcomes(as_table({"reward": [reward]}), "reward", False).values[0]
-        except InputError:
-            read = math.nan
-        if math.isnan(read):
-            raise InputError(f"A reward must be a number, or yes or no, not {listing([reward])}.")
-        reward = read
+        reward = _typed_reward(reward)
     number = checks.number(
         "A reward", float(reward) if isinstance(reward, bool | np.bool_ | Decimal) else reward
     )
+    if user is not None:
+        return Told(user_key(user), number)
     if isinstance(ticket, str) and re.fullmatch(r"\s*\d{1,15}\s*", ticket):
         ticket = int(ticket)
     return Told(checks.whole("A ticket", ticket), number)
 
 
-def table_of_rewards(table: Table) -> list[Told]:
-    """The columns `ticket` and `reward`, and `arm` if present. A blank reward is not in yet."""
-    tickets, column = table.numbers("ticket"), table.require("reward")
-    if not len(table):
-        return []
-    if (bad := ~((tickets >= 1) & (tickets <= checks.MAX_HORIZON) & (tickets % 1 == 0))).any():
-        raise InputError(
-            f"{table.where(int(bad.argmax()))}: the ticket must be the number that `ask` gave."
-        )
+def read_reports(source: Any, has_window: bool, reading: TableOptions) -> Reports:
+    """The columns `ticket` or `user`, and `reward`; `arm` and `told_at` if they are present."""
+    told = None if reading else _typed_columns(source)
+    if told is None:
+        return read_safely(_read_table, source, has_window, reading)
+    return Reports(told, "the table", range(1, len(told) + 1))
+
+
+def reward_column(table: Table, column: str) -> Floats:
+    """NaN where the cell is blank."""
     if (failed := table.text(column).str.to_lowercase() == "nan").any():
         raise InputError(
             f"{table.where(failed.arg_max() or 0)}: the reward is NaN. Correct it, or leave the "
             "cell blank if there is no reward yet."
         )
-    rewards = read_outcomes(table, column, False).values.tolist()
-    arms = table.text("arm").to_list() if table.find("arm") else [None] * len(table)
-    return [
-        Told(int(ticket), None if math.isnan(reward) else reward, arm)
-        for ticket, reward, arm in zip(tickets.tolist(), rewards, arms, strict=True)
-    ]
+    return read_outcomes(table, column, False).values
 
 
 def apply_rewards(
-    db: sqlite3.Connection, learner: Learner, reports: Iterable[Told], where: Callable[[int], str]
-) -> dict[int, tuple[int, float]]:
-    """Log and learn the rewards that are new, and return their arms and values by ticket."""
-    new: dict[int, tuple[int, float]] = {}
-    for row, told in enumerate(reports):
-        query = "SELECT arm, reward FROM decisions WHERE ticket = ?"
-        logged = new.get(told.ticket) or db.execute(query, [told.ticket]).fetchone()
-        if objection := _objection(learner, told, logged):
-            raise InputError(f"{where(row)}: {objection} Nothing was recorded.")
-        if logged[1] is None and told.reward is not None:
-            new[told.ticket] = logged[0], told.reward
-    if new:
-        time = now()
+    db: sqlite3.Connection, learner: Learner, reports: Reports, now: str
+) -> tuple[list[Reward], list[int]]:
+    """Log and learn the rewards that are new. Returns them, and the tickets that came too late."""
+    settings, late = learner.settings, []
+    new: dict[int, tuple[Reward, str]] = {}
+    cutoffs: dict[str, str] = {}
+    for index, told in enumerate(reports.told):
+        try:
+            ticket, arm, probability, before, asked_at = _logged(db, settings, told)
+            _check(learner, told, ticket, arm, new[ticket][0].value if ticket in new else before)
+        except InputError as error:
+            raise InputError(f"{reports.where(index)}: {error} Nothing was recorded.") from None
+        if told.reward is None or before is not None or ticket in new:
+            continue
+        if (time := told.time or now) not in cutoffs:
+            cutoffs[time] = closed_before(settings, time)
+        if asked_at >= cutoffs[time]:
+            new[ticket] = Reward(ticket, arm, probability, told.reward), time
+        elif told.reward:
+            late.append(ticket)
+    rewards = [reward for reward, _ in new.values()]
+    if rewards:
         db.executemany(
             "UPDATE decisions SET reward = ?, told_at = ? WHERE ticket = ?",
-            [(reward, time, ticket) for ticket, (_, reward) in new.items()],
+            [(reward.value, time, reward.ticket) for reward, time in new.values()],
         )
-        learner.learn(list(new.values()))
-        learner.save(db)
-    return new
+        learner.chooser.learn(db, rewards)
+    return rewards, late
+
+
+def too_late(settings: Settings, tickets: list[int]) -> str:
+    which = f"ticket {tickets[0]}"
+    if len(tickets) > 1:
+        which += f" and {len(tickets) - 1:,} more"
+    return (
+        f"The window of {spoken(settings.window or 0)} had closed for {which}, so the reward "
+        f"stays 0. If it came in time, say when with {option('at')}, or in a column told_at."
+    )
 
 
 def range_objection(settings: Settings, reward: float) -> str | None:
@@ -114,16 +149,102 @@ def _may_mean(written: str, arm: int, learner: Learner) -> bool:
     return written in (garbled, name.encode("cp1252", "replace").decode("cp1252"))
 
 
-def _objection(learner: Learner, told: Told, logged: tuple[int, float | None] | None) -> str | None:
-    if logged is None:
-        return f"ticket {told.ticket} was never issued."
-    name, before = learner.arms[logged[0]].name, logged[1]
-    if told.arm and not _may_mean(told.arm, logged[0], learner):
-        return f"ticket {told.ticket} was for arm {name!r}, not {listing([told.arm])}."
+def _logged(db: sqlite3.Connection, settings: Settings, told: Told) -> Any:
+    ticket = told.ticket
+    if isinstance(ticket, str):
+        if (decision := latest_decision(db, hashed(ticket, settings.salt))) is None:
+            raise InputError("this user was never given an arm.")
+        ticket = decision[0]
+    query = "SELECT ticket, arm, probability, reward, asked_at FROM decisions WHERE ticket = ?"
+    if (row := db.execute(query, [ticket]).fetchone()) is None:
+        raise InputError(f"ticket {ticket} was never issued.")
+    return row
+
+
+def _check(learner: Learner, told: Told, ticket: int, arm: int, before: float | None) -> None:
+    name = learner.arms[arm].name
+    if told.arm and told.arm != name and not _may_mean(told.arm, arm, learner):
+        raise InputError(f"ticket {ticket} was for arm {name!r}, not {listing([told.arm])}.")
     if told.reward is None:
-        return None
+        return
     if before is not None and not math.isclose(before, told.reward, rel_tol=_SPREADSHEET_PRECISION):
-        return f"ticket {told.ticket} already has the reward {before!r}, not {told.reward!r}."
+        raise InputError(f"ticket {ticket} already has the reward {before!r}, not {told.reward!r}.")
     if objection := range_objection(learner.settings, told.reward):
-        return f"{objection} To allow any number: `halfseen campaign set FILE --rewards gaussian`."
-    return None
+        raise InputError(f"{objection} To allow any number, set {option('rewards', 'gaussian')}.")
+
+
+def _typed_reward(text: str) -> float:
+    word = text.strip().lower()
+    if word in _WORDS:
+        return _WORDS[word]
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?", word):
+        return float(word)
+    return read_safely(_read_cell, text)
+
+
+def _read_cell(text: str) -> float:
+    """Rarer spellings, such as 45% or "hit", are read as in a table."""
+    try:
+        reward = read_outcomes(as_table({"reward": [text]}), "reward", False).values[0]
+    except InputError:
+        reward = math.nan
+    if math.isnan(reward):
+        raise InputError(f"A reward must be a number, or yes or no, not {listing([text])}.")
+    return float(reward)
+
+
+def _typed_columns(source: Any) -> list[Told] | None:
+    """A frame or mapping that holds whole tickets and finite rewards needs no reading."""
+    is_frame = isinstance(source, pl.DataFrame)
+    titles = set(source.columns if is_frame else source if isinstance(source, Mapping) else ())
+    if not {"ticket", "reward"} <= titles <= {"ticket", "reward", "arm"}:
+        return None
+    columns = {title: source[title] for title in titles}
+    if not all(isinstance(values, pl.Series | np.ndarray | list) for values in columns.values()):
+        return None
+    try:
+        tickets, rewards, arms = (
+            np.asarray(columns.get(title, [""] * len(columns["ticket"])))
+            for title in ("ticket", "reward", "arm")
+        )
+    except ValueError:
+        return None
+    if not (
+        tickets.dtype.kind == "i"
+        and rewards.dtype.kind in "biuf"
+        and tickets.shape == rewards.shape == arms.shape == (len(tickets),)
+        and np.all(np.abs(rewards.astype(np.float64)) <= checks.MAX_MAGNITUDE)
+        and all(isinstance(arm, str) for arm in arms)
+    ):
+        return None
+    return list(map(Told, tickets.tolist(), rewards.astype(np.float64).tolist(), arms.tolist()))
+
+
+def _read_table(source: Any, has_window: bool, reading: TableOptions) -> Reports:
+    table = as_table(source, **reading)
+    by_user = not table.find("ticket") and table.find("user")
+    tickets = table_keys(table, "user") if by_user else _tickets(table)
+    column = table.require("reward")
+    if not len(table):
+        return Reports([], table.name)
+    rewards = reward_column(table, column)
+    arms = table.text("arm").to_list() if table.find("arm") else [None] * len(table)
+    times: list[str | None] = [None] * len(table)
+    # Without a window the times change nothing, so a column that isn't ours is left alone.
+    if when := next(filter(None, map(table.find, _TIME_TITLES if has_window else ())), None):
+        rows = np.flatnonzero(table.text(when).is_not_null().to_numpy())
+        for row, time in zip(
+            rows, stamps(table.take(rows), when) if len(rows) else [], strict=True
+        ):
+            times[row] = time
+    values = [None if math.isnan(reward) else reward for reward in rewards.tolist()]
+    return Reports(list(map(Told, tickets, values, arms, times)), table.name, table.rows.tolist())
+
+
+def _tickets(table: Table) -> list[int]:
+    tickets = table.numbers("ticket")
+    if (bad := ~((tickets >= 1) & (tickets <= checks.MAX_HORIZON) & (tickets % 1 == 0))).any():
+        raise InputError(
+            f"{table.where(int(bad.argmax()))}: the ticket must be the number that `ask` gave."
+        )
+    return [int(ticket) for ticket in tickets.tolist()]

@@ -1,21 +1,19 @@
-"""Where a campaign stands, worked out from the log alone."""
+"""Where a campaign stands, in figures and in sentences."""
 
-import sqlite3
-from collections.abc import Iterable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from halfseen.bandits.campaign.arms import Arm
-from halfseen.bandits.campaign.intervals import Regression, arm_intervals
+from halfseen.bandits.campaign.clock import spoken
+from halfseen.bandits.campaign.report import status_page
 from halfseen.bandits.campaign.settings import Settings
-from halfseen.bandits.campaign.store import last_ticket
 from halfseen.core.errors import listing
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable
 
-_PERIODS = 40
-_SHORTEST_PERIOD = 10
+_MOST_NAMED = 4  # rivals, or segments of one arm, in a sentence
 
 
 class Bias(NamedTuple):
@@ -30,99 +28,206 @@ class Bias(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Status:
-    """`table` has a row for each arm. `periods` counts each arm's pulls in runs of tickets."""
+class Status(Reportable):
+    """Where a campaign stands, as `Campaign.status` returns it.
 
-    settings: Settings
+    Attributes
+    ----------
+    winner : str or None
+        The arm that has beaten every other active arm. The chance that a campaign ever names one
+        that is not the best is at most 5%, however often you look.
+    leader : str or None
+        The active arm that is ahead so far.
+    rivals : list of str
+        The other active arms that may still be better, likeliest first.
+    table : polars.DataFrame
+        A row for each arm: its counts; its mean reward (`estimate`, `low`, `high`); how much more
+        it pays than the control (`lift`, `lift_low`, `lift_high`, `relative_lift`); `chance_best`.
+    control : str
+        The arm that lifts are measured from.
+    users_needed : int or None
+        About how many more rewards a verdict takes, if the differences are as they look now.
+    held_back : int
+        The rewards that don't count yet, because others of the same period are still to come.
+    warnings : list of str
+        What is wrong with the traffic, or with how rewards are told.
+    bias : Bias or None
+        In a fair campaign, how far rewards overrate one group: `estimate`, `low` and `high`.
+    segments : polars.DataFrame or None
+        With a context, the `leader` and the `winner` for each kind of user.
+    periods : polars.DataFrame
+        How often each arm was given, in runs of tickets.
+    settings
+        What the campaign was set up to do.
+
+    Examples
+    --------
+    >>> with hs.bandits.Campaign.create("status.db", "old,new") as campaign:
+    ...     for _ in range(200):
+    ...         ticket, arm = campaign.ask()
+    ...         _ = campaign.tell(ticket, arm == "new" and ticket % 3 > 0)
+    ...     status = campaign.status()
+    >>> status.winner, status.control
+    ('new', 'old')
+    """
+
+    winner: str | None
+    leader: str | None
+    rivals: list[str]
     table: pl.DataFrame
-    leader: str | None  # the active arm with the highest estimate
-    rivals: list[str]  # the other active arms that may still be better, likeliest first
+    control: str
+    users_needed: int | None
+    held_back: int
+    warnings: list[str]
     bias: Bias | None
-    periods: pl.DataFrame
+    segments: pl.DataFrame | None
+    periods: pl.DataFrame = field(repr=False)
+    settings: Settings = field(repr=False)
 
-    def findings(self) -> list[str]:
-        """Where the campaign stands, in a few sentences."""
-        settings, bias = self.settings, self.bias
-        kind = "K-armed" if settings.kind == "arms" else settings.kind
-        found = [
-            f"A {kind} campaign with the policy {settings.policy} and {settings.rewards} rewards: "
-            f"{self.table['asked'].sum():,} decisions, {self.table['told'].sum():,} rewards."
-        ]
-        if self.leader is not None and self.rivals:
-            named = listing(self.rivals) if len(self.rivals) < 5 else f"{len(self.rivals):,} arms"
-            found.append(f"{self.leader!r} leads, but is not yet clear of {named}.")
-        elif self.leader is not None:
-            found.append(f"{self.leader!r} is ahead of every other active arm.")
-        if bias and np.isnan(bias.low):
-            found.append("The rewards so far are too few to measure the bias.")
-        elif bias:
-            side = 1 if bias.estimate >= 0 else -1
-            over, under = (bias.favoured_if_positive, bias.other)[::side]
-            low, high = sorted((side * bias.low, side * bias.high))
-            found.append(
-                f"Estimated bias: rewards overrate group {over!r} by {abs(bias.estimate):.3g} "
-                f"({low:.3g} to {high:.3g}) and underrate {under!r} by as much."
-            )
-            if low <= 0:
-                found.append("So far this can't be told from no bias at all.")
-        return found
-
+    @property
     def summary(self) -> dict[str, Any]:
+        """The key facts as a dict of plain values, as the command's summary file holds them."""
+        settings = self.settings
         return {
-            "kind": self.settings.kind,
-            "policy": self.settings.policy,
-            "rewards": self.settings.rewards,
-            **{name: int(self.table[name].sum()) for name in ("asked", "told", "pending")},
+            "winner": self.winner,
             "leader": self.leader,
             "rivals": self.rivals,
+            "control": self.control,
+            "users_needed": self.users_needed,
+            **{name: int(self.table[name].sum()) for name in ("asked", "told", "pending")},
+            "held_back": self.held_back,
+            "warnings": self.warnings,
+            "kind": settings.kind,
+            "policy": settings.policy,
+            "goal": settings.goal,
+            "rewards": settings.rewards,
+            "split": settings.split,
+            "window_seconds": settings.window,
+            "context": settings.context,
             "bias": self.bias._asdict() if self.bias else None,
             "arms": self.table.to_dicts(),
+            "segments": None if self.segments is None else self.segments.to_dicts(),
         }
 
+    def findings(self) -> list[str]:
+        """Where the campaign stands, in a few sentences.
 
-def read_status(db: sqlite3.Connection, settings: Settings, arms: list[Arm]) -> Status:
-    log = read_log(db, ["ticket", "arm", "reward"])
-    chosen, rewards = np.array(log["arm"], np.int64), np.array(log["reward"], np.float64)
-    arm_of, rewards = chosen[~np.isnan(rewards)], rewards[~np.isnan(rewards)]
-    asked = np.bincount(chosen, minlength=len(arms))
-    told = np.bincount(arm_of, minlength=len(arms))
-    totals = np.bincount(arm_of, rewards, len(arms)).astype(np.float64)
-    means = np.where(told, totals / np.maximum(told, 1), np.nan)
-    squares = np.bincount(arm_of, (rewards - means[arm_of]) ** 2, len(arms)).astype(np.float64)
-    columns: dict[str, Any] = {"arm": [arm.name for arm in arms]}
-    regression, bias = None, None
-    if settings.kind == "arms":
-        estimates, (low, high) = means, arm_intervals(settings, told.astype(float), means, squares)
-    else:
-        regression = Regression(settings, arms, told.astype(float), totals, squares.sum())
-        estimates, _, low, high = regression.along(regression.worths)
-    if regression and settings.group:
-        labels = {arm.sign: str(arm.cells[settings.group]).removesuffix(".0") for arm in arms[::-1]}
-        columns["group"] = [labels[arm.sign] for arm in arms]
-        value, error, least, most = np.ravel(regression.along(regression.bias[None])).tolist()
-        bias = Bias(value, error, least, most, labels[1], labels[-1])
-    columns |= {"active": [arm.active for arm in arms], "asked": asked, "told": told}
-    columns |= {"pending": asked - told, "estimate": estimates, "low": low, "high": high}
-    if regression:
-        columns["mean_reward"] = means
-    leader, rivals = None, []
-    first, *others = (
-        number for number in np.argsort(-estimates, kind="stable") if arms[number].active
-    )
-    if not np.isnan(estimates[first]):
-        reach = high - low[first]
-        if regression:  # the arms share most of their doubt, which cancels in a difference
-            reach = regression.along(regression.worths - regression.worths[first]).high
-        leader, rivals = arms[first].name, [arms[n].name for n in others if not reach[n] < 0]
-    length = max(-(-last_ticket(db) // _PERIODS), _SHORTEST_PERIOD)
-    starts = (np.array(log["ticket"], np.int64) - 1) // length * length + 1
-    cells, counts = np.unique(starts * len(arms) + chosen, return_counts=True)
-    periods = pl.DataFrame({"arm": cells % len(arms), "start": cells // len(arms), "asked": counts})
-    table = pl.DataFrame(columns, nan_to_null=True)
-    return Status(settings, table, leader, rivals, bias, periods)
+        Returns
+        -------
+        list of str
+        """
+        return [self._overview(), *self._answer(), *self._caveats(), *self._bias()]
 
+    def _page(self) -> Page:
+        answer = " ".join([*self._answer(), *self._bias()])
+        figures = self._figures()
+        texts = answer, self._caveats(), self._overview()
+        return status_page(*texts, figures, self.table, self.control, self.periods, self.segments)
 
-def read_log(db: sqlite3.Connection, columns: Iterable[str]) -> dict[str, Any]:
-    """These columns of every decision."""
-    query = "SELECT {} FROM decisions ORDER BY ticket"
-    return {name: [row[0] for row in db.execute(query.format(name))] for name in columns}
+    def _overview(self) -> str:
+        settings = self.settings
+        kind = "K-armed" if settings.kind == "arms" else settings.kind
+        rule = (
+            f"the goal {settings.goal}"
+            if settings.policy == "auto"
+            else f"the policy {settings.policy}"
+        )
+        window = f", with a window of {spoken(settings.window)}" if settings.window else ""
+        return (
+            f"A {kind} campaign with {'a fixed split' if settings.split else rule} and "
+            f"{settings.rewards} rewards{window}: {self.table['asked'].sum():,} decisions, "
+            f"{self.table['told'].sum():,} rewards."
+        )
+
+    def _answer(self) -> list[str]:
+        if self.leader is None:
+            return ["No winner yet."]
+        if self.winner is not None:
+            overall = " over all users" if self.settings.context else ""
+            found = [f"{self.winner!r} is the winner{overall}: it beats every other active arm."]
+        elif not self.rivals:
+            found = [f"{self.leader!r} is the only active arm."]
+        else:
+            many = len(self.rivals) > _MOST_NAMED
+            named = f"{len(self.rivals):,} arms" if many else listing(self.rivals)
+            found = [f"No winner yet: {self.leader!r} leads, but is not yet clear of {named}."]
+            if self.users_needed:
+                found.append(
+                    f"If its lead is real, it takes about {self.users_needed:,} more users."
+                )
+        if (row := self._challenger()) is not None:
+            share = "" if row["relative_lift"] is None else f", or {row['relative_lift']:+.1%}"
+            found.append(
+                f"The lift of {row['arm']!r} over {self.control!r} is {row['lift']:+.3g} "
+                f"({row['lift_low']:+.3g} to {row['lift_high']:+.3g}){share}."
+            )
+        return [*found, *self._for_whom()]
+
+    def _challenger(self) -> dict[str, Any] | None:
+        """The leader's row; or if the control leads, that of the best other arm."""
+        rows = [
+            row for row in self.table.to_dicts() if row["active"] and row["lift_low"] is not None
+        ]
+        return max(rows, key=lambda row: (row["arm"] == self.leader, row["lift"]), default=None)
+
+    def _for_whom(self) -> list[str]:
+        rows = [] if self.segments is None else self.segments.to_dicts()
+        won: dict[str, list[str]] = {}
+        for row in sorted(rows, key=lambda row: -row["low"]):
+            if row["winner"]:
+                won.setdefault(row["winner"], []).append(f"{row['column']} is {row['value']}")
+        if rows and not won:
+            return ["No arm has won for any kind of user yet."]
+        return [
+            f"{arm!r} wins where {'; where '.join(segments[:_MOST_NAMED])}"
+            + (
+                f"; and for {len(segments) - _MOST_NAMED} more segments."
+                if segments[_MOST_NAMED:]
+                else "."
+            )
+            for arm, segments in list(won.items())[: 3 * _MOST_NAMED]
+        ]
+
+    def _caveats(self) -> list[str]:
+        found = list(self.warnings)
+        if self.held_back:
+            reason = "windows are open" if self.settings.window else "other rewards are missing"
+            found.append(f"{self.held_back:,} rewards don't count yet: in their periods, {reason}.")
+        rows = [
+            row for row in self.table.to_dicts() if row["active"] and row["estimate"] is not None
+        ]
+        top = max(rows, key=lambda row: row["estimate"], default=None)
+        if top and self.winner and top["arm"] != self.winner:
+            found.append(
+                f"{top['arm']!r} has the highest estimate only because it was given at better "
+                "times. The verdict and the lifts compare arms within the same period."
+            )
+        return found
+
+    def _bias(self) -> list[str]:
+        if (bias := self.bias) is None:
+            return []
+        if math.isnan(bias.low):
+            return ["The rewards so far are too few to measure the bias."]
+        side = 1 if bias.estimate >= 0 else -1
+        over, under = (bias.favoured_if_positive, bias.other)[::side]
+        low, high = sorted((side * bias.low, side * bias.high))
+        found = [
+            f"Estimated bias: rewards overrate group {over!r} by {abs(bias.estimate):.3g} "
+            f"({low:.3g} to {high:.3g}) and underrate {under!r} by as much."
+        ]
+        return [*found, "So far this can't be told from no bias at all."] if low <= 0 else found
+
+    def _figures(self) -> list[tuple[str, str]]:
+        figures = [(self.winner, "wins") if self.winner else ("Not yet", "a winner")]
+        if (row := self._challenger()) is not None:
+            share = row["relative_lift"]
+            lift = f"{row['lift']:+.3g}" if share is None else f"{share:+.1%}"
+            figures.append((lift, f"{row['arm']} over {self.control}"))
+        if self.users_needed:
+            figures.append((f"{self.users_needed:,}", "more users, roughly"))
+        if (bias := self.bias) and not math.isnan(bias.high):
+            favoured = bias.favoured_if_positive if bias.estimate >= 0 else bias.other
+            margin = f"± {bias.high - bias.estimate:.3g}"
+            figures.append((f"{abs(bias.estimate):.3g}", f"bias in favour of {favoured}, {margin}"))
+        return [*figures, (f"{self.table['asked'].sum():,}", "decisions")]

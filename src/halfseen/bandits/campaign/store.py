@@ -2,23 +2,28 @@
 
 import json
 import os
+import secrets
 import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from halfseen.bandits.campaign.clock import stamp
 from halfseen.core.errors import InputError
 from halfseen.core.storage import to_json
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"hfsn")
+_SIGNATURE = b"SQLite format 3\0"
 _WAIT_SECONDS = 60
+# What reading a file raises when its tables hold what we never wrote.
+_NONSENSE = (ValueError, TypeError, LookupError, AttributeError)
 
+# Format 1. A new file is made in it, and then migrated like any other.
 _TABLES = [
     "settings (value TEXT NOT NULL)",
     """arms (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, active INTEGER NOT NULL,
@@ -29,10 +34,25 @@ _TABLES = [
     # Only a cache of what the other tables imply.
     "snapshot (slot INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, state BLOB NOT NULL)",
 ]
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+_TO_FORMAT_2 = [
+    "ALTER TABLE decisions ADD COLUMN user TEXT",
+    "ALTER TABLE decisions ADD COLUMN context TEXT",
+    "CREATE INDEX by_user ON decisions (user) WHERE user NOTNULL",
+    # Two more caches, which count only while the snapshot does.
+    """CREATE TABLE tallies (period INTEGER, arm INTEGER, is_told INTEGER,
+        n REAL, w REAL, ww REAL, wy REAL, wwy REAL, wwyy REAL,
+        PRIMARY KEY (period, arm, is_told)) WITHOUT ROWID""",
+    "CREATE TABLE model (slot INTEGER PRIMARY KEY, state BLOB NOT NULL)",
+    "DELETE FROM snapshot",
+    "PRAGMA user_version = 2",
+]
+_SETTINGS_OF_FORMAT_2: dict[str, Any] = {
+    "goal": "earn",
+    "control": None,
+    "split": None,
+    "window_seconds": None,
+    "context": [],
+}
 
 
 class Store:
@@ -68,6 +88,9 @@ class Store:
                     f"{path} has format {version}, and this halfseen reads up to {FORMAT}. "
                     "Upgrade halfseen."
                 )
+            if version < FORMAT:
+                with store.transaction(write=True) as db, store.reading():
+                    _migrate(db)
         except BaseException:
             store.close()
             raise
@@ -87,10 +110,9 @@ class Store:
             with closing(cls(path)) as store:
                 with store.transaction(write=True) as db:
                     db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                    db.execute(f"PRAGMA user_version = {FORMAT}")
                     for table in _TABLES:
                         db.execute(f"CREATE TABLE {table}")
-                    watch_edits(db)
+                    _migrate(db)
                     yield db
                 with store._lock, store._explained():
                     store._connected().execute("PRAGMA journal_mode = WAL")
@@ -124,7 +146,15 @@ class Store:
     def was_changed(self, db: sqlite3.Connection) -> bool:
         """Whether anyone else may have written since this was last asked."""
         before, self._seen_version = self._seen_version, value(db, "data_version")
-        return before != self._seen_version
+        return bool(before != self._seen_version)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around code that reads the tables, and would stumble if they were edited wrongly."""
+        try:
+            yield
+        except _NONSENSE as error:
+            raise self.damaged(str(error).partition("\n")[0]) from error
 
     def damaged(self, cause: object) -> InputError:
         return InputError(f"{self.path} is damaged ({cause}). Correct that, or restore a copy.")
@@ -230,6 +260,17 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+def _migrate(db: sqlite3.Connection) -> None:
+    if value(db, "user_version") == FORMAT:  # another process was first
+        return
+    for statement in _TO_FORMAT_2:
+        db.execute(statement)
+    for (text,) in db.execute("SELECT value FROM settings").fetchall():
+        settings = json.loads(text) | _SETTINGS_OF_FORMAT_2 | {"salt": secrets.token_hex(16)}
+        db.execute("UPDATE settings SET value = ?", [to_json(settings)])
+    watch_edits(db)
+
+
 def watch_edits(db: sqlite3.Connection) -> None:
     """Make any edit void the cached state, so that no policy believes a log that was corrected.
 
@@ -255,15 +296,20 @@ def last_ticket(db: sqlite3.Connection) -> int:
 
 def check_log(db: sqlite3.Connection, arms: int, reward_range: tuple[float, float]) -> None:
     """Users may correct the log by hand, so name the ticket where that went wrong."""
-    wrong = db.execute(
-        "SELECT ticket, arm, reward FROM decisions WHERE typeof(arm) != 'integer' "
-        "OR arm NOT BETWEEN 0 AND ? OR reward NOT BETWEEN ? AND ? LIMIT 1",
-        (arms - 1, *reward_range),
-    ).fetchone()
-    if wrong:
-        ticket, arm, reward = wrong
-        what = f"reward {reward!r}" if arm in range(arms) else f"arm {arm!r}"
-        raise ValueError(f"ticket {ticket} in the table decisions can't have the {what}")
+    rules = {
+        "arm": (f"typeof(arm) != 'integer' OR arm NOT BETWEEN 0 AND {arms - 1}"),
+        "reward": "reward NOT BETWEEN :low AND :high",
+        "probability": "probability NOT BETWEEN 0 AND 1.000001",
+    }
+    limits = dict(zip(["low", "high"], reward_range, strict=True))
+    wrong = " OR ".join(rules.values())
+    if db.execute(f"SELECT 1 FROM decisions WHERE {wrong} LIMIT 1", limits).fetchone():
+        for column, rule in rules.items():
+            query = f"SELECT ticket, {column} FROM decisions WHERE {rule} LIMIT 1"
+            for ticket, cell in db.execute(query, limits):
+                raise ValueError(
+                    f"ticket {ticket} in the table decisions can't have the {column} {cell!r}"
+                )
 
 
 def first_record(db: sqlite3.Connection) -> Any:
@@ -275,5 +321,14 @@ def first_record(db: sqlite3.Connection) -> Any:
 def record(db: sqlite3.Connection, what: str, detail: object) -> None:
     """Add to the history of everything that is neither a decision nor a reward."""
     db.execute(
-        "INSERT INTO history VALUES (?, ?, ?, ?)", (last_ticket(db), now(), what, to_json(detail))
+        "INSERT INTO history VALUES (?, ?, ?, ?)",
+        (last_ticket(db), stamp(None), what, to_json(detail)),
     )
+
+
+def is_database(path: Path) -> bool:
+    """By its signature. No campaign may be open on it here: closing a file drops its locks."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE

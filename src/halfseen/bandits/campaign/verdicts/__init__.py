@@ -1,0 +1,1 @@
+"""Which arm is better, and how surely: pure functions of sums over periods."""

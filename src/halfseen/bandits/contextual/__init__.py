@@ -1,0 +1,1 @@
+"""Choosing the arm by what is known about each user."""
