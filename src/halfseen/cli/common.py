@@ -1,20 +1,20 @@
 """The options that every command takes, and the delivery of its results."""
 
 import json
-import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TextIO
+from typing import Annotated, Any, ClassVar
 
 import polars as pl
 from cyclopts import Parameter
 
+from halfseen.cli.console import consoles, showing_notes
 from halfseen.core.errors import InputError
 from halfseen.core.files import replacing
-from halfseen.core.notes import LOGGER, status
+from halfseen.core.notes import status
 from halfseen.core.parallel import serial_blas, workers
 from halfseen.core.storage import to_json
 from halfseen.report.page import check_page_suffix
@@ -57,24 +57,6 @@ class Common:
 DEFAULTS = Common()
 
 
-class _Notes(logging.StreamHandler[TextIO]):
-    """Shows what the library says, and keeps its notes for the summary."""
-
-    def __init__(self, stream: TextIO) -> None:
-        super().__init__(stream)
-        self.kept: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not getattr(record, "is_progress", False):
-            self.kept.append(record.getMessage())
-        super().emit(record)
-
-
-def _notes_so_far() -> list[str]:
-    handlers = [handler for handler in LOGGER.handlers if isinstance(handler, _Notes)]
-    return [text for handler in handlers for text in handler.kept]
-
-
 @contextmanager
 def running(
     common: Common, inputs: Iterable[Path | None] = (), outputs: Iterable[Path | None] = ()
@@ -89,6 +71,8 @@ def running(
         raise InputError(
             f"Can't tell what format {common.output} is. End it in {', '.join(common.suffixes)}."
         )
+    if sys.stdout is None and not common.output:
+        raise InputError("Standard output is closed. Give -o FILE for the result.")
     taken = [path for path in inputs if path]
     for path in filter(None, (common.output, common.summary, common.report, *outputs)):
         if path.is_dir() or not path.resolve().parent.is_dir():
@@ -98,15 +82,8 @@ def running(
         taken.append(path)
     if common.report:
         check_page_suffix(common.report)
-    handler = _Notes(sys.stderr)
-    LOGGER.addHandler(handler)
-    LOGGER.setLevel(logging.INFO)
-    try:
-        with workers(common.jobs, common.scheduler), serial_blas():
-            yield
-    finally:
-        LOGGER.removeHandler(handler)
-        LOGGER.setLevel(logging.NOTSET)
+    with showing_notes(), workers(common.jobs, common.scheduler), serial_blas():
+        yield
 
 
 def deliver_result(common: Common, table: pl.DataFrame, result: Reportable) -> None:
@@ -135,6 +112,8 @@ def deliver(
         status(f"Wrote {path}")
     if common.output:
         return
+    for console in consoles():
+        console.clear()
     if sys.stdout.isatty():
         _show(table)
     else:
@@ -142,7 +121,8 @@ def deliver(
 
 
 def _summary_bytes(summary: Mapping[str, Any]) -> bytes:
-    text = to_json({"notes": _notes_so_far(), **summary})
+    notes = [note for console in consoles() for note in console.notes]
+    text = to_json({"notes": notes, **summary})
     strict = json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN or infinity
     return f"{to_json(strict, indent=2)}\n".encode()
 

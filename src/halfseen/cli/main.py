@@ -5,12 +5,15 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, get_args
 
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 
 from halfseen.core.errors import InputError
 from halfseen.core.options import command_line
+
+_STDOUT = 1
 
 COMMANDS = {
     "Networks": {
@@ -69,7 +72,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with command_line():
             app(list(arguments), exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        if sys.stdout is not None:
+            sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"halfseen: {error}", file=sys.stderr)
         return 2
@@ -81,7 +85,7 @@ def run(arguments: Sequence[str]) -> int:
         return 130
     except OSError as error:
         # Python flushes stdout again on exit, which would fail a second time.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
         if isinstance(error, BrokenPipeError):
             return 141
         print(f"halfseen: {error}", file=sys.stderr)
@@ -90,6 +94,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if sys.stderr is None:  # closed by the caller, who wants no notes
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     # Sweeping the objects that imports leave, now and at exit, would be a third of a short run.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])
