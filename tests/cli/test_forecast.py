@@ -69,7 +69,7 @@ def test_summary_and_report_of_a_backtest(cli, table):
         100 * (total["forecast"] / total["actual"] - 1).abs().mean()
     )
     assert "<script>" not in page and "&lt;script&gt;" in page
-    for caption in "The latest days", "error by week", "weights over time", "Temperature":
+    for caption in "The latest days", "Mean error by week", "weights over time", "Temperature":
         assert caption in page
 
 
@@ -85,7 +85,7 @@ def test_summary_and_report_of_a_backtest(cli, table):
         (["--country", "XX"], "No holidays are known"),
         (["--covariates", "load"], "can't be an input"),
         (["--terms", "s(wind)"], "--terms names 'wind'"),
-        (["--scheme", "vectorial"], "only go with --method thesis"),
+        (["--scheme", "vectorial"], "only goes with --method thesis"),
         (["--save", "load.csv"], "is an input"),
         (["--model", "load.csv", "--seed", "1"], "not a saved model"),
     ],

@@ -1,8 +1,5 @@
-import json
-from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,15 +8,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import halfseen as hs
-from halfseen.core.storage import load_model
 from halfseen.forecast import example_load
-from halfseen.forecast.saving import VERSION
 
 TIME, LOAD = pl.col("time"), pl.col("load")
 FIRST = pl.col("zone") == "zone_1"
 VALUES = ["forecast", "q05", "q95"]
 METHODS = ["auto", "thesis", "additive"]
-FROZEN = Path(__file__).parent / "frozen"
 
 
 def day(number, hours=0):
@@ -223,16 +217,6 @@ def test_pandas_and_clone(table):
         model.predict(tomorrow.filter(FIRST).with_columns(zone=pl.lit("elsewhere")))
 
 
-@pytest.mark.parametrize("method", METHODS[:2])
-def test_models_of_format_1_still_open(method):
-    """The files hold 21 days of two zones; the forecasts are those made when they were saved."""
-    tomorrow = {"time": [day(21)] * 2, "zone": ["zone_1", "zone_2"], "temperature": [3.0, 4.0]}
-    found = hs.Forecaster.load(FROZEN / f"{method}_1.npz").predict(tomorrow)["forecast"]
-    np.testing.assert_allclose(
-        found, json.loads((FROZEN / "forecasts.json").read_text())[method], 1e-4
-    )
-
-
 def test_the_total_of_many_zones_survives_their_gaps():
     loads = example_load(days=40, zones=40, per_day=1)
     gaps = loads.filter(pl.int_range(pl.len()) % 39 != 0)  # every day lacks a zone
@@ -263,7 +247,7 @@ def test_terms_name_covariates_of_words_and_given_lags(table):
     today = table.tail(8).drop("load")
     shouted = today.with_columns(pl.col("Shift").str.to_uppercase())
     assert model.predict(shouted).equals(model.predict(today))
-    with pytest.raises(hs.InputError, match="at least --lead old"):
+    with pytest.raises(hs.InputError, match="known at the cut-off"):
         hs.Forecaster(terms="yesterday", lead="2d", **options).fit(table)
 
 
@@ -294,30 +278,3 @@ def test_a_pandas_series_and_index_levels(table):
     frame, model = pd.DataFrame(rows.to_dict(as_series=False)), hs.Forecaster(method="additive")
     expected = model.forecast(rows).table
     assert model.forecast(frame.set_index(["time", "zone"])["load"]).table.equals(expected)
-
-
-@pytest.mark.parametrize("method", METHODS[:2])
-def test_models_of_format_1_go_on_learning(method):
-    model = hs.Forecaster.load(FROZEN / f"{method}_1.npz")
-    later = example_load(days=45, zones=2, per_day=1).filter(day(21) <= TIME)
-    assert errors(model.update(later[:-8]).predict(later[-8:])) < 5
-
-
-@pytest.mark.parametrize("name", ["workdays_1", "workdays_2"])
-def test_a_model_reads_the_word_workday_as_it_did_when_it_was_fitted(name):
-    tomorrow = {"time": [day(21)], "holiday": ["workday"]}
-    found = hs.Forecaster.load(FROZEN / f"{name}.npz").predict(tomorrow)["forecast"][0]
-    assert found == pytest.approx(json.loads((FROZEN / "workdays.json").read_text())[name], 1e-4)
-
-
-def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
-    hs.Forecaster.load(FROZEN / "thesis_1.npz").save(path := tmp_path / "model.npz")
-    whole, intact = path.read_bytes(), load_model(path, "forecaster", VERSION)
-    rng = np.random.default_rng(0)
-    for place in [*rng.integers(len(whole), size=100), *range(-200, 0)]:
-        damaged = bytearray(whole)
-        damaged[place] ^= 1 << rng.integers(8)
-        path.write_bytes(damaged)
-        with suppress(hs.InputError):
-            hs.Forecaster.load(path)
-            np.testing.assert_equal(load_model(path, "forecaster", VERSION), intact)

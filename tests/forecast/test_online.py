@@ -5,11 +5,11 @@ from scipy.optimize import minimize
 
 from halfseen import InputError
 from halfseen.forecast import aggregate, expert_weights, kalman_forecasts
-from halfseen.forecast.aggregation.blend import blend_weights
+from halfseen.forecast.aggregation.blend import Rounds, blend_weights
 from halfseen.forecast.aggregation.rules import RULES, mixed
-from halfseen.forecast.backtest.intervals import error_bounds
+from halfseen.forecast.backtest.intervals import error_multiples
 from halfseen.forecast.models.thesis.schemes import SCHEMES, aggregate_zones
-from halfseen.forecast.series.hierarchy import Hierarchy
+from halfseen.forecast.series.hierarchy import Hierarchy, Sum
 
 
 @pytest.fixture
@@ -22,14 +22,14 @@ def advice():
 def test_rows_of_one_time_share_their_weights(advice):
     experts, actual = (values[:90] for values in advice)
     table = {"t": np.arange(90) // 3, "y": actual} | dict(zip("abc", experts.T, strict=True))
-    shared = aggregate(table, "y").weights
+    shared = aggregate(table, "y", time="t").weights
     assert (shared[0::3] == shared[2::3]).all()
     np.testing.assert_allclose(shared[::3], expert_weights(experts, actual)[::3])
 
 
 def test_the_authors_experts(shared_data):
     result = aggregate(shared_data / "load/fr_regions_20h/authors_experts.csv.gz", "y")
-    assert result.summary()["mape"] == pytest.approx(1.38279, abs=5e-6)
+    assert result.summary["mape"] == pytest.approx(1.38279, abs=5e-6)
 
 
 def test_exponential_weights_in_closed_form(advice):
@@ -85,15 +85,20 @@ def test_a_kalman_filter_without_drift_is_ridge_regression():
 
 def test_the_blend_cancels_opposite_biases(advice):
     experts, actual = advice
-    weights = blend_weights(experts[None, :, :2], actual[None], np.array([0.5, 0.5]), 10, 10)
+    rounds = Rounds(np.arange(-10, 1990).clip(-1).reshape(-1, 10), np.arange(2000) // 10)
+    weights = blend_weights(experts[None, :, :2], actual[None], np.array([0.5, 0.5]), rounds)
     np.testing.assert_allclose(weights[0, -1], [0.75, 0.25], atol=0.02)
 
 
 def test_bounds_settle_on_skewed_errors():
     errors = np.random.default_rng(4).exponential(3, 30_000) - 2
-    below, above = error_bounds(errors, np.ones(30_000), per_day=10, lead=10)
-    assert np.mean((errors < -below)[10_000:]) == pytest.approx(0.05, abs=0.005)
-    assert np.mean((errors > above)[10_000:]) == pytest.approx(0.05, abs=0.005)
+    levels = [0.01, 0.05, 0.1, 0.25, 0.75, 0.9, 0.95, 0.99]
+    errors -= np.median(errors)
+    bounds = error_multiples(errors, np.arange(30_000) - 10, 10, levels)
+    assert (np.diff(bounds, axis=0) >= 0).all()
+    below = (errors < bounds)[:, 10_000:].mean(axis=1)
+    np.testing.assert_allclose(below, levels, atol=0.025)
+    np.testing.assert_allclose(below[[1, 6]], [0.05, 0.95], atol=0.005)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -114,7 +119,7 @@ def test_schemes_follow_their_definitions(scheme):
         "unscaled": zones @ means[:2],
         "vectorial": 4 * mixed(experts[2], shared),
     }
-    hierarchy = Hierarchy(total=2, members=[0, 1], adds_up=True, shares=[0.25, 0.75])
+    hierarchy = Hierarchy(total=2, sums=[Sum(2, [0, 1], True)], added=[], sizes=list(means))
     forecasts, weights = aggregate_zones(
         scheme, experts * means[:, None, None], load * means[:, None], means, hierarchy, days
     )

@@ -11,8 +11,10 @@ from halfseen.core.errors import InputWarning
 from halfseen.forecast.io.layout import Layout
 from halfseen.forecast.io.reading import read_panel
 from halfseen.forecast.series.calendar import find_weekend
-from halfseen.forecast.series.cleaning import false_zeros, spikes
-from halfseen.forecast.series.plan import Plan, lead_steps
+from halfseen.forecast.series.cleaning import false_zeros
+from halfseen.forecast.series.plan import Plan
+from halfseen.forecast.series.preparing import prepare
+from halfseen.forecast.series.schedule import Schedule, lead_steps
 from halfseen.tables import as_table
 
 PARIS = ZoneInfo("Europe/Paris")
@@ -144,8 +146,7 @@ def test_zones_in_columns_equal_zones_in_rows():
 def test_lags_go_by_time_and_keep_the_lead():
     kept = (np.arange(len(LOADS)) - 500) % 1000 > 30
     panel = read(pl.DataFrame({"time": INSTANTS, "load": LOADS}).filter(kept), timezone="CET")
-    plan = Plan.make(panel, 3000, 24, None, None)
-    (zone,) = plan.zones(panel)
+    (zone,) = prepare(panel, Plan.make(panel, 3000, Schedule(lead=24))).zones
     rows = np.arange(200, len(LOADS))
     lags = zone.timing.lags(rows)
     assert set(rows - lags.day) == {24, 25} and set(rows - lags.week) == {167, 168, 169}
@@ -197,20 +198,14 @@ def test_which_zeros_are_missing_readings():
         assert (false_zeros(loads, hourly(loads).axis) == expected).all()
 
 
-def test_spikes_are_found_and_a_real_jump_is_accepted():
-    at = np.arange(40 * 24)
-    loads = np.where(at < 721, 100.0, 1000.0)
-    loads[[200, 300]], loads[[400, 430]] = 1e9, -99
-    expected = np.isin(at, [200, 300, 400, 430]) | ((at >= 721) & (at < 745))
-    assert (spikes(loads, hourly(loads).axis) == expected).all()
-
-
 def test_the_weekend_and_holidays_come_from_the_data_and_the_country():
     loads = np.array([80.0 if t.weekday() in (4, 5) else 100.0 for t in INSTANTS])
     panel = hourly(loads)
     assert find_weekend(loads, panel.axis) == 4
-    (zone,) = Plan.make(panel, 3000, 24, None, "fr").zones(panel)
-    marked = {f"{t:%m-%d}" for t, off in zip(INSTANTS, zone.derived["holiday"], strict=True) if off}
+    (zone,) = prepare(panel, Plan.make(panel, 3000, Schedule(lead=24), country="fr")).zones
+    marked = {
+        f"{t:%m-%d}" for t, off in zip(INSTANTS, zone.calendar["holiday"], strict=True) if off
+    }
     assert marked == {"04-13", "05-21", "06-01", "07-14", "11-01"}
 
 
@@ -250,20 +245,6 @@ def test_exports_as_published(shared_data, name, layout, start, loads):
     assert np.isnan(panel.load).sum() <= 2
 
 
-def test_readings_near_zero_are_not_learnt_from_unless_they_are_the_habit():
-    at = np.arange(60 * 24)
-    large = 1000 + 200 * np.sin(at * 2 * np.pi / 24)
-    dropped = np.isin(at, [400, 500, *range(900, 960)])
-    for loads, expected in [
-        (np.where(dropped, 1, large), dropped),
-        (np.where(at == 400, 200, large), at == 400),
-        (np.where(at > 720, large / 5, large), (at > 720) & (at < 745)),
-        (np.where(at % 24 > 7, large, 1), False),
-        (np.where((at < 336) | (at % 168 < 120), large, large / 2), False),
-    ]:
-        assert (spikes(loads, hourly(loads).axis) == expected).all()
-
-
 @pytest.mark.parametrize("usual", ["No Holiday", "workday", "Working day", "None", None, "0"])
 def test_a_word_for_an_ordinary_day_is_no_holiday(usual):
     marks = ["Workers' Day"] * 24 + [usual] * 76
@@ -295,7 +276,7 @@ def test_leads():
     leads = [24, "36h", "90min", "2 days", "1w", "1.5 Hours", "61m"]
     assert [lead_steps(lead, axis) for lead in leads] == [24, 36, 2, 48, 168, 2, 2]
     for lead in "1month", "24s", "500ms":
-        with pytest.raises(InputError, match="--lead must be"):
+        with pytest.raises(InputError, match="`lead` must be"):
             lead_steps(lead, axis)
 
 

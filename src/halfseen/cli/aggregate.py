@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.cli.common import DEFAULTS, Common, deliver_result, running
+from halfseen.cli.reading import AS_DECLARED, Reading
+from halfseen.core.docstrings import help_from
 from halfseen.core.notes import note
-from halfseen.forecast.aggregation import combining as aggregation
+from halfseen.forecast.aggregation import combining
 
 
+@help_from(combining.aggregate)
 def aggregate(
     table: Path,
     /,
@@ -23,41 +26,14 @@ def aggregate(
     quantile: float | None = None,
     gradient: Annotated[bool, Parameter(negative="--no-gradient")] = True,
     learning_rate: float | None = None,
-    delay: int = 0,
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    delay: int | None = None,
+    screen: Annotated[bool, Parameter(negative="--no-screen")] = True,
+    reading: Reading = AS_DECLARED,
     common: Common = DEFAULTS,
 ) -> None:
-    """Combine experts' forecasts, with weights that learn from each row's outcome.
-
-    Parameters
-    ----------
-    table
-        A row for each time and a column for each expert. A blank expert is absent from that row.
-    target
-        The column of outcomes. A row where it is blank is forecast and teaches nothing.
-    experts
-        The experts' columns, as A,B,C. Default: every other column of numbers.
-    ignore
-        Columns of numbers that are not experts.
-    time
-        The column that orders the rows. Default: the column of dates, else the file's order.
-    rule
-        ML-Poly, Bernstein online aggregation or exponential weights.
-    loss
-        Default: square, or pinball with --quantile.
-    quantile
-        The level of the pinball loss, such as 0.9.
-    gradient
-        Compete with the best mix of experts, not only with the best one.
-    learning_rate
-        For --rule ewa. Default: it adapts to the data.
-    delay
-        How many of the latest times have no outcome yet when a row is forecast.
-    date_order
-        The order of day, month and year, where the dates leave it open.
-    """
+    """Combine experts' forecasts, with weights that learn from each row's outcome."""
     with running(common, [table]):
-        result = aggregation.aggregate(
+        result = combining.aggregate(
             table,
             target,
             experts=experts,
@@ -69,15 +45,10 @@ def aggregate(
             gradient=gradient,
             learning_rate=learning_rate,
             delay=delay,
-            date_order=date_order,
+            screen=screen,
+            **reading.options,
         )
-        summary = result.summary()
+        summary = result.summary
         error = f": RMSE {summary['rmse']:.6g}" if summary["rows"] else ""
         note(f"Combined {len(result.names):,} experts over {len(result.actual):,} rows{error}.")
-        deliver(common, result.table, summary, lambda: _report(result))
-
-
-def _report(result: aggregation.Aggregation) -> str:
-    from halfseen.forecast.aggregation.report import aggregate_report
-
-    return aggregate_report(result)
+        deliver_result(common, result.table, result)

@@ -1,9 +1,12 @@
 """Weights that minimise the recent error of the mix, renewed every day."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
+from halfseen.forecast.series.timing import Timing
 
 # Errors are remembered twice: for days, to follow a change, and for weeks, to stay steady.
 _HALF_LIVES = np.array([4.0, 40.0])
@@ -11,16 +14,25 @@ _SHARES = np.array([1.0, 0.25])
 _PULL_TO_PRIOR = 1.5
 
 
-def blend_weights(
-    experts: Floats, actual: Floats, prior: Floats, per_day: int, lead: int
-) -> Floats:
+class Rounds(NamedTuple):
+    """When the weights are renewed. Positions count from the first row that is blended."""
+
+    news: Ints  # (round, place): the positions whose errors each round is first to know, then -1
+    of_row: Ints  # the round that weighs each position
+
+
+def daily_rounds(timing: Timing, origin: int, stop: int | None = None) -> Rounds:
+    of_row = timing.day_index[origin:stop] - timing.day_index[origin]
+    starts = np.searchsorted(of_row, np.arange(of_row[-1] + 1))
+    stops = (timing.latest[origin + starts] + 1 - origin).clip(0)
+    news = np.append(0, stops[:-1])[:, None] + np.arange(np.diff(stops, prepend=0).max(initial=1))
+    return Rounds(np.where(news < stops[:, None], news, -1), of_row)
+
+
+def blend_weights(experts: Floats, actual: Floats, prior: Floats, rounds: Rounds) -> Floats:
     """(zone, time, expert) weights. Each zone learns half from its own errors, half from all."""
-    zones, times, count = experts.shape
-    days = -(-times // per_day)
-    # Block d holds the errors that become known between the starts of days d - 1 and d.
-    delayed = np.full((zones, days * per_day + per_day + lead, count), np.nan)
-    delayed[:, per_day + lead - 1 :][:, :times] = experts - actual[..., None]
-    errors = delayed[:, : days * per_day].reshape(zones, days, per_day, count)
+    errors = np.pad(experts - actual[..., None], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
+    errors = errors[:, rounds.news]
     known = ~np.isnan(errors[..., 0])
     errors = np.where(known[..., None], errors, 0.0)
     rows = known.sum(axis=2)
@@ -32,7 +44,7 @@ def blend_weights(
     products = errors.swapaxes(2, 3) @ errors
     products = (products + products.mean(axis=0)) / 2
     daily = _minimise(products, rows, prior, 0.5 ** (1 / _HALF_LIVES), _SHARES)
-    return np.repeat(daily, per_day, axis=1)[:, :times]
+    return daily[:, rounds.of_row]
 
 
 @kernel
@@ -44,7 +56,7 @@ def _minimise(products: Floats, rows: Ints, prior: Floats, keep: Floats, shares:
         for day in range(days):
             for i in range(count):
                 for j in range(count):
-                    cost[i, j] = (i == j) * _PULL_TO_PRIOR / (count * prior[i])
+                    cost[i, j] = _PULL_TO_PRIOR / (count * prior[i]) if i == j else 0.0
                     for m in range(len(keep)):
                         if rows[zone, day]:
                             memory[m, i, j] = keep[m] * memory[m, i, j] + products[zone, day, i, j]

@@ -1,36 +1,42 @@
 """The report of `halfseen aggregate`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats
-from halfseen.forecast.aggregation.combining import Aggregation
 from halfseen.report.charts import COLOURS, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _RULES = {"mlpoly": "ML-Poly", "boa": "Bernstein online aggregation", "ewa": "Exponential weights"}
 _MOST_POINTS = 400
 _SHOWN_ROWS = 200
 
 
-def aggregate_report(result: Aggregation) -> str:
-    loss = "square loss" if result.quantile is None else f"pinball loss at {result.quantile:g}"
+def aggregation_page(
+    summary: dict[str, Any], scores: pl.DataFrame, actual: Floats, forecast: Floats, weights: Floats
+) -> Page:
+    """The arrays are in order of time."""
+    quantile, experts = summary["quantile"], list(summary["weights"])
+    loss = "square loss" if quantile is None else f"pinball loss at {quantile:g}"
     page = Page(
         "Aggregated forecast",
-        f"{_RULES[result.rule]} mixed {len(result.names):,} experts over {len(result.actual):,} "
-        f"rows under the {loss}. Each row's weights were learnt from earlier rows only.",
+        f"{_RULES[summary['rule']]} mixed {len(experts):,} experts over {len(actual):,} rows under "
+        f"the {loss}. Each row's weights were learnt from earlier rows only.",
     )
-    scores = result.scores()
     # An expert that is often absent may only have met the easy rows.
     ranked = scores[2:].sort(pl.col("rows") < 0.9 * pl.col("rows").max(), "loss", nulls_last=True)
-    steps = np.arange(1, len(result.order) + 1)
-    column, error = ("rmse", "RMSE") if result.quantile is None else ("loss", "pinball loss")
+    steps = np.arange(1, len(actual) + 1)
+    column, error = ("rmse", "RMSE") if quantile is None else ("loss", "pinball loss")
     if scores["rows"][0]:
         page.headline(
             (format_cell(scores[column][0]), f"{error} of the aggregate"),
@@ -39,14 +45,14 @@ def aggregate_report(result: Aggregation) -> str:
         )
 
     def draw_forecast(axes: Axes) -> None:
-        rows, at = result.order[-_SHOWN_ROWS:], steps[-_SHOWN_ROWS:]
-        axes.plot(at, result.actual[rows], color="black", linewidth=1, label="actual")
-        axes.plot(at, result.forecast[rows], color=COLOURS[0], linewidth=1, label="forecast")
+        rows, at = slice(-_SHOWN_ROWS, None), steps[-_SHOWN_ROWS:]
+        axes.plot(at, actual[rows], color="black", linewidth=1, label="actual")
+        axes.plot(at, forecast[rows], color=COLOURS[0], linewidth=1, label="forecast")
         axes.set_xlabel("row, oldest first")
         legend_above(axes)
 
     def draw_weights(axes: Axes) -> None:
-        stack_weights(axes, steps, result.weights[result.order], result.names)
+        stack_weights(axes, steps, weights, experts)
         axes.set_xlabel("row, oldest first")
 
     page.section("Forecast and weights")
@@ -56,9 +62,11 @@ def aggregate_report(result: Aggregation) -> str:
     page.chart(Chart("weights", draw_weights, (5, 4)), "Each expert's weight over time.")
     page.section("Errors", "Each expert is scored on the rows where it is present.")
     names = {error: column, "MAPE\N{NO-BREAK SPACE}%": "mape"}
+    if summary["mape"] is None:
+        names = {error: column, "MAE, % of\N{NO-BREAK SPACE}mean": "scaled_error"}
     if scores["rows"].n_unique() > 1:
         names["rows"] = "rows"
-    return page.table(pl.concat([scores[:2], ranked]).select("forecaster", **names)).html()
+    return page.table(pl.concat([scores[:2], ranked]).select("forecaster", **names))
 
 
 def stack_weights(axes: Axes, at: NDArray[Any], weights: Floats, names: Sequence[str]) -> None:

@@ -1,15 +1,18 @@
 """Charts of what a forecast's additive model has learnt: the week, the weather and the year."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from halfseen.forecast.backtest.result import Forecast
 from halfseen.report.charts import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTH_STARTS = {"Jan": 0.0, "Apr": 0.247, "Jul": 0.496, "Oct": 0.748}
@@ -17,14 +20,17 @@ _MOST_POINTS = 400
 _MOST_COVARIATES = 4
 
 
-def effect_charts(result: Forecast) -> Iterator[tuple[Chart, str]]:
+def effect_charts(
+    inputs: pl.DataFrame,
+    effects: pl.DataFrame,
+    term_variables: list[tuple[str, ...]],
+    covariates: list[str],
+) -> Iterator[tuple[Chart, str]]:
     """Related terms are summed: alone, each would show an arbitrary share of their effect."""
-    inputs, effects = result.inputs(), result.effects().drop("time")
     known = inputs["load"].is_not_null()
-    inputs, effects = inputs.filter(known), effects.filter(known)
-    covariates = list(result.run.zones[0].covariates)
+    inputs, effects = inputs.filter(known), effects.filter(known).drop("time")
     parts: dict[str, Any] = {}
-    for variables, effect in zip(result.term_variables(), effects[:, 1:], strict=True):
+    for variables, effect in zip(term_variables, effects[:, 1:], strict=True):
         own = [name for name in variables if name in covariates]
         if "temperature" in inputs and any(name.startswith("temp") for name in variables):
             theme = "temperature"
@@ -45,15 +51,15 @@ def effect_charts(result: Forecast) -> Iterator[tuple[Chart, str]]:
             if ticks:
                 axes.set_xticks(list(ticks.values()), list(ticks))
 
-        return Chart("effect", draw)
+        return Chart("usual week" if theme == "week" else f"effect of {label or 'season'}", draw)
 
     hours = inputs["hour"].to_numpy() / 24
     week = inputs["weekday"].to_numpy() + (hours if np.ptp(hours) > 0.1 else 0.5)
     days = {name: index + 0.5 for index, name in enumerate(_WEEKDAYS)}
     yield curve(week, "week", "", days), "The usual week."
     if "temperature" in parts:
-        svg = curve(inputs["temperature"].to_numpy(), "temperature", "temperature", {})
-        yield svg, "Temperature, with that of the hours and days before."
+        chart = curve(inputs["temperature"].to_numpy(), "temperature", "temperature", {})
+        yield chart, "Temperature, with that of the hours and days before."
     if "toy" in parts:
         weeks = np.floor(inputs["toy"].to_numpy() * 52) / 52
         yield curve(weeks, "toy", "", _MONTH_STARTS), "Time of year, apart from temperature."

@@ -1,108 +1,185 @@
 """The report of `halfseen forecast`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, DateFormatter
 from numpy.typing import NDArray
 
 from halfseen.forecast.aggregation.report import legend_above, stack_weights
 from halfseen.forecast.backtest.effects_report import effect_charts
-from halfseen.forecast.backtest.result import Forecast
+from halfseen.forecast.models.forests.report import importance_chart
+from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.hierarchy import TOTAL
-from halfseen.report.charts import COLOURS, Chart
+from halfseen.report.charts import COLOURS, GREY, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def forecast_report(result: Forecast) -> str:
-    summary, total = result.summary(), result.total
-    ahead = _local(result.ahead(), result)
-    checked = _local(result.checked.filter(pl.col("zone") == total), result)
-    relative = summary.get("mape") is not None and checked["actual"].abs().min() != 0
-    page = Page("Load forecast", _lead(result, summary))
-    figures = []
-    if ahead.height:
-        peak = ahead[ahead["forecast"].arg_max() or 0]
-        when = _short(peak["time"])[0]
-        figures.append((format_cell(peak["forecast"][0]), f"highest forecast, {when}"))
-    if "mae" in summary:
-        error = f"{summary['mape']:.2f}%" if relative else format_cell(summary["mae"])
-        figures.append((error, f"mean error on the {summary['scored_on']}"))
-        figures.append((f"{summary['coverage']:.0%}", "of loads inside the 90% interval"))
-    page.headline(*figures)
+_SPACE = "\N{NO-BREAK SPACE}"
 
+
+@dataclass(frozen=True)
+class Findings:
+    """What the page shows. Frames of times are about the total."""
+
+    summary: dict[str, Any]
+    axis: Axis
+    ahead: pl.DataFrame
+    checked: pl.DataFrame
+    scores: dict[str, pl.DataFrame]  # by zone, week, hour and holiday
+    peaks: pl.DataFrame
+    repairs: pl.DataFrame
+    stations: pl.DataFrame
+    weights: pl.DataFrame
+    inputs: pl.DataFrame
+    effects: pl.DataFrame
+    term_variables: list[tuple[str, ...]]
+    covariates: list[str]
+    importance: pl.DataFrame | None
+
+    def local(self, rows: pl.DataFrame, column: str = "time") -> pl.DataFrame:
+        return rows.with_columns(self.axis.local_times(rows[column]).alias(column))
+
+
+def error_in_words(summary: dict[str, Any]) -> tuple[str, str]:
+    """The headline error and its name: a percentage of each load, unless some are near zero."""
+    if summary["mape"] is not None:
+        return f"{summary['mape']:.2f}%", "mean error"
+    if summary["scaled_error"] is not None:
+        return f"{summary['scaled_error']:.2f}%", "mean error over the mean size of the load"
+    return format_cell(summary["mae"]), "mean error"
+
+
+def forecast_page(found: Findings) -> Page:
+    summary, total, ahead = found.summary, found.summary["total"], found.local(found.ahead)
+    page = Page("Load forecast", _lead(summary, found.axis))
+    page.headline(*_headline(summary, ahead))
     page.section(f"Forecast against actual: {total}")
-    for chart, caption in _forecast_charts(result, checked, ahead, relative):
+    for chart, caption in _forecast_charts(found):
         page.chart(chart, caption)
-    page.section("Errors by zone", "Inside: the share of loads in the 90% interval.")
-    scores = result.scores().sort(pl.col("zone") != total, maintain_order=True)
-    names = {"MAPE\N{NO-BREAK SPACE}%": "mape", "MAE": "mae", "RMSE": "rmse"}
-    inside = pl.format("{}%", (100 * pl.col("coverage")).round().cast(int))
-    page.table(scores.select("zone", **names, inside=inside), most=50)
+    if found.checked.height:
+        _add_errors(page, found)
+    page.section("Repairs", "" if found.repairs.height else "Every reading was taken as it is.")
+    if found.repairs.height:
+        repairs = found.local(found.repairs, "first").reverse()
+        page.text("The latest come first.")
+        page.table(repairs.select(_short(repairs["first"], "%Y"), "zone", "readings", "repair"), 15)
+    if found.stations["station"].n_unique() > 1:
+        page.section("Weather stations", "Each zone's temperature is this mix of the stations'.")
+        page.table(found.stations.filter(pl.col("weight") >= 0.005), most=50)
     page.section(
         f"Effects: {total}",
         "From the latest additive model, in the load's units, averaged over the history.",
     )
-    for chart, caption in effect_charts(result):
+    parts = found.inputs, found.effects, found.term_variables, found.covariates
+    for chart, caption in effect_charts(*parts):
         page.chart(chart, caption)
+    if found.importance is not None:
+        page.chart(importance_chart(found.importance), "What the total's latest forests rely on.")
     if ahead.height:
         page.section(f"The forecast: {total}")
-        page.table(ahead.with_columns(_short(ahead["time"])).drop("zone", "actual"), most=48)
-    return page.html()
+        page.table(ahead.select(_short(ahead["time"]), "forecast", "q05", "q95"), most=48)
+    return page
 
 
-def _forecast_charts(
-    result: Forecast, checked: pl.DataFrame, ahead: pl.DataFrame, relative: bool
-) -> Iterator[tuple[Chart, str]]:
-    axis = result.axis
+def _lead(summary: dict[str, Any], axis: Axis) -> str:
+    total, count = summary["total"], len(summary["zones"]) - 1
+    series = f"{count:,} {'zones' if count > 1 else 'zone'} and their total" if count else total
+    if count and total != TOTAL:
+        series += f", {total}"
+    sentences = [f"{summary['rows']:,} forecasts for {series}.", summary["known"]]
+    if summary["adds_up"]:
+        sentences.append("The zones add up to the total.")
+    if summary["stopped"]:
+        sentences.append(f"Stopped, and left out: {', '.join(summary['stopped'])}.")
+    if summary["scored_on"] != "backtest":
+        sentences.append("Errors are those of trial forecasts of the last weeks.")
+    if axis.timezone:
+        sentences.append(f"Times are those of {axis.timezone}.")
+    return " ".join(sentences)
+
+
+def _headline(summary: dict[str, Any], ahead: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    if ahead.height:
+        peak = ahead[ahead["forecast"].arg_max() or 0]
+        yield format_cell(peak["forecast"][0]), f"highest forecast, {_short(peak['time'])[0]}"
+    if "mae" not in summary:
+        return
+    error, name = error_in_words(summary)
+    yield error, f"{name}, on the {summary['scored_on']}"
+    if summary["naive_mae"]:
+        yield f"{summary['mae'] / summary['naive_mae']:.0%}", "of the error of repeating last week"
+    yield f"{summary['coverage']:.0%}", "of loads inside the 90% interval"
+
+
+def _forecast_charts(found: Findings) -> Iterator[tuple[Chart, str]]:
+    axis, checked, ahead = found.axis, found.local(found.checked), found.local(found.ahead)
     shown = 90 if axis.per_day == 1 else 7 * axis.per_day
     if checked.height or ahead.height:
         latest = pl.concat([checked.tail(shown), ahead.head(2 * shown)]).sort("time")
-        step = np.timedelta64(axis.step, "s")
-        yield (
-            Chart("latest days", partial(_draw_forecast, rows=latest, step=step)),
-            "The latest days.",
-        )
+        draw = partial(_draw_forecast, rows=latest, step=np.timedelta64(axis.step, "s"))
+        yield Chart("latest days", draw), "The latest days."
     if checked.height > 4 * shown or ahead.height > 2 * shown:
-        days = pl.concat([checked, ahead]).group_by(pl.col("time").cast(pl.Date))
+        days = pl.concat([checked, ahead]).group_by(time="date")
         means = days.agg(pl.col("forecast", "actual").mean()).sort("time")
         draw = partial(_draw_forecast, rows=means, step=np.timedelta64(1, "D"))
         yield Chart("whole period", draw), "The whole period, as daily means."
-    if checked.height:
-        draw = partial(_draw_errors, weeks=result.weekly_scores(), relative=relative)
-        yield Chart("error by week", draw), "Mean error by week."
-    if len(result.run.experts) > 1:
-        draw = partial(_draw_weights, weights=_local(result.weights(), result))
+    if found.peaks.height and axis.per_day > 1:
+        peaks = found.peaks.select(time="date", forecast="peak", actual="actual_peak").tail(90)
+        scores = found.summary["peaks"]
+        yield (
+            Chart("peaks", partial(_draw_forecast, rows=peaks, step=np.timedelta64(1, "D"))),
+            f"Each day's peak. Its mean error is {format_cell(scores['mae'])}, and on "
+            f"{scores['within_an_hour']:.0%} of days it came within an hour of the forecast time.",
+        )
+    if found.weights.width > 2:
+        draw = partial(_draw_weights, weights=found.local(found.weights))
         yield Chart("weights", draw), "The experts' weights over time."
 
 
-def _lead(result: Forecast, summary: dict[str, Any]) -> str:
-    count = len(result.zones) - 1
-    series = f"{count:,} zone{'s' * (count > 1)} and their total" if count else result.total
-    if count and result.total != TOTAL:
-        series += f", {result.total}"
-    return (
-        f"{summary['rows']:,} forecasts for {series}, each from loads at least "
-        f"{summary['lead_hours']:g} hours older."
-        + " The zones add up to the total." * bool(summary["adds_up"])
-        + " Errors are those of trial forecasts of the last weeks." * (not result.is_backtest)
-        + f" Times are those of {result.axis.timezone}." * bool(result.axis.timezone)
+def _add_errors(page: Page, found: Findings) -> None:
+    total, scores = found.summary["total"], found.scores
+    page.section(
+        "Errors",
+        "Bias is the mean of forecast minus actual. Naive is the MAE of repeating the week before. "
+        "Inside is the share of loads in the 90% interval.",
     )
+    page.chart(
+        Chart("error by week", partial(_draw_by_week, weeks=scores["week"])), "Mean error by week."
+    )
+    if scores["hour"].height > 1:
+        draw = partial(_draw_by_hour, hours=scores["hour"])
+        page.chart(Chart("error by hour", draw), "Mean error and bias by hour of the day.")
+    page.table(_score_table(scores["zone"].sort(pl.col("zone") != total, maintain_order=True)), 50)
+    if scores["holiday"]["holiday"].any():
+        days = pl.when("holiday").then(pl.lit("holidays")).otherwise(pl.lit("other days"))
+        page.table(
+            _score_table(scores["holiday"].select(days.alias("days"), pl.exclude("holiday")))
+        )
 
 
-def _local(rows: pl.DataFrame, result: Forecast) -> pl.DataFrame:
-    return rows.with_columns(result.axis.local_times(rows["time"]))
+def _score_table(scores: pl.DataFrame) -> pl.DataFrame:
+    has_mape = not scores["mape"].null_count()
+    relative = (
+        {f"MAPE{_SPACE}%": "mape"} if has_mape else {f"MAE, % of{_SPACE}mean": "scaled_error"}
+    )
+    inside = pl.format("{}%", (100 * pl.col("coverage")).round().cast(int))
+    others = {"MAE": "mae", "naive": "naive_mae", "bias": "bias", "pinball": "pinball"}
+    return scores.select(scores.columns[0], **relative, **others, inside=inside)
 
 
-def _short(times: pl.Series) -> pl.Series:
+def _short(times: pl.Series, year: str = "") -> pl.Series:
     """With spaces that a narrow page won't break at."""
-    layout = "%-d %b %Y" if times.dtype == pl.Date else "%-d %b %H:%M"
-    return times.dt.strftime(layout).str.replace_all(" ", "\N{NO-BREAK SPACE}")
+    layout = "%-d %b %Y" if times.dtype == pl.Date else f"%-d %b {year}".strip() + " %H:%M"
+    return times.dt.strftime(layout).str.replace_all(" ", _SPACE)
 
 
 def _clock(times: pl.Series) -> NDArray[np.datetime64]:
@@ -110,6 +187,8 @@ def _clock(times: pl.Series) -> NDArray[np.datetime64]:
 
 
 def _date_ticks(axes: Axes) -> None:
+    from matplotlib.dates import AutoDateLocator, DateFormatter
+
     axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
     days = np.diff(locator()).max()
     layout = "%b %Y" if days >= 28 else "%d %b" if days >= 1 else "%d %b\n%H:%M"
@@ -136,12 +215,22 @@ def _draw_forecast(axes: Axes, rows: pl.DataFrame, step: np.timedelta64) -> None
     legend_above(axes)
 
 
-def _draw_errors(axes: Axes, weeks: pl.DataFrame, relative: bool) -> None:
+def _draw_by_week(axes: Axes, weeks: pl.DataFrame) -> None:
     middles = _clock(weeks["week"]) + np.timedelta64(84, "h")
-    axes.vlines(middles, 0, weeks["mape" if relative else "mae"], lw=min(180 / weeks.height, 25))
+    axes.vlines(middles, 0, weeks["mae"], lw=min(180 / weeks.height, 25), label="forecast")
+    axes.plot(middles, weeks["naive_mae"], ".-", color=GREY, lw=1, label="repeating last week")
     axes.set_xlim(*(middles[[0, -1]] + np.array([-4, 4], "m8[D]")))
-    axes.set(ylim=(0, None), ylabel="mean absolute error" + ", %" * relative)
+    axes.set(ylim=(0, None), ylabel="mean absolute error")
     _date_ticks(axes)
+    legend_above(axes)
+
+
+def _draw_by_hour(axes: Axes, hours: pl.DataFrame) -> None:
+    axes.bar(hours["hour"], hours["mae"], label="absolute error")
+    axes.plot(hours["hour"], hours["bias"], ".-", color=COLOURS[1], label="bias")
+    axes.axhline(0, color=GREY, linewidth=0.5)
+    axes.set(xlabel="hour", ylabel="mean error", xticks=range(0, 24, 6))
+    legend_above(axes)
 
 
 def _draw_weights(axes: Axes, weights: pl.DataFrame) -> None:

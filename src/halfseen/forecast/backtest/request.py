@@ -1,5 +1,6 @@
-"""Which rows of a table are to be forecast."""
+"""Which rows of a table are to be forecast, and what the user should hear about them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 
@@ -7,71 +8,94 @@ import numpy as np
 
 from halfseen.core.arrays import Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import note
+from halfseen.core.notes import note, warn
+from halfseen.core.options import option
 from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.calendar import weekdays
 from halfseen.forecast.series.panel import Panel
-from halfseen.forecast.series.zone import Zone
+from halfseen.forecast.series.preparing import STOPPED_DAYS, Prepared
+from halfseen.forecast.series.schedule import Schedule
 from halfseen.tables import as_table
 from halfseen.tables.times import read_times
 
 MAX_HORIZON_DAYS = 800
+MAX_QUANTILES = 999
+INTERVAL = (0.05, 0.95)
+_HABIT_DAYS = 56  # with loads, that show which hours of the week occur
 
 
-def position_of(moment: str | date, axis: Axis, flag: str, order: str | None) -> int:
+def quantile_levels(quantiles: str | float | Iterable[float] | None) -> list[float]:
+    """Rising levels, from a list or from text with commas."""
+    if quantiles is None:
+        return list(INTERVAL)
+    given = quantiles.split(",") if isinstance(quantiles, str) else quantiles
+    try:
+        items = given if isinstance(given, Iterable) else [given]
+        levels = sorted({round(float(level), 8) for level in items})
+    except (TypeError, ValueError):
+        levels = []
+    if not 0 < len(levels) <= MAX_QUANTILES or not all(0 < level < 1 for level in levels):
+        raise InputError(
+            f"{option('quantiles')} takes up to {MAX_QUANTILES} numbers between 0 and 1, as in "
+            f"{option('quantiles', [0.1, 0.5, 0.9])}; not {quantiles!r}."
+        )
+    return levels
+
+
+def position_of(moment: str | date, axis: Axis, keyword: str, order: str | None) -> int:
     """The first position at or after a date or time, which is local unless it has an offset."""
     try:
         times = read_times(as_table({"time": [str(moment)]}), "time", order=order)
     except InputError:
         raise InputError(
-            f"{flag}: can't read {moment!r} as a date. Write it as 2024-01-31."
+            f"{option(keyword)}: can't read {moment!r} as a date. Write it as 2024-01-31."
         ) from None
-    clock, offset = times.clock[0] - axis.hour_ending * axis.step * times.has_clock, times.offset[0]
+    clock, offset = times.clock[0] - (axis.label_shift if times.has_clock else 0), times.offset[0]
     plain = np.isnan(offset) or axis.style in ("plain", "date")
     later = axis.local >= clock if plain else axis.seconds >= clock - offset
     if not later.any():
-        raise InputError(f"{flag} {moment} is after the last row, at {axis.label(-1)}.")
+        raise InputError(f"{option(keyword)} {moment} is after the last row, at {axis.label(-1)}.")
     return int(later.argmax())
 
 
-def with_rows_to_forecast(panel: Panel, lead: int) -> Panel:
-    """With the next day added, if the table asks for nothing ahead and no input is needed."""
-    end = panel.known_until
-    if panel.listed[:, end:].any() or panel.temperature is not None or panel.covariates:
+def with_rows_to_forecast(panel: Panel, schedule: Schedule) -> Panel:
+    """With rows added if the table asks for none: the next day, or all that has weather."""
+    end, per_day = panel.known_until, panel.axis.per_day
+    if not end or panel.listed[:, end:].any() or (panel.inputs and len(panel.axis) == end):
         return panel
-    note("No row after the last load is blank, so the forecast covers the day that follows it.")
-    longer = panel.spanning(0, end + max(lead, panel.axis.per_day))
+    if panel.inputs:
+        note("No row after the last load is blank, so the forecast covers the weather's times.")
+        longer, occurs = panel, _hours_that_occur(panel)
+    else:
+        note("No row after the last load is blank, so the forecast covers the day that follows it.")
+        length = max(schedule.lead or 0, per_day)
+        longer = panel.spanning(0, end + length + 9 * per_day)
+        occurs = _hours_that_occur(longer)
+        stop = end + length
+        if schedule.issue_at is not None:
+            stop = int(np.searchsorted(longer.axis.day, longer.axis.day[end - 1] + 2))
+        if not occurs[end:stop].any():  # as over a weekend when nothing is read
+            next_day = longer.axis.day[end + occurs[end:].argmax()]
+            stop = int(np.searchsorted(longer.axis.day, next_day + 1))
+        longer, occurs = longer.spanning(0, stop), occurs[:stop]
     listed = longer.listed.copy()
-    listed[:, end:] = True
+    listed[:, end:] = occurs[end:]
     return replace(longer, listed=listed)
 
 
-def note_repairs(panel: Panel, zones: list[Zone]) -> None:
-    """Say which of the table's values the models did not take at their word."""
-    read = ~np.isnan(panel.load) & panel.listed
-    own = zones[: len(panel.zones)]
-    zeros = read & np.isnan([zone.actual for zone in own])
-    kinds = {
-        "Zeros among large loads, taken as missing": zeros,
-        "Loads far outside recent ones, not learnt from": read
-        & ~zeros
-        & np.isnan([zone.load for zone in own]),
-    }
-    if panel.temperature is not None:
-        kinds["Missing temperatures, interpolated"] = panel.listed & np.isnan(panel.temperature)
-    for kind, cells in kinds.items():
-        if cells.any():
-            position, zone = np.argwhere(cells.T)[0]
-            first = f"{panel.axis.label(position)} in {panel.zones[zone]!r}"
-            note(f"{kind}: {cells.sum():,}, from {first}.")
-
-
-def note_stopped_zones(panel: Panel) -> None:
-    week = panel.load[:, : panel.known_until][:, -7 * panel.axis.per_day :]
-    if stopped := [panel.zones[z] for z in np.flatnonzero(np.isnan(week).all(axis=1))]:
-        note(
-            f"No load in the last week for {listing(stopped)}. A total still counts every zone, "
-            "and is given where all have a row. Leave out the rows of a zone that has closed."
-        )
+def _hours_that_occur(panel: Panel) -> Mask:
+    """The positions at times of the week that recent weeks had, at the latest interval."""
+    axis, per_day = panel.axis, panel.axis.per_day
+    read = np.flatnonzero(~np.isnan(panel.load).all(axis=0))
+    read = read[axis.day[read] >= np.unique(axis.day[read])[-_HABIT_DAYS:][0]]
+    weekday, hour = weekdays(axis.day), axis.slot * 24 // per_day
+    # By the hour, since the weeks before a change of interval lack the steps within it.
+    had = np.zeros((7, 24), bool)
+    had[weekday[read], hour[read]] = True
+    last_days = read[read > read[-1] - 2 * per_day]
+    stride = int(np.gcd.reduce(np.diff(last_days))) if len(last_days) > 4 else 1
+    on_stride = (axis.slot - axis.slot[read[-1]]) % stride == 0
+    return np.asarray(had[weekday, hour] & on_stride & np.isin(axis.slot, axis.slot[read]))
 
 
 def blank_rows(panel: Panel) -> Mask:
@@ -80,25 +104,52 @@ def blank_rows(panel: Panel) -> Mask:
     return np.asarray(panel.listed & blank & np.logical_or.accumulate(~blank, axis=1))
 
 
-def check_future(panel: Panel) -> None:
-    """Rows after the last load need their inputs: guessing the weather would go unnoticed."""
-    axis, end = panel.axis, panel.known_until
-    if len(axis) - end > MAX_HORIZON_DAYS * axis.per_day:
+def check_horizon(panel: Panel) -> None:
+    if len(panel.axis) - panel.known_until > MAX_HORIZON_DAYS * panel.axis.per_day:
         raise InputError(
-            f"The row at {axis.label(-1)} is over {MAX_HORIZON_DAYS} days after the last load. "
-            "Correct its date or delete it."
+            f"The row at {panel.axis.label(-1)} is over {MAX_HORIZON_DAYS} days after the last "
+            "load. Correct its date or delete it."
         )
-    inputs = {"temperature": panel.temperature, **panel.covariates}
-    for name, values in inputs.items():
-        if values is None:
-            continue
-        # A few hours can be bridged; a zone that never has this input doesn't use it.
-        known = ~np.isnan(values)
-        last = len(axis) - 1 - known[:, ::-1].argmax(axis=1)
-        late = np.arange(len(axis)) > np.maximum(last + axis.per_day // 4, end - 1)[:, None]
-        if (lacking := np.argwhere(late & panel.listed)).size:
-            zone, position = lacking[0]
+
+
+def check_inputs(prepared: Prepared, axis: Axis) -> None:
+    """Rows after the last load need their inputs: guessing the weather would go unnoticed."""
+    for zone, name, position in prepared.lacks[:1]:
+        refused = any(
+            repair.kind.startswith("Impossible") and position in repair.positions
+            for repair in prepared.repairs
+        )
+        if refused:
             raise InputError(
-                f"{panel.zones[zone]!r} has no {name} from {axis.label(position)} on. Fill in "
-                "its forecast for the rows to forecast, or fit without that column."
+                f"The temperatures of {zone!r} around {axis.label(position)} are impossible after "
+                "those of the last weeks. Correct them, or their unit."
             )
+        raise InputError(
+            f"{zone!r} has no {name} from {axis.label(position)} on. Fill in its forecast for the "
+            "rows to forecast, or fit without that column. Past years only stand in for it with "
+            "a year of history, in a forecast of over two days."
+        )
+
+
+def note_findings(panel: Panel, prepared: Prepared) -> None:
+    """Say which of the table's values were not taken at their word, and what stood in for gaps."""
+    axis, in_table = panel.axis, panel.listed.any(axis=0)
+    found: dict[str, list[tuple[int, str, int]]] = {}
+    for kind, place, positions in prepared.repairs:
+        if len(listed := positions[in_table[positions]]):
+            found.setdefault(kind, []).append((listed[0], place, len(listed)))
+    for kind, places in found.items():
+        position, place, _ = min(places)
+        count = sum(count for *_, count in places)
+        note(f"{kind}: {count:,}, from {axis.label(position)} in {place!r}.")
+    if stopped := [zone.name for zone in prepared.zones if not zone.is_open[-1]]:
+        warn(
+            f"No load for over {STOPPED_DAYS} days in {listing(stopped)}. A zone that has stopped "
+            "gets no forecast and leaves the total, until it is read again."
+        )
+    blind = {n: w.blind_from for z in prepared.zones for n, w in z.inputs.items() if w.blind_from}
+    if blind:
+        note(
+            f"No {', '.join(blind)} from {axis.label(min(blind.values()))} on: the same season of "
+            "past years stands in, as scenarios, and the intervals hold their spread."
+        )

@@ -13,6 +13,7 @@ from halfseen.forecast.io.layout import date_columns, without_remarks
 from halfseen.tables import Column, Names, Table, type_columns
 from halfseen.tables.cells import fold
 from halfseen.tables.times import read_times
+from halfseen.tables.zones import DAY
 
 MAX_EXPERTS = 10_000
 MAX_VALUE = 1e60
@@ -41,6 +42,8 @@ class Advice(NamedTuple):
     forecasts: Floats
     actual: Floats
     steps: Ints  # each row's rank in time
+    days: Ints | None  # each row's date, if the times have dates
+    rows: Ints  # as the user counts them
 
 
 def read_advice(
@@ -70,7 +73,7 @@ def read_advice(
     if (huge := np.argwhere(np.abs(values) > MAX_VALUE)).size:
         raise InputError(f"{data.where(huge[0, 0])} has a value over {MAX_VALUE:g}. Correct it.")
     try:
-        return Advice(names, values[:, 1:], values[:, 0], _steps(data, times, order))
+        return Advice(names, values[:, 1:], values[:, 0], *_steps(data, times, order), data.rows)
     except InputError as error:
         way_out = "" if time else f" To keep the table's order, give {option('ignore', times)}."
         raise InputError(f"{error}{way_out}") from None
@@ -102,7 +105,12 @@ def _time_columns(data: Table, names: list[str]) -> list[str]:
     if not titled and len(dated) > 1:
         warn(f"{listing(dated)} all hold dates. To order the rows by one, give {option('time')}.")
         return []
-    return titled[:1] or dated
+    # A date beside `hour` or `period` is only part of the time.
+    first = titled[:1] or dated
+    hours = [name for name in map(data.find, ("hour", "period")) if name and name in names]
+    if first and hours and all(map(_gives_place, type_columns(data, hours[:1]))):
+        return first + hours[:1]
+    return first
 
 
 def _newest_first(columns: list[Column]) -> list[str]:
@@ -114,16 +122,18 @@ def _newest_first(columns: list[Column]) -> list[str]:
     return [column.name for column in found] if runs_back else []
 
 
-def _steps(data: Table, names: list[str], order: str | None) -> Ints:
+def _steps(data: Table, names: list[str], order: str | None) -> tuple[Ints, Ints | None]:
+    days = None
     if not names:
-        return np.arange(len(data))
+        return np.arange(len(data)), days
     if date_columns(data, names[:1]) or data.numbers_or_none(names[0]) is None:
         has_clock = len(names) > 1 and data.numbers_or_none(names[1]) is None
         times = read_times(data, names[0], names[1] if has_clock else None, order)
-        keys = [times.seconds]
+        # 24:00 ends the day before.
+        keys, days = [times.seconds], (times.clock - (1 if times.has_24 else 0)) // DAY
         keys += [data.numbers(name) for name in names[1 + has_clock :]]
     else:
         keys = [data.numbers(name) for name in names]
     if (blank := np.isnan(keys).any(axis=0)).any():
         raise InputError(f"{data.where(int(blank.argmax()))} has no time.")
-    return np.asarray(pl.DataFrame(keys).to_struct().rank("dense").to_numpy(), np.intp)
+    return np.asarray(pl.DataFrame(keys).to_struct().rank("dense").to_numpy(), np.intp), days

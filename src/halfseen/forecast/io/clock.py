@@ -15,6 +15,7 @@ from halfseen.tables.times import Times, read_times
 from halfseen.tables.zones import DAY, both_instants, utc_offsets
 
 MIN_STEP = 300
+_READINGS_OF_A_CHANGE = 6  # in a row at a new interval; fewer are stray rows
 _PERIOD = r"(?i)^([0-9]{1,3}) ?(?:a|(b|x|\*|dst))?$"  # 02X is the second of a repeated hour
 _HEADER_ZONES = {
     r"\b(UTC|GMT)\b(?!\s?[+-]\d)": "UTC",
@@ -62,6 +63,10 @@ def read_instants(
     written = times.clock - offsets
     # Some exports have a row every quarter of an hour, and a load in every other one.
     step = layout.step or _step(written[loaded] if loaded.mean() > 0.1 else written, table)
+    step = _finer_step(written[loaded], step)
+    is_past = written < written[loaded].max(initial=written.min())
+    if not layout.step and len(np.unique(written[is_past] % step)) == 1:
+        step = _finer_step(written, step)  # the change may start with the rows to forecast
     ending = layout.hour_ending
     if ending is None:
         ending = times.has_24 or bool(re.search(r"\bend(ing)?\b|^he$", header, re.IGNORECASE))
@@ -155,6 +160,16 @@ def _step(seconds: Ints, table: Table) -> int:
             f"{table.name} has a reading every {step / 60:,g} minutes. Give one every day, "
             f"or at an interval of {MIN_STEP // 60} minutes or more that divides a day."
         )
+    return step
+
+
+def _finer_step(seconds: Ints, step: int) -> int:
+    """A shorter interval that the readings keep to for a while, as after a change of meter."""
+    gaps = np.diff(np.unique(seconds))
+    for gap in np.unique(gaps[(gaps < step) & (gaps >= MIN_STEP)]) if step < DAY else ():
+        edges = np.flatnonzero(np.diff(gaps == gap, prepend=False, append=False))
+        if step % gap == 0 and np.diff(edges)[::2].max() >= _READINGS_OF_A_CHANGE:
+            return int(gap)
     return step
 
 

@@ -8,21 +8,14 @@ import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.core.options import option
-from halfseen.tables import Names, Table, as_table, cells
+from halfseen.tables import Names, Table, cells
 from halfseen.tables.times import are_dates
 from halfseen.tables.zones import find_zone
 
-__all__ = [
-    "Layout",
-    "Names",
-    "date_columns",
-    "default_time",
-    "split_names",
-    "table_with_index",
-    "without_remarks",
-]
-
 MAX_COVARIATES = 50
+MAX_STATIONS = 500
+MAX_EXPERTS = 20
+FORECAST = "_forecast"
 _SAMPLE_ROWS = 200
 _SUMMARY = r"(?i)^(grand )?(totals?|sum|summe|somme|average|mean|moyenne|min|max)\b\D*$"
 _WORDS = r"^\D*$|^[^\d]{25}|^\p{L}+( \p{L}+)? ?: "
@@ -43,8 +36,19 @@ class Layout:
     hour_ending: bool | None = None
     step: int | None = None  # seconds between readings
     categories: dict[str, list[str]] | None = None  # the values of each covariate that is text
-    # Models of format 1 took "workday" for a holiday's name, and their effects rest on that.
-    knows_ordinary_days: bool = False
+    stations: Names = None
+    experts: Names = None
+    # Those that came from a table of weather. A later table of loads may hold them too.
+    outside_stations: Sequence[str] = ()
+    outside_covariates: Sequence[str] = ()
+
+    def columns(self, table: Table) -> set[str]:
+        """Those of a table's columns that this layout, once settled, reads."""
+        inputs = [*(self.temperature or ()), *(self.covariates or ()), *(self.stations or ())]
+        inputs += [*self.outside_stations, *self.outside_covariates]
+        names = [self.zone, self.holiday, *(self.time or ()), *(self.target or ())]
+        names += [*(self.experts or ()), *inputs, *(name + FORECAST for name in inputs)]
+        return {found for name in names if name and (found := table.find(name))}
 
     def settled(self, table: Table) -> "Layout":
         """With the columns that need no option filled in, and every name as the table spells it."""
@@ -58,7 +62,12 @@ class Layout:
                 "has its own."
             )
         zone = table.require(self.zone) if self.zone else table.find("zone")
-        temperature = table.named(self.temperature) or table.named(table.find("temperature"))
+        stations, experts = table.named(self.stations), table.named(self.experts)
+        if (temperature := table.named(self.temperature)) and stations:
+            raise InputError(f"Give {option('temperature')} or {option('stations')}, not both.")
+        if not (temperature or stations or self.outside_stations):
+            usual = table.find("temperature") or forecast_column(table, "temperature")
+            temperature = table.named(usual)
         holiday = table.require(self.holiday) if self.holiday else table.find("holiday")
         covariates = table.named(self.covariates)
         if len(time) > 4:
@@ -73,12 +82,25 @@ class Layout:
             )
         if len(temperature) > 1 and len(temperature) != len(target):
             raise InputError(f"{option('temperature')} takes one column, or one for each load.")
-        if both := set(target) & {*time, zone, *temperature, holiday, *covariates}:
+        if both := set(target) & {
+            *time,
+            zone,
+            *temperature,
+            holiday,
+            *covariates,
+            *stations,
+            *experts,
+        }:
             raise InputError(
                 f"Column {listing(both)} is the load to forecast, so can't be an input."
             )
-        if len(covariates) > MAX_COVARIATES:
-            raise InputError(f"There are over {MAX_COVARIATES} covariates. Name fewer.")
+        for kind, names, most in (
+            ("covariates", [*covariates, *self.outside_covariates], MAX_COVARIATES),
+            ("stations", [*stations, *self.outside_stations], MAX_STATIONS),
+            ("experts", experts, MAX_EXPERTS),
+        ):
+            if len(names) > most:
+                raise InputError(f"There are over {most} {kind}. Name fewer.")
         return replace(
             self,
             time=time,
@@ -87,16 +109,15 @@ class Layout:
             temperature=temperature,
             holiday=holiday,
             timezone=timezone,
-            knows_ordinary_days=True,
+            stations=list(dict.fromkeys(stations)),
+            experts=list(dict.fromkeys(experts)),
             covariates=list(dict.fromkeys(covariates)),
         )
 
 
-table_with_index = as_table
-
-
-def split_names(names: Names, table: Table) -> list[str]:
-    return table.named(names)
+def forecast_column(table: Table, name: str) -> str | None:
+    """The column that stands in for another after the cut-off."""
+    return table.find(name + FORECAST)
 
 
 def without_remarks(table: Table, time: str, targets: Sequence[str]) -> Table:

@@ -1,5 +1,6 @@
 """A table, with zones in its rows or in its columns, to a panel."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from halfseen.core.notes import note
 from halfseen.core.options import option
 from halfseen.forecast.io.clock import Instants, read_instants
 from halfseen.forecast.io.days import HOUR, hours_as_rows
-from halfseen.forecast.io.layout import Layout, default_time, without_remarks
+from halfseen.forecast.io.layout import Layout, default_time, forecast_column, without_remarks
 from halfseen.forecast.io.values import (
     check_holiday_names,
     find_categories,
@@ -21,14 +22,21 @@ from halfseen.forecast.io.values import (
     read_temperatures,
 )
 from halfseen.forecast.series.axis import Axis
-from halfseen.forecast.series.panel import MAX_GAP_YEARS, Panel, check_size
+from halfseen.forecast.series.panel import (
+    MAX_GAP_YEARS,
+    TEMPERATURE,
+    Panel,
+    check_size,
+    station_key,
+)
 from halfseen.tables import Table
+from halfseen.tables.cells import fold
 from halfseen.tables.zones import DAY
 
 MAX_ZONES = 1000
 
 
-def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
+def read_panel(table: Table, layout: Layout, notes_unused: bool = False) -> tuple[Panel, Layout]:
     """The panel, and the layout that reads later tables in the same way."""
     first_table = layout.step is None
     if (long := _day_by_day(table, layout)) is not None:
@@ -38,8 +46,9 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
         table = long
     if first_table:
         layout = layout.settled(table)
-    else:
-        table = _with_blank_loads(table, layout)
+        if notes_unused:
+            _note_unused(table, layout)
+    table = _with_blanks(table, layout)
     targets = table.named(layout.target)
     table = without_remarks(table, table.named(layout.time)[0], targets)
     zones, zone_of_row = _zones(table, layout, targets)
@@ -58,7 +67,6 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
     grid = _Grid(table, layout, axis, len(zones), zone_of_row, positions)
     for target, values in zip(targets, loads, strict=True):
         grid.check_repeats(target, values)
-    temperatures = [read_temperatures(table, name) for name in table.named(layout.temperature)]
     holiday = layout.holiday and table.find(layout.holiday)
     if holiday and first_table:
         check_holiday_names(table, holiday)
@@ -67,11 +75,47 @@ def read_panel(table: Table, layout: Layout) -> tuple[Panel, Layout]:
         zones,
         load=grid.spread(list(loads)),
         listed=grid.spread([np.ones(len(table))]) == 1,
-        temperature=grid.spread(temperatures) if temperatures else None,
-        holiday=grid.spread([read_holidays(table, holiday, layout)]) if holiday else None,
+        temperature=None,
+        holiday=grid.spread([read_holidays(table, holiday)]) if holiday else None,
         covariates={name: grid.spread([v]) for name, v in read_covariates(table, layout)},
+        experts={name: grid.spread([read_numbers(table, name)]) for name in layout.experts or ()},
     )
-    return panel, layout
+    return _with_weather_columns(panel, grid), layout
+
+
+def _with_weather_columns(panel: Panel, grid: "_Grid") -> Panel:
+    """With the temperatures, the stations, and each input's column of forecasts."""
+    table, layout = grid.table, grid.layout
+    blank, forecasts = np.full(len(table), np.nan), {}
+    # A column of forecasts that is named as an input in its own right stands in for nothing.
+    named = [*(layout.temperature or ()), *(layout.covariates or ()), *(layout.experts or ())]
+
+    def read(key: str, names: list[str], reader: Callable[[Table, str], Floats]) -> Floats:
+        ahead = [forecast_column(table, name) for name in names]
+        if any(column and column not in named for column in ahead):
+            forecasts[key] = grid.spread([reader(table, c) if c else blank for c in ahead])
+        return grid.spread([reader(table, table.require(name)) for name in names])
+
+    def of_all_zones(values: Floats) -> Floats:
+        return np.asarray(np.fmax.reduce(values, keepdims=True))
+
+    temperatures, stations = list(layout.temperature or ()), {}
+    temperature = read(TEMPERATURE, temperatures, read_temperatures) if temperatures else None
+    for name in (*(layout.stations or ()), *layout.outside_stations):
+        stations[name] = of_all_zones(read(key := station_key(name), [name], read_temperatures))
+        if key in forecasts:
+            forecasts[key] = of_all_zones(forecasts[key])
+    numbers = [name for name in layout.covariates or () if name in panel.covariates]
+    covariates = panel.covariates | {
+        name: read(name, [name], read_numbers) for name in (*numbers, *layout.outside_covariates)
+    }
+    return replace(
+        panel,
+        temperature=temperature,
+        stations=stations,
+        covariates=covariates,
+        forecasts=forecasts,
+    )
 
 
 def _day_by_day(table: Table, layout: Layout) -> Table | None:
@@ -86,10 +130,7 @@ def _day_by_day(table: Table, layout: Layout) -> Table | None:
 def check_load_columns(table: Table, layout: Layout) -> None:
     """A later table may lack the loads, but not hold them under another name."""
     absent = [name for name in layout.target or () if not table.find(name)]
-    named = [layout.zone, layout.holiday]
-    for names in (layout.time, layout.target, layout.temperature, layout.covariates):
-        named += names or ()
-    spare = set(table.variables) - {table.find(name) for name in named if name}
+    spare = set(table.variables) - layout.columns(table)
     if (
         absent
         and any(table.numbers_or_none(name) is not None for name in spare)
@@ -101,10 +142,26 @@ def check_load_columns(table: Table, layout: Layout) -> None:
         )
 
 
-def _with_blank_loads(table: Table, layout: Layout) -> Table:
-    absent = [name for name in layout.target or () if not table.find(name)]
-    blanks = [pl.lit(None, pl.Float64).alias(name) for name in absent]
+def _with_blanks(table: Table, layout: Layout) -> Table:
+    """With a blank column for each that a table may lack, such as the loads of a day to come."""
+    names = [*(layout.target or ()), *(layout.experts or ()), *(layout.stations or ())]
+    names += [*layout.outside_stations, *layout.outside_covariates]
+    inputs = (*(layout.temperature or ()), *(layout.covariates or ()))
+    names += [name for name in inputs if forecast_column(table, name)]
+    # By title alone: a station may be named by a number, which `find` would take for a position.
+    titles = set(map(fold, table.columns))
+    blanks = [pl.lit(None, pl.Float64).alias(name) for name in names if fold(name) not in titles]
     return replace(table, frame=table.frame.with_columns(blanks))
+
+
+def _note_unused(table: Table, layout: Layout) -> None:
+    used = layout.columns(table)
+    spare = [name for name in table.variables if name not in used]
+    if numbers := [name for name in spare[:100] if table.numbers_or_none(name) is not None]:
+        note(
+            f"Columns of numbers not used: {listing(numbers)}. Name wind, sun and other inputs in "
+            f"{option('covariates')}, and other forecasts of the load in {option('experts')}."
+        )
 
 
 def _zones(table: Table, layout: Layout, targets: list[str]) -> tuple[list[str], Ints]:

@@ -33,16 +33,19 @@ def read_numbers(table: Table, column: str) -> Floats:
 
 
 def read_temperatures(table: Table, column: str) -> Floats:
-    """Without the codes that weather stations write for a missing reading."""
-    values = read_numbers(table, column)
+    return without_codes(read_numbers(table, column))
+
+
+def without_codes(values: Floats) -> Floats:
+    """Temperatures without the codes that weather stations write for a missing reading."""
     return np.where(np.isin(values, _NO_TEMPERATURE), np.nan, values)
 
 
-def read_holidays(table: Table, column: str, layout: Layout) -> Floats:
+def read_holidays(table: Table, column: str) -> Floats:
     """Yes or no; a holiday's name means yes."""
     text = table.text(column)
     values = text.drop_nulls().unique()
-    ordinary = values.str.contains(_ORDINARY_DAY) & layout.knows_ordinary_days
+    ordinary = values.str.contains(_ORDINARY_DAY)
     meaning = cells.parse_flags(values).fill_null(1.0).set(ordinary | cells.is_missing(values), 0.0)
     return text.replace_strict(values, meaning, default=0.0, return_dtype=pl.Float64).to_numpy()
 

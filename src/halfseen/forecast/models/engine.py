@@ -17,7 +17,6 @@ class Rolled(NamedTuple):
 class Mix(NamedTuple):
     forecasts: Floats  # (zone, time), from the plan's origin
     weights: Floats  # (zone, time, expert)
-    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,14 @@ class Engine(Protocol):
     @property
     def drift_expert(self) -> int:
         """The expert that leans least on recent loads."""
+
+    @property
+    def names(self) -> list[str]:
+        """Of the experts."""
+
+    @property
+    def mixes_zones(self) -> bool:
+        """Whether `mix` itself brings the zones' forecasts into that of their total."""
 
     def roll(self, zones: list[Zone], plan: Plan, known_until: int) -> Rolled: ...
 

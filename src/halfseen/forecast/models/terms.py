@@ -8,10 +8,11 @@ import numpy as np
 
 from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
+from halfseen.core.options import option
 from halfseen.forecast.models.additive.design import MAX_COEFFICIENTS, DesignMatrix
 from halfseen.forecast.models.additive.formula import Margin, Term, parse_formula
 from halfseen.forecast.series.zone import Zone
-from halfseen.tables.table import fold
+from halfseen.tables.cells import fold
 
 SEASON_DAYS = 56  # enough to bend a curve
 YEAR_DAYS = 380  # enough to have seen each time of year, and some twice
@@ -47,7 +48,8 @@ def habit_terms(zone: Zone, days: int) -> list[str]:
     terms.append("s(temp_1d, k=4)")
     if zone.timing.axis.per_day > 1:
         terms.append("s(temp_s85, k=6) + s(temp_max, k=5) + s(temp_min, k=4) + s(temp_rise, k=4)")
-        terms += ["s(toy, bs='cc', k=5, by=temp_range)"] * (days >= YEAR_DAYS)
+        if days >= YEAR_DAYS:
+            terms.append("s(toy, bs='cc', k=5, by=temp_range)")
     yearly = "te(toy, temp_s95, bs=c('cc', 'cr'), k=c(6, 5)) + trend:temp_s95"
     return [*terms, yearly if days >= YEAR_DAYS else "s(temp_s95, k=6)"]
 
@@ -61,10 +63,12 @@ def thesis_terms(zone: Zone, days: int) -> list[str]:
     if zone.temperature is not None:
         terms.append("te(trend, temperature, k=c(3, 5))" if curved else "s(temperature, k=5)")
         terms.append(_THESIS_WEATHER)
-    return [*terms, "holiday + after_holiday"] if zone.derived["holiday"].any() else terms
+    return [*terms, "holiday + after_holiday"] if zone.calendar["holiday"].any() else terms
 
 
-def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> DesignMatrix:
+def zone_design(
+    zone: Zone, rows: Ints, formula: str | None, thesis: bool, with_covariates: bool = True
+) -> DesignMatrix:
     """The design of a zone's model, for these training rows."""
     days = len(np.unique(zone.timing.axis.day[rows]))
     # A table that leaves out some weeks of each year still spans its years.
@@ -74,7 +78,7 @@ def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> De
     terms = parse_formula(formula or default)[1]
     if formula:
         terms = [part for term in terms for part in _in_columns(term, zone)]
-    else:
+    elif with_covariates:
         used = {name for term in terms for name in term.variables}
         alone = {term.variables[0] for term in terms if len(term.variables) == 1}
         extra = [name for name in zone.covariates if name not in (used if thesis else alone)]
@@ -83,7 +87,7 @@ def zone_design(zone: Zone, rows: Ints, formula: str | None, thesis: bool) -> De
     sample = rows[:: len(rows) // 20_000 * 6 + 1] if zone.timing.axis.per_day > 1 else rows
     factors = {name for term in terms for name in term.factors}
     columns = {
-        name: zone.columns[name][rows if name in factors else sample]
+        name: zone.observed_columns[name][rows if name in factors else sample]
         for term in terms
         for name in term.variables
     }
@@ -102,8 +106,8 @@ def _in_columns(term: Term, zone: Zone) -> list[Term]:
         )
         if not (found := same[:1] or words):
             raise InputError(
-                f"--terms names {name!r}, which is none of {', '.join(zone.columns)}. "
-                "Name it in --covariates; a past load must be at least --lead old."
+                f"{option('terms')} names {name!r}, which is none of {', '.join(zone.columns)}. "
+                f"Name it in {option('covariates')}; a past load must be known at the cut-off."
             )
         return found
 
@@ -111,16 +115,18 @@ def _in_columns(term: Term, zone: Zone) -> list[Term]:
         return fold(spelt(name)[0]) != fold(name)
 
     if smooth := [margin.variable for margin in term.margins if is_words(margin.variable)]:
-        raise InputError(f"--terms: {smooth[0]!r} holds words, so it can't be smoothed.")
+        raise InputError(f"{option('terms')}: {smooth[0]!r} holds words, so it can't be smoothed.")
     margins = tuple(replace(m, variable=spelt(m.variable)[0]) for m in term.margins)
     factors = tuple(spelt(name)[0] for name in term.factors if not is_words(name))
     linear = [spelt(name) for name in (*term.linear, *filter(is_words, term.factors))]
     if math.prod(map(len, linear)) > MAX_COEFFICIENTS:
-        raise InputError(f"--terms: {term.name} needs over {MAX_COEFFICIENTS:,} coefficients.")
+        raise InputError(
+            f"{option('terms')}: {term.name} needs over {MAX_COEFFICIENTS:,} coefficients."
+        )
     return [Term(margins, factors, names) for names in product(*linear)]
 
 
 def _covariate_term(zone: Zone, name: str, rows: Ints, days: int) -> Term:
-    if days < SEASON_DAYS or len(np.unique(zone.columns[name][rows])) < 6:
+    if days < SEASON_DAYS or len(np.unique(zone.observed_columns[name][rows])) < 6:
         return Term(linear=(name,))
     return Term(margins=(Margin(name, "cr", 6),))

@@ -31,6 +31,11 @@ class Axis:
     def per_day(self) -> int:
         return DAY // self.step
 
+    @property
+    def label_shift(self) -> int:
+        """The seconds from an interval's start to the time that labels it."""
+        return self.step if self.hour_ending else 0
+
     @cached_property
     def local(self) -> Ints:
         return self.seconds + self.offsets
@@ -70,34 +75,43 @@ class Axis:
             seconds += self.offsets[nearest] - offsets
         return replace(self, seconds=seconds, offsets=offsets)
 
+    def refined(self, step: int) -> "Axis":
+        """The same span at a shorter interval, which divides this one."""
+        parts = self.step // step
+        seconds = (self.seconds[:, None] + step * np.arange(parts)).ravel()
+        return replace(self, seconds=seconds, offsets=self.offsets.repeat(parts), step=step)
+
     def times(self, positions: Ints) -> pl.Series:
         """The times as the user labels them: dates, or datetimes with a zone if one is known."""
         if self.style == "date":
             return pl.Series("time", self.local[positions] // DAY).cast(pl.Date)
-        labels = (self.seconds[positions] + self.hour_ending * self.step) * 1_000_000
+        labels = (self.seconds[positions] + self.label_shift) * 1_000_000
         zone = {"plain": None, "utc": "UTC"}.get(self.style, self.timezone or "UTC")
         return pl.Series("time", labels).cast(pl.Datetime("us", zone))
 
     def local_times(self, times: pl.Series) -> pl.Series:
         """Some of `times`, as the local clock shows them."""
-        if self.timezone and times.dtype != pl.Date:
-            return times.dt.convert_time_zone(self.timezone).dt.replace_time_zone(None)
-        if self.style != "offset":
-            return times if times.dtype == pl.Date else times.dt.replace_time_zone(None)
-        starts = times.dt.epoch("s").to_numpy() - self.hour_ending * self.step
-        offsets = pl.Series(self.offsets[self.position(starts)] * 1000).cast(pl.Duration("ms"))
-        return (times.dt.replace_time_zone(None) + offsets).cast(pl.Datetime("us"))
+        if times.dtype == pl.Date or self.style == "plain":
+            return times
+        # By our own offsets: the rules built into polars go out of date.
+        labels = times.dt.epoch("s").to_numpy()
+        if self.timezone:
+            offsets = utc_offsets(labels, self.timezone)
+        else:
+            offsets = self.offsets[self.position(labels - self.label_shift)]
+        return pl.Series(times.name, (labels + offsets) * 1_000_000).cast(pl.Datetime("us"))
 
     def iso_text(self, times: pl.Series) -> pl.Series:
         """Some of `times` in ISO 8601, to the second, with the offsets that the table had."""
-        if self.style == "date" or times.is_empty():
+        if self.style == "date" or not times.count():
             return times.cast(pl.String)
         if self.style != "offset":
             return times.dt.strftime("%FT%TZ" if self.style == "utc" else "%FT%T")
-        local = self.local_times(times)
+        local = self.local_times(times.fill_null(strategy="min")).set(times.is_null(), None)
         east = (local.dt.epoch("s") - times.dt.epoch("s")) // 60
         text = {
-            m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in east.unique()
+            m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}"
+            for m in east.drop_nulls().unique()
         }
         return local.dt.strftime("%FT%T") + east.replace_strict(text, return_dtype=pl.String)
 

@@ -1,12 +1,20 @@
 """Days of the week, seasons and holidays, as columns for the models."""
 
+import re
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError
+from halfseen.core.notes import warn
+from halfseen.core.options import option
 from halfseen.forecast.series.axis import Axis
+from halfseen.tables.cells import fold
 
 SATURDAY = 5
+_MOSTLY_REGIONAL = 1.4  # times as many holidays in most regions as in the whole country
 _MARGIN = 2  # how many days away a holiday still matters
 
 
@@ -28,23 +36,58 @@ def find_weekend(load: Floats, axis: Axis) -> int:
     return earlier if pairs[earlier] < pairs[SATURDAY] - 0.015 * abs(means.mean()) else SATURDAY
 
 
-def public_holidays(country: str, axis: Axis) -> Ints:
+def public_holidays(country: str | None, axis: Axis) -> Ints:
     """The days off of a country such as FR, or of a part of one such as GB-ENG."""
-    import holidays
+    if not country:
+        return np.zeros(0, np.int64)
+    first, last = _year(axis.day[0] - _MARGIN), _year(axis.day[-1] + _MARGIN)
+    found = _days_off(*_place(country), range(first, last + 1))
+    return np.array(sorted(found), "M8[D]").astype(np.int64)
 
-    code, _, part = country.upper().partition("-")
-    ends = (axis.day[[0, -1]] + [-_MARGIN, _MARGIN]).astype("M8[D]").astype("M8[Y]").astype(int)
-    try:
-        # The package's list for the whole kingdom lacks the bank holidays of most of its people.
-        part = part or ("ENG" if code in ("GB", "UK") else "")
-        found = holidays.country_holidays(
-            code, subdiv=part or None, years=range(ends[0] + 1970, ends[1] + 1971)
+
+def check_country(country: str, day: int) -> None:
+    """Warn if the country's own list lacks many of the days that most of its regions take off."""
+    code, part = _place(country)
+    if part or not (regions := _days_off(code, None, []).subdivisions):
+        return
+    national = len(_days_off(code, None, [_year(day)]))
+    usual = int(np.median([len(_days_off(code, region, [_year(day)])) for region in regions]))
+    if usual >= _MOSTLY_REGIONAL * national:
+        warn(
+            f"Holidays in {code} are largely regional: it has {national} a year, and most of its "
+            f"regions have {usual} or more. Name yours, as in "
+            f"{option('country', f'{code}-{regions[0]}')}. They are {', '.join(regions)}."
         )
+
+
+def _place(country: str) -> tuple[str, str | None]:
+    """The codes of a country and its part, as the package holidays spells them."""
+    code, part = [*re.split(r"[-_/]", str(country).strip(), maxsplit=1), ""][:2]
+    code = code.strip().upper()
+    try:
+        whole = _days_off(code, None, [])
     except (NotImplementedError, TypeError):
         raise InputError(
             f"No holidays are known for {country!r}. Give a code such as FR, US or DE-BY."
         ) from None
-    return np.array(sorted(found), "M8[D]").astype(np.int64)
+    if not part:
+        # The package's list for the whole kingdom lacks the bank holidays of most of its people.
+        return code, "ENG" if code in ("GB", "GBR", "UK") else None
+    for known in (*whole.subdivisions, *whole.subdivisions_aliases):
+        if fold(known) == fold(part):
+            return code, known
+    parts = ", ".join(whole.subdivisions) or "none"
+    raise InputError(f"No holidays are known for {country!r}. The parts of {code} are: {parts}.")
+
+
+def _days_off(code: str, part: str | None, years: Iterable[int]) -> Any:
+    import holidays
+
+    return holidays.country_holidays(code, subdiv=part, years=years)
+
+
+def _year(day: int) -> int:
+    return int(np.datetime64(int(day), "D").astype("M8[Y]").astype(int)) + 1970
 
 
 def seasons(axis: Axis) -> dict[str, Floats]:
@@ -86,7 +129,8 @@ def days_off(
         "rest_day": rest,
     }
     spread = {name: values.astype(float)[day] for name, values in columns.items()}
-    return spread | {"year_end_work": (year_end >= 4) * (year_end <= 13) * (1 - spread["rest_day"])}
+    is_year_end = (year_end >= 4) & (year_end <= 13)  # from 24 December to 2 January
+    return spread | {"year_end_work": np.where(is_year_end, 1 - spread["rest_day"], 0)}
 
 
 def _marked(days: Ints, day: Ints, marks: Floats) -> Mask:

@@ -1,5 +1,7 @@
 """Smoothing and gap filling along time. None of it looks ahead, except `interpolated`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from halfseen.core.arrays import Floats
@@ -19,9 +21,9 @@ def smoothed(values: Floats, keep: float, stride: int) -> Floats:
     return out
 
 
-def carried_forward(values: Floats, per_day: int) -> Floats:
-    """Each gap filled from an earlier week, day or reading, if there is one."""
-    for stride in (7 * per_day, per_day, 1):
+def carried_forward(values: Floats, per_day: int, strides: Sequence[int] = ()) -> Floats:
+    """Each gap filled from an earlier week, day or reading, or by other `strides` in turn."""
+    for stride in strides or (7 * per_day, per_day, 1):
         values = smoothed(values, 0.0, stride)
     return values
 

@@ -1,95 +1,223 @@
-"""Zones and their total: which is which, whether they add up, and making forecasts do so."""
+"""Which zones are sums of others, and making forecasts add up at every level."""
 
-from collections.abc import Container
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import note
-from halfseen.forecast.series.filters import carried_forward
-from halfseen.forecast.series.panel import Panel
-from halfseen.tables.table import fold
+from halfseen.core.notes import note, warn
+from halfseen.core.options import option
+from halfseen.tables.cells import fold
 
 TOTAL = "total"
-_ADDS_UP = 1e-3  # the usual gap between the zones' sum and their total, as a share of it
-_MOST_FILLED = 0.1  # of the total
+_ADDS_UP = 1e-3  # the usual gap between a sum and its parts, as a share of it
+_WITH_LOSSES = (0.95, 1.2)  # the ratios to its parts that a total with losses may have
+_STEADIER = 0.4  # how much steadier such a ratio is than that between two halves of the parts
+_MOST_ROWS = 5000  # that are searched for sums
+
+
+class Sum(NamedTuple):
+    zone: int
+    parts: list[int]
+    is_exact: bool  # False if the zone also holds losses, or loads that the table lacks
 
 
 @dataclass(frozen=True)
 class Hierarchy:
-    total: int  # past the table's zones if the total is computed
-    members: list[int]
-    adds_up: bool
-    shares: list[float]  # of each member in the total
+    """Zones are numbered as in the table, and then come those in `added`."""
+
+    total: int
+    sums: list[Sum]  # each after its parts
+    added: list[str]  # the sums that the table lacks
+    sizes: list[float]  # the mean size of each zone's load
     repeated: bool = False  # the total is one of the table's zones, and is also given as `total`
 
+    @property
+    def members(self) -> list[int]:
+        """The parts of the total."""
+        return next((each.parts for each in self.sums if each.zone == self.total), [])
+
+    @property
+    def adds_up(self) -> bool:
+        return any(each.is_exact for each in self.sums if each.zone == self.total)
+
     @classmethod
-    def find(cls, zones: list[str], load: Floats, total: str | None) -> Self:
-        """From the loads before the first forecast."""
-        named = [i for i, zone in enumerate(zones) if fold(zone) == fold(total or TOTAL)]
-        if total and not named:
-            raise InputError(f"--total: there is no zone {total!r}. There are {listing(zones)}.")
-        if len(zones) == 1:
-            return cls(0, [], False, [])
-        complete = load[:, ~np.isnan(load).any(axis=0)]
-        gaps = np.abs(2 * complete - complete.sum(axis=0))
-        sums = [
-            bool(len(row)) and bool(np.median(gap) < _ADDS_UP * np.median(np.abs(row)))
-            for gap, row in zip(gaps, complete, strict=True)
-        ]
-        found = not named and len(zones) > 2 and sum(sums) == 1
-        if found:
-            named = [sums.index(True)]
-            note(f"{zones[named[0]]} is the sum of the other zones, so `total` repeats it.")
-        index = zones.index(total) if total in zones else named[0] if named else len(zones)
-        members = [i for i in range(len(zones)) if i != index]
-        sizes = np.nanmean(np.abs(load[members]), axis=1) + 1e-300
-        return cls(index, members, not named or sums[index], list(sizes / sizes.sum()), found)
+    def find(
+        cls, zones: list[str], load: Floats, total: str | None, parents: Mapping[str, str] | None
+    ) -> Self:
+        """From each zone's parent if given, or else from the loads before the first forecast."""
+        names = [*zones, *_added_parents(zones, parents or {})]
+        top = _index(names, total or TOTAL)
+        if total and top is None:
+            raise InputError(
+                f"{option('total')}: there is no zone {total!r}. There are {listing(names)}."
+            )
+        sizes = list(np.nanmean(np.abs(load), axis=1) + 1e-300)
+        if len(names) == 1:
+            return cls(0, [], [], sizes)
+        rows = load[:, ~np.isnan(load).any(axis=0)][:, -_MOST_ROWS:]
+        if parents:
+            children = _given_parts(names, parents)
+            roots = [z for z in range(len(names)) if not any(z in p for p in children.values())]
+        else:
+            candidates = [int(z) for z in np.argsort(sizes, kind="stable") if z != top]
+            children, roots = _found_parts(zones, rows, candidates)
+        if top is not None and any(top in parts for parts in children.values()):
+            raise InputError(f"{names[top]!r} is the total, so it can't have a parent.")
+        repeated = top is None and len(roots) == 1 and not parents
+        if top is None and len(roots) == 1:
+            top = roots[0]
+        elif top is None:
+            top, names = len(names), [*names, TOTAL]
+        if others := sorted(set(roots) - {top}):
+            children[top] = [*children.get(top, []), *others]
+        series, sums = dict(enumerate(rows)), []
+        sizes += [0.0] * (len(names) - len(zones))
+        for zone in TopologicalSorter(children).static_order():
+            if parts := children.get(zone):
+                summed = np.sum([series[part] for part in parts], axis=0)
+                if zone >= len(zones):
+                    series[zone], sizes[zone] = summed, sum(sizes[part] for part in parts)
+                sums.append(Sum(zone, parts, zone >= len(zones) or _equal(series[zone], summed)))
+        if repeated:
+            note(f"{names[top]} holds every other zone, so `total` repeats it.")
+        return cls(top, sums, names[len(zones) :], sizes, repeated)
 
-    def summed(self, load: Floats, per_day: int) -> Floats:
-        """The zones' sum for the models to learn from: small zones' gaps take earlier loads."""
-        filled = sum(carried_forward(own, per_day) for own in load)
-        return np.where(self.shares @ np.isnan(load) <= _MOST_FILLED, filled, np.nan)
+    def reconciled(self, forecasts: Floats, error_sizes: Floats, adding_up: Mask) -> Floats:
+        """From the total down, parts move in proportion to their errors until they add up.
 
-    def completed(self, panel: Panel, summed: Container[str] = ()) -> Panel:
-        """With the total as one more zone, if the table has none. Its inputs are weighted means."""
-        if self.total < len(panel.zones):
-            return panel
-
-        def with_mean(values: Floats) -> Floats:
-            weights = np.array(self.shares)[:, None] * ~np.isnan(values)
-            total = weights.sum(axis=0)
-            mean = (weights * np.nan_to_num(values)).sum(axis=0) / np.where(total, total, np.nan)
-            return np.vstack([values, mean])
-
-        def with_sum(values: Floats) -> Floats:
-            return np.vstack([values, values.sum(axis=0)])
-
-        return replace(
-            panel,
-            zones=[*panel.zones, TOTAL],
-            load=with_sum(panel.load),
-            listed=np.vstack([panel.listed, panel.listed.any(axis=0)]),
-            temperature=None if panel.temperature is None else with_mean(panel.temperature),
-            holiday=None if panel.holiday is None else with_mean(panel.holiday),
-            covariates={
-                name: with_sum(values) if name in summed else with_mean(values)
-                for name, values in panel.covariates.items()
-            },
-        )
-
-    def reconciled(self, forecasts: Floats, doubt: Floats) -> Floats:
-        """Zones moved, each in proportion to its `doubt`, until they add up to the total."""
-        if not self.adds_up:
-            return forecasts
-        out = forecasts.copy()
-        before = forecasts[self.members]
-        shares = doubt[self.members] / (doubt[self.members].sum(axis=0) + 1e-300)
-        moved = before + shares * (forecasts[self.total] - before.sum(axis=0))
-        # The move alone must not take a zone through zero.
-        out[self.members] = np.where(moved * before > 0, moved, before)
-        out[self.total] = out[self.members].sum(axis=0)
+        `adding_up` says, for each zone and time, whether the zone is then the sum of its parts.
+        A zone that has stopped has a forecast and an error of zero.
+        """
+        out, parts_of = forecasts.copy(), {each.zone: each.parts for each in self.sums}
+        waiting = [self.total]
+        while waiting:
+            if not (parts := parts_of.get(zone := waiting.pop())):
+                continue
+            waiting += parts
+            before = out[parts]
+            shares = error_sizes[parts] / (error_sizes[parts].sum(axis=0) + 1e-300)
+            moved = before + shares * (out[zone] - before.sum(axis=0))
+            # The move alone must not take a zone through zero.
+            out[parts] = np.where(adding_up[zone] & (moved * before > 0), moved, before)
+        for zone, parts, _ in self.sums:
+            out[zone] = np.where(adding_up[zone], out[parts].sum(axis=0), out[zone])
         return out
+
+
+def _index(names: list[str], name: str) -> int | None:
+    if name in names:
+        return names.index(name)
+    return next((index for index, own in enumerate(names) if fold(own) == fold(name)), None)
+
+
+def _added_parents(zones: list[str], parents: Mapping[str, str]) -> list[str]:
+    added: list[str] = []
+    for parent in parents.values():
+        if _index([*zones, *added], parent) is None:
+            added.append(parent)
+    return added
+
+
+def _given_parts(names: list[str], parents: Mapping[str, str]) -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for name, parent in parents.items():
+        zone, above = _index(names, name), _index(names, parent)
+        if zone is None or above is None:
+            raise InputError(
+                f"{option('hierarchy')} names {name!r}, which is neither a parent nor one of the "
+                f"table's zones: {listing(names)}."
+            )
+        children[above] = sorted({*children.get(above, []), zone})
+    try:
+        TopologicalSorter(children).prepare()
+    except CycleError as error:
+        circle = listing(names[zone] for zone in error.args[1])
+        raise InputError(f"{option('hierarchy')} goes round in a circle: {circle}.") from None
+    return children
+
+
+def _found_parts(
+    zones: list[str], rows: Floats, candidates: list[int]
+) -> tuple[dict[int, list[int]], list[int]]:
+    """The parts of each zone that is a sum, and the zones that are part of none.
+
+    Each candidate, from the smallest up, is regressed on the zones that are still free, and then
+    on all that are no sums, which finds groupings that overlap.
+    """
+    children: dict[int, list[int]] = {}
+    roots: list[int] = []
+    leaves: list[int] = []
+    products = rows @ rows.T
+    for zone in candidates:
+        for basis in (roots, leaves) if children else (roots,):
+            if found := _as_sum(zone, basis, zones, rows, products):
+                parent, parts = found
+                children[parent] = sorted(parts)
+                if basis is roots:
+                    roots = [root for root in (*roots, zone) if root not in parts]
+                elif parent != zone:
+                    roots = [zone if root == parent else root for root in roots]
+                if parent != zone:
+                    leaves = [zone if leaf == parent else leaf for leaf in leaves]
+                break
+        else:
+            roots.append(zone)
+            leaves.append(zone)
+    return children, roots
+
+
+def _as_sum(
+    zone: int, basis: list[int], zones: list[str], rows: Floats, products: Floats
+) -> tuple[int, list[int]] | None:
+    """A sum and its parts, among this zone and some of the basis."""
+    if len(basis) < 2 or not rows.shape[1] or not rows[zone].any():
+        return None
+    gram = products[np.ix_(basis, basis)]
+    ridge = np.diag(1e-10 * np.diag(gram) + 1e-100)
+    signs = np.linalg.solve(gram + ridge, products[basis, zone]).round()
+    plus, minus = ([z for z, s in zip(basis, signs, strict=True) if s == sign] for sign in (1, -1))
+    # With generation, a sum may be smaller than one of its parts.
+    guesses = [(zone, basis), (plus[0], [zone, *minus]) if len(plus) == 1 else (zone, plus)]
+    guesses = [(parent, parts) for parent, parts in guesses if len(parts) > 1]
+    for parent, parts in guesses:
+        if _equal(rows[parent], rows[parts].sum(axis=0)):
+            note(f"{zones[parent]} is the sum of {listing(zones[p] for p in sorted(parts))}.")
+            return parent, list(parts)
+    for parent, parts in guesses:
+        ratio = float(np.abs(rows[parent]).sum() / (np.abs(rows[parts].sum(axis=0)).sum() or 1))
+        if not _WITH_LOSSES[0] < ratio < _WITH_LOSSES[1]:
+            continue
+        names = listing(zones[part] for part in sorted(parts))
+        if _moves_with(rows[parent], rows[parts]):
+            note(f"{zones[parent]} is {ratio:.3f} times the sum of {names}, so it holds them.")
+            return parent, list(parts)
+        if parts is basis and len(parts) == len(zones) - 1 and 1 <= ratio < 1.1:
+            warn(
+                f"{zones[parent]} is about as large as all other zones together, but moves on its "
+                f"own, so it is added to them. If it holds them, give "
+                f"{option('total', zones[parent])}."
+            )
+    return None
+
+
+def _equal(total: Floats, summed: Floats) -> bool:
+    gaps = np.abs(total - summed)
+    return bool(len(total) and gaps.mean() < _ADDS_UP * np.abs(total).mean()) or bool(
+        len(total) and np.median(gaps) < _ADDS_UP * np.median(np.abs(total))
+    )
+
+
+def _moves_with(total: Floats, parts: Floats) -> bool:
+    """Whether a zone shares its parts' own noise, and not only the weather and the hours."""
+
+    def unsteadiness(one: Floats, other: Floats) -> float:
+        gap = one / (np.abs(one).mean() or 1) - other / (np.abs(other).mean() or 1)
+        return float(np.median(np.abs(np.diff(gap)))) if len(gap) > 1 else np.inf
+
+    halves = parts[0::2].sum(axis=0), parts[1::2].sum(axis=0)
+    return unsteadiness(total, parts.sum(axis=0)) < _STEADIER * unsteadiness(*halves)

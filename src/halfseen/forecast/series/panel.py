@@ -1,6 +1,7 @@
 """Loads and their inputs for each zone, on a regular grid of times."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,16 +9,21 @@ from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.forecast.series.axis import Axis
-from halfseen.tables.times import DAY
+from halfseen.tables.zones import DAY
 
+TEMPERATURE = "temperature"
 MAX_CELLS = 20_000_000
 MAX_GAP_YEARS = 5
 _COVARIATES_A_CELL = 10  # that many take the memory of a load and all that is derived for it
 
 
+def station_key(name: str) -> str:
+    return f"station {name}"
+
+
 @dataclass(frozen=True)
 class Panel:
-    """Each array is (zone, time), with NaN for what is not known."""
+    """Each array is (zone, time), with NaN for what is not known. A station's has one row."""
 
     axis: Axis
     zones: list[str]
@@ -26,28 +32,55 @@ class Panel:
     temperature: Floats | None
     holiday: Floats | None
     covariates: dict[str, Floats]
+    stations: dict[str, Floats] = field(default_factory=dict)
+    forecasts: dict[str, Floats] = field(default_factory=dict)  # of `inputs`, by the same names
+    experts: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> dict[str, Floats]:
+        """All that a forecast needs to know of its own day, apart from the calendar."""
+        own = {} if self.temperature is None else {TEMPERATURE: self.temperature}
+        return self.covariates | own | {station_key(k): v for k, v in self.stations.items()}
 
     def spanning(self, first: int, stop: int) -> "Panel":
         check_size(len(self.zones), stop - first, len(self.covariates))
-        axis, size = self.axis.spanning(first, stop), len(self.axis)
-        padding = [(0, 0), (max(-first, 0), max(stop - size, 0))]
+        padding = [(0, 0), (max(-first, 0), max(stop - len(self.axis), 0))]
         kept = slice(max(first, 0), max(first, 0) + stop - first)
+        return self._mapped(
+            lambda values: np.pad(values, padding, constant_values=np.nan)[:, kept],
+            self.axis.spanning(first, stop),
+            np.pad(self.listed, padding)[:, kept],
+        )
 
-        def fitted(values: Floats) -> Floats:
-            return np.pad(values, padding, constant_values=np.nan)[:, kept]
+    def refined(self, step: int) -> "Panel":
+        """On a shorter interval, with nothing known between the readings."""
+        parts = self.axis.step // step
+        check_size(len(self.zones), len(self.axis) * parts, len(self.covariates))
 
+        def spaced(values: Floats) -> Floats:
+            out = np.full((len(values), values.shape[1] * parts), np.nan)
+            out[:, ::parts] = values
+            return out
+
+        return self._mapped(spaced, self.axis.refined(step), spaced(self.listed.astype(float)) == 1)
+
+    def _mapped(self, change: Callable[[Floats], Floats], axis: Axis, listed: Mask) -> "Panel":
+        groups = (self.covariates, self.stations, self.forecasts, self.experts)
         return Panel(
             axis,
             self.zones,
-            fitted(self.load),
-            np.pad(self.listed, padding)[:, kept],
-            None if self.temperature is None else fitted(self.temperature),
-            None if self.holiday is None else fitted(self.holiday),
-            {name: fitted(values) for name, values in self.covariates.items()},
+            change(self.load),
+            listed,
+            None if self.temperature is None else change(self.temperature),
+            None if self.holiday is None else change(self.holiday),
+            *({name: change(values) for name, values in group.items()} for group in groups),
         )
 
-    def joined(self, later: "Panel") -> "Panel":
-        """With another table's values laid over these. Only its rows count as listed."""
+    def joined(self, later: "Panel", withdrawing: Container[str] = ()) -> "Panel":
+        """With another table's values laid over these. Only its rows count as listed.
+
+        In the zones of `withdrawing`, a row with a blank load takes back the earlier reading.
+        """
         if unknown := [zone for zone in later.zones if zone not in self.zones]:
             raise InputError(
                 f"The model has no zone {listing(unknown)}; it has {listing(self.zones)}. "
@@ -60,13 +93,56 @@ class Panel:
         if "date" not in (self.axis.style, later.axis.style):
             whole.axis.seconds[at[kept]] = later.axis.seconds[kept]
             whole.axis.offsets[at[kept]] = later.axis.offsets[kept]
-        cells = np.ix_(np.array([self.zones.index(zone) for zone in later.zones]), at[kept])
+        rows = np.array([self.zones.index(zone) for zone in later.zones])
         whole.listed[:] = False
-        whole.listed[cells] = later.listed[:, kept]
-        for old, new in zip(whole.arrays(), later.arrays(), strict=True):
+        whole.listed[np.ix_(rows, at[kept])] = later.listed[:, kept]
+        withdrawn = np.zeros_like(whole.listed)
+        withdrawn[np.ix_(rows, at[kept])] = (later.listed & np.isnan(later.load))[:, kept]
+        withdrawn[[zone not in withdrawing for zone in self.zones]] = False
+        whole._withdraw(withdrawn & ~np.isnan(whole.load))
+        for name in later.forecasts.keys() - whole.forecasts.keys():
+            whole.forecasts[name] = np.full_like(whole.inputs[name], np.nan)
+        pairs = [(whole.load, later.load), (whole.holiday, later.holiday)]
+        for group in "inputs", "forecasts", "experts":
+            own = getattr(whole, group)
+            pairs += [(own[name], values) for name, values in getattr(later, group).items()]
+        for old, new in pairs:
             if old is not None and new is not None:
+                cells = np.ix_(rows if len(old) > 1 else np.zeros(1, int), at[kept])
                 old[cells] = np.where(np.isnan(new[:, kept]), old[cells], new[:, kept])
         return whole
+
+    def _withdraw(self, cells: Mask) -> None:
+        if cells.any():
+            position, zone = np.argwhere(cells.T)[0]
+            first = f"{self.axis.label(position)} in {self.zones[zone]!r}"
+            note(f"Readings withdrawn by a blank load: {cells.sum():,}, from {first}.")
+            self.load[cells] = np.nan
+
+    def remembering(self, new: "Panel") -> "Panel":
+        """With the inputs that a new table gives past the last load kept as forecasts.
+
+        They outlive the observed values that will replace them. A day's forecast is renewed until
+        the day begins, and a column of forecasts in the new table comes first.
+        """
+        end, at = self.known_until, self._positions(new.axis)
+        if not (ahead := at >= max(end, 1)).any():
+            return self
+        at, forecasts = at[ahead], dict(self.forecasts)
+        is_renewed = self.axis.day[at] > self.axis.day[max(end - 1, 0)]
+        rows = np.array([self.zones.index(zone) for zone in new.zones])
+        for name, values in new.inputs.items():
+            given = values[:, ahead]
+            if name in new.forecasts:
+                given = np.where(np.isnan(new.forecasts[name][:, ahead]), given, np.nan)
+            # A covariate of words has a column for each word, and no error to correct.
+            if "=" in name or np.isnan(given).all():
+                continue
+            kept = np.array(forecasts.get(name, np.full_like(self.inputs[name], np.nan)))
+            cells = np.ix_(rows if len(kept) > 1 else np.zeros(1, int), at)
+            is_taken = ~np.isnan(given) & (is_renewed | np.isnan(kept[cells]))
+            kept[cells], forecasts[name] = np.where(is_taken, given, kept[cells]), kept
+        return replace(self, forecasts=forecasts)
 
     def _positions(self, later: Axis) -> Ints:
         """Where another table's times fall on this axis."""
@@ -97,17 +173,21 @@ class Panel:
         """What was read, for the user to check."""
         axis, count = self.axis, len(self.zones)
         every = "day" if axis.step == DAY else f"{axis.step // 60} minutes"
-        inputs = ["temperature"] * (self.temperature is not None)
-        inputs += ["holidays"] * (self.holiday is not None) + list(self.covariates)
+        named = {
+            TEMPERATURE: self.temperature is not None,
+            f"{len(self.stations)} weather stations": len(self.stations) > 1,
+            next(iter(self.stations), ""): len(self.stations) == 1,
+            "holidays": self.holiday is not None,
+        }
+        inputs = [*(name for name, is_given in named.items() if is_given), *self.covariates]
+        if self.forecasts:
+            inputs.append(f"forecasts of {', '.join(self.forecasts)}")
+        labels = ", each labelled by its end" if axis.hour_ending else ""
         return (
             f"Read {np.count_nonzero(~np.isnan(self.load)):,} loads in {count:,} "
-            f"zone{'s' * (count > 1)}, one every {every} from {axis.label(0)} to {axis.label(-1)}"
-            f"{', each labelled by its end' * axis.hour_ending}. "
-            f"Inputs: {', '.join(inputs) or 'none but the calendar'}."
+            f"{'zones' if count > 1 else 'zone'}, one every {every} from {axis.label(0)} to "
+            f"{axis.label(-1)}{labels}. Inputs: {', '.join(inputs) or 'none but the calendar'}."
         )
-
-    def arrays(self) -> list[Floats | None]:
-        return [self.load, self.temperature, self.holiday, *self.covariates.values()]
 
     @property
     def known_until(self) -> int:
@@ -118,8 +198,8 @@ class Panel:
 
 def check_size(zones: int, times: int, covariates: int) -> None:
     if zones * times > (most := MAX_CELLS // max(covariates // _COVARIATES_A_CELL, 1)):
+        cause = f" with {covariates:,} covariates" if most < MAX_CELLS else ""
         raise InputError(
-            f"{zones:,} zones by {times:,} times is over the limit of {most:,} readings"
-            f"{f' with {covariates:,} covariates' * (most < MAX_CELLS)}. "
+            f"{zones:,} zones by {times:,} times is over the limit of {most:,} readings{cause}. "
             "Give fewer zones or a shorter history."
         )

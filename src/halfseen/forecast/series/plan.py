@@ -1,25 +1,30 @@
 """What is settled once, from the loads before the first forecast, and kept through updates."""
 
-import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.forecast.series.axis import Axis
-from halfseen.forecast.series.calendar import find_weekend, public_holidays, seasons
-from halfseen.forecast.series.cleaning import false_zeros, spikes
+from halfseen.core.notes import note
+from halfseen.forecast.series import stations
+from halfseen.forecast.series.calendar import check_country, find_weekend
+from halfseen.forecast.series.cleaning import cleaned_zones
 from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.panel import Panel
-from halfseen.forecast.series.zone import Timing, Zone
-from halfseen.tables.times import DAY
+from halfseen.forecast.series.schedule import Schedule
+from halfseen.forecast.series.thermometers import checked_temperatures
 
 MIN_DAYS = 14
-MAX_LEAD_DAYS = 60
+MOST_FILLED = 0.1  # the share of a sum whose gaps may take earlier loads
 _TRIAL_WEEKS = 16
-_UNITS = {"m|mn|min|minute": 60, "|h|hr|hour": 3600, "d|day": DAY, "w|wk|week": 7 * DAY}
+_MOST_DELAY_HOURS = 6
+_DELAY_DAYS = 365  # that a delay is measured on
+_CLEARLY_BETTER = 1.15  # times the squared correlation that a covariate has with no delay
+_LEAST_FIT = 0.05  # the squared correlation below which a delay may be chance
+_NAMED_ZONES = 3  # whose stations are named in a note
 
 
 @dataclass(frozen=True)
@@ -28,95 +33,78 @@ class Plan:
 
     start: int  # the first forecast that the user asked for
     origin: int  # the first trial forecast, from which the weights and intervals learn
-    lead: int
+    schedule: Schedule
     hierarchy: Hierarchy
     weekend: int
     country: str | None
     given_lags: dict[str, int]  # covariates that repeat the load of so many days before
+    delays: dict[str, int]  # covariates that act on the load so many steps after their times
+    station_weights: Floats | None = None  # (zone, station)
 
     @classmethod
     def make(
-        cls, panel: Panel, start: int, lead: int, total: str | None, country: str | None
+        cls,
+        panel: Panel,
+        start: int,
+        schedule: Schedule,
+        total: str | None = None,
+        country: str | None = None,
+        parents: Mapping[str, str] | None = None,
+        seeks_delays: bool = False,
     ) -> Self:
         axis = panel.axis
-        load = _without_false_zeros(panel)[:, : max(start - lead + 1, 0)]
-        days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in load]
-        _check_history(panel, [len(own) for own in days], start, lead)
-        hierarchy = Hierarchy.find(panel.zones, load, total and str(total))
-        if hierarchy.total == len(load):
-            summed = hierarchy.summed(load, axis.per_day)
-            days.append(np.unique(axis.day[: len(summed)][~np.isnan(summed)]))
-            if len(days[-1]) < MIN_DAYS:
-                raise InputError(
-                    f"The zones have loads at the same times on only {len(days[-1])} days, and "
-                    f"their total takes {MIN_DAYS}. Forecast them in separate tables."
-                )
+        latest = int(schedule.latest(axis.spanning(0, start + 1))[start])
+        zones = cleaned_zones(panel, country)
+        actual = np.array([zone.actual[: max(latest + 1, 0)] for zone in zones])
+        days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in actual]
+        _check_history(panel, [len(own) for own in days], start, latest)
+        load = np.array([zone.load[: latest + 1] for zone in zones])
+        is_good = ~np.isnan(load) | (actual == 0)
+        hierarchy = Hierarchy.find(panel.zones, np.where(is_good, actual, np.nan), total, parents)
+        if hierarchy.added:
+            days.append(_days_of_the_total(panel, actual, hierarchy))
+        if country:
+            check_country(country, int(axis.day[latest]))
+        largest = int(np.argmax(hierarchy.sizes[: len(zones)]))
+        given_lags = _given_lags(panel, actual)
         return cls(
             start,
-            start - _trial_weeks(days, axis.day[load.shape[1] - 1]) * 7 * axis.per_day,
-            lead,
+            start - _trial_weeks(days, axis.day[latest]) * 7 * axis.per_day,
+            schedule,
             hierarchy,
-            find_weekend(load[np.nanmean(np.abs(load), axis=1).argmax()], axis),
+            find_weekend(load[largest], axis),
             country,
-            _given_lags(panel, load),
+            given_lags,
+            _delays(panel, load, given_lags) if seeks_delays else {},
+            _station_weights(panel, load) if panel.stations else None,
         )
 
-    def zones(self, panel: Panel) -> list[Zone]:
-        """Every zone, the total included, ready for the models."""
-        cleaned = replace(panel, load=_without_false_zeros(panel))
-        axis = panel.axis
-        loads = [np.where(spikes(load, axis), np.nan, load) for load in cleaned.load]
-        if self.hierarchy.total == len(loads):
-            loads.append(self.hierarchy.summed(np.array(loads), axis.per_day))
-        panel = self.hierarchy.completed(cleaned, summed=self.given_lags)
-        public = public_holidays(self.country, axis) if self.country else np.zeros(0, np.int64)
-        timing = Timing(axis, self.lead, self.weekend, public, seasons(axis))
-        covariates = {k: v for k, v in panel.covariates.items() if k not in self.given_lags}
-        # A lag shorter than the lead would be a look ahead.
-        given = {name: days for name, days in self.given_lags.items() if days >= timing.lead_days}
-        return [
-            Zone(
-                name,
-                timing,
-                actual=panel.load[z],
-                load=loads[z],
-                temperature=None if panel.temperature is None else panel.temperature[z],
-                holiday=None if panel.holiday is None else panel.holiday[z],
-                covariates={name: values[z] for name, values in covariates.items()},
-                given_lags={name: (n, panel.covariates[name][z]) for name, n in given.items()},
-            )
-            for z, name in enumerate(panel.zones)
-        ]
 
-
-def lead_steps(lead: str | float, axis: Axis) -> int:
-    """A lead such as 24, 36h, 90min or 2d, in whole steps and rounded up."""
-    text, seconds = str(lead).strip().lower(), 0.0
-    for names, unit in _UNITS.items():
-        if match := re.fullmatch(rf"(\d+(?:\.\d*)?)\s*(?:{names})(?:(?<=[a-z]{{2}})s)?", text):
-            seconds = float(match[1]) * unit
-    if not 0 < seconds <= MAX_LEAD_DAYS * DAY:
-        raise InputError(
-            f"--lead must be a time such as 24h, 90min or 2d, above zero and up to "
-            f"{MAX_LEAD_DAYS} days, not {lead!r}."
-        )
-    return int(np.ceil(seconds / axis.step))
-
-
-def _without_false_zeros(panel: Panel) -> Floats:
-    return np.array([np.where(false_zeros(load, panel.axis), np.nan, load) for load in panel.load])
-
-
-def _check_history(panel: Panel, days: list[int], start: int, lead: int) -> None:
-    hidden, worst = (lead - 1) // panel.axis.per_day, int(np.argmin(days))
+def _check_history(panel: Panel, days: list[int], start: int, latest: int) -> None:
+    hidden, worst = (start - latest - 1) // panel.axis.per_day, int(np.argmin(days))
     if days[worst] < MIN_DAYS + hidden:
+        way_out = " Or leave that zone out." if max(days) >= MIN_DAYS + hidden else ""
         raise InputError(
             f"The history is too short: {panel.zones[worst]!r} has {days[worst]} days of loads old "
             f"enough for the first forecast, at {panel.axis.spanning(start, start + 1).label(0)}, "
             f"and it takes {MIN_DAYS + hidden}. Add older rows, or start the forecasts later."
-            + " Or leave that zone out."
-            * (max(days) >= MIN_DAYS + hidden)
+            f"{way_out}"
         )
+
+
+def _days_of_the_total(panel: Panel, actual: Floats, hierarchy: Hierarchy) -> Ints:
+    """The days on which nearly all of the zones were read at once."""
+    sums = {each.zone for each in hierarchy.sums}
+    leaves = [zone for zone in range(len(actual)) if zone not in sums]
+    sizes, missing = np.array(hierarchy.sizes)[leaves], np.isnan(actual[leaves])
+    started = np.logical_or.accumulate(~missing, axis=1).all(axis=0)
+    read = started & (sizes @ missing <= MOST_FILLED * sizes.sum())
+    if len(days := np.unique(panel.axis.day[: len(read)][read])) < MIN_DAYS:
+        raise InputError(
+            f"The zones have loads at the same times on only {len(days)} days, and their total "
+            f"takes {MIN_DAYS}. Forecast them in separate tables."
+        )
+    return days
 
 
 def _trial_weeks(days: list[Ints], last_day: int) -> int:
@@ -137,3 +125,47 @@ def _given_lags(panel: Panel, load: Floats) -> dict[str, int]:
             if both.any() and np.mean(gaps[both] < 1e-3 * np.abs(load[:, :-shift][both])) > 0.9:
                 found[name] = days
     return found
+
+
+def _delays(panel: Panel, load: Floats, given_lags: dict[str, int]) -> dict[str, int]:
+    """The covariates whose changes from day to day clearly match the load's at another hour.
+
+    Weather often comes on another clock than the load, or from some way upwind.
+    """
+    per_day, step = panel.axis.per_day, panel.axis.step
+    reach = _MOST_DELAY_HOURS * 3600 // step
+    if reach < 3:
+        return {}
+    changes = (load[:, per_day:] - load[:, :-per_day])[:, -_DELAY_DAYS * per_day :]
+    shifts, found = np.arange(-reach, reach + 1), {}
+    for name, values in panel.covariates.items():
+        if name in given_lags:
+            continue
+        own = values[:, : load.shape[1]]
+        own = (own[:, per_day:] - own[:, :-per_day])[:, -_DELAY_DAYS * per_day :]
+        ours, theirs = (_standardised(part) for part in (changes, own))
+        fits = [np.mean((ours * np.roll(theirs, s, axis=1)).mean(axis=1) ** 2) for s in shifts]
+        best = int(np.argmax(fits))
+        if fits[best] > max(_CLEARLY_BETTER * fits[reach], _LEAST_FIT):
+            found[name] = int(shifts[best])
+            hours, side = abs(found[name]) * step / 3600, "after" if best > reach else "before"
+            note(f"The load follows {name} best {hours:g} hours {side} its times, and is taken to.")
+    return found
+
+
+def _standardised(values: Floats) -> Floats:
+    """Each row over its root mean square, with zeros in its gaps."""
+    values = np.nan_to_num(values)
+    return np.asarray(values / (np.sqrt(np.mean(values**2, axis=1, keepdims=True)) + 1e-100))
+
+
+def _station_weights(panel: Panel, load: Floats) -> Floats:
+    axis, names = panel.axis, list(panel.stations)
+    observed = [checked_temperatures(v[0], axis.per_day).values for v in panel.stations.values()]
+    temperatures = stations.completed(np.array(observed), axis.per_day)
+    weights = np.array([stations.station_weights(own, temperatures, axis) for own in load])
+    for zone, own in zip(panel.zones[:_NAMED_ZONES], weights, strict=False):
+        shares = [f"{own[s]:.0%} {names[s]}" for s in np.argsort(-own)[:5] if own[s] >= 0.05]
+        if len(names) > 1:
+            note(f"The temperature of {zone} is mostly {', '.join(shares) or 'an even mix'}.")
+    return weights

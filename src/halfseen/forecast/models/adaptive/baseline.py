@@ -7,23 +7,42 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from halfseen.core.arrays import Floats
+from halfseen.forecast.models.additive.design import Columns
 from halfseen.forecast.models.additive.fitting import AdditiveFit, Target, fit_groups, nearest
 from halfseen.forecast.models.terms import YEAR_DAYS, zone_design
 from halfseen.forecast.series.zone import Zone
 
 _DAILY_CORRELATION = 0.5  # of the errors; allowing for it keeps a passing shift out of the effects
 _HALF_LIFE_DAYS = 730  # of a day's weight in the second model
-_HUBER = 1.5
+_HUBER = 1.5  # mean errors, beyond which a row counts for less
 _SEARCHED_SLOTS = 6
+_MOST_ROWS = 75_000  # that a fit takes, unless that is under three years
+_AS_LOGARITHM, _AS_LINE = 10.0, 0.05  # values of `bend`
+_FAR_FROM_ZERO = 0.15  # of its mean: a load that stays above this can be taken in logarithms
 
 
-class Usual(NamedTuple):
+class Fitted(NamedTuple):
     """Along the whole axis, on the baseline's scale."""
 
     load: Floats
     weather: Floats  # the part of `load` that is due to temperature and covariates
     second: Floats  # the second model's `load`
-    surprise: Floats  # actual minus `load`, in units of a day's usual change in it
+
+    def until(self, stop: int) -> "Fitted":
+        return Fitted(*(values[:stop] for values in self))
+
+
+class Usual(NamedTuple):
+    """The last two are in units of a residual's usual change over a day."""
+
+    expected: Fitted  # from the weather as it was forecast
+    observed: Fitted  # from the weather that came
+    error: Floats  # the load minus `expected`: what the experts have to forecast
+    residual: Floats  # the load minus `observed`: what they remember
+
+    def until(self, stop: int) -> "Usual":
+        fitted = self.expected.until(stop), self.observed.until(stop)
+        return Usual(*fitted, self.error[:stop], self.residual[:stop])
 
 
 @dataclass(frozen=True)
@@ -54,13 +73,14 @@ class Baseline:
         """From the loads before `stop`."""
         timing, axis = zone.timing, zone.timing.axis
         known = ~np.isnan(zone.load[:stop])
-        window = int(np.clip(75_000 // axis.per_day, 3 * YEAR_DAYS, 8 * 366)) * axis.per_day
+        window = int(np.clip(_MOST_ROWS // axis.per_day, 3 * YEAR_DAYS, 8 * 366)) * axis.per_day
         since = max(int(np.flatnonzero(known)[-1]) - window, 0)
         known[:since] = False
         rows, groups = np.flatnonzero(known), timing.by_slot(known)
         design = zone_design(zone, rows, formula, thesis=False)
         size = float(np.abs(zone.load[rows]).mean()) or 1.0
-        bend = 10.0 if np.quantile(zone.load[rows], 0.005) > 0.15 * size else 0.05
+        is_far_from_zero = np.quantile(zone.load[rows], 0.005) > _FAR_FROM_ZERO * size
+        bend = _AS_LOGARITHM if is_far_from_zero else _AS_LINE
         carried = np.zeros(stop)
         for group in groups:
             carried[group[1:]] = _DAILY_CORRELATION ** np.maximum(np.diff(axis.day[group]), 1)
@@ -70,7 +90,7 @@ class Baseline:
         filled = np.flatnonzero([len(group) for group in groups])
         searched = filled[:: -(-len(filled) // _SEARCHED_SLOTS)]
         chosen = [groups[slot] for slot in searched]
-        fit = partial(fit_groups, design, zone.columns, carried=carried)
+        fit = partial(fit_groups, design, zone.observed_columns, carried=carried)
         smoothing = fit([Target(scaled)], chosen, tolerance=0.3)[0].log_smoothing
         weights = 0.5 ** ((axis.day[rows[-1]] - axis.day[:stop]).clip(0) / _HALF_LIFE_DAYS)
         first, second = fit(
@@ -82,16 +102,24 @@ class Baseline:
         days = zone.days_known(stop)
         baseline = cls(first, second, size, bend, since, unit=1.0, days=days, moments={})
         usual = baseline.usual(zone)
-        inputs = {"usual": usual.load, "weather": usual.weather}
-        inputs |= {f"given {name}": zone.columns[name] for name in zone.covariates}
+        inputs = {"usual": usual.observed.load, "weather": usual.observed.weather}
+        inputs |= {f"given {name}": given.observed for name, given in zone.covariates.items()}
         if zone.temperature is not None:
-            inputs["temperature"] = zone.derived["temperature"]
+            inputs["temperature"] = zone.temperature.observed
         moments = {name: [v[rows].mean(), v[rows].std()] for name, v in inputs.items()}
-        unit = _usual_change(usual.surprise[:stop], axis.per_day, scaled[rows].std(), bend)
+        unit = _usual_change(usual.residual[:stop], axis.per_day, scaled[rows].std(), bend)
         baseline = replace(baseline, unit=unit, moments=moments)
-        return baseline, usual._replace(surprise=usual.surprise / unit)
+        return baseline, usual._replace(error=usual.error / unit, residual=usual.residual / unit)
 
     def usual(self, zone: Zone) -> Usual:
+        observed = self._fitted(zone, zone.observed_columns)
+        expected = self._fitted(zone, zone.columns) if zone.has_forecasts else observed
+        load = self.scaled(zone.load)
+        load[: self.since] = np.nan
+        error, residual = ((load - fitted.load) / self.unit for fitted in (expected, observed))
+        return Usual(expected, observed, error, residual)
+
+    def _fitted(self, zone: Zone, columns: Columns) -> Fitted:
         design, size = self.first.design, len(zone.load)
         is_weather = np.array(
             [
@@ -111,15 +139,13 @@ class Baseline:
                 self.second.intercepts[slot] - self.second.offsets[slot].sum(),
             ]
             parts = np.column_stack([first, first * in_weather, second])
-            out[rows] = design.matrix(zone.columns, rows).T @ parts + levels
+            out[rows] = design.matrix(columns, rows).T @ parts + levels
         load, weather, second = out.T.copy()
-        surprise = (self.scaled(zone.load) - load) / self.unit
-        surprise[: self.since] = np.nan
-        return Usual(load, weather, self.scaled(second * self.size), surprise)
+        return Fitted(load, weather, self.scaled(second * self.size))
 
 
-def _usual_change(surprise: Floats, per_day: int, spread: float, bend: float) -> float:
-    changes = np.abs(surprise[per_day:] - surprise[:-per_day])
+def _usual_change(residual: Floats, per_day: int, spread: float, bend: float) -> float:
+    changes = np.abs(residual[per_day:] - residual[:-per_day])
     changes = changes[~np.isnan(changes)]
     # A model fitted on a few days leaves errors far smaller than those to come.
     floor = spread * max(1e-3, min(0.25, 3 * per_day / (len(changes) + 1)))

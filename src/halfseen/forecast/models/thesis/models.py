@@ -7,11 +7,13 @@ import numpy as np
 
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
+from halfseen.core.options import option
 from halfseen.core.parallel import run_tasks
 from halfseen.forecast.models.additive.fitting import Target, fit_groups
 from halfseen.forecast.models.engine import ZoneModel
 from halfseen.forecast.models.terms import zone_design
 from halfseen.forecast.series.filters import smoothed
+from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.zone import Zone
 
 _FEWEST_DAYS = 5
@@ -24,6 +26,7 @@ class Explained(NamedTuple):
     errors: Floats
     inputs: dict[str, Floats]
     means: Floats
+    terms: list[str]  # the inputs that are the model's effects
 
 
 def slot_means(model: ZoneModel) -> Floats:
@@ -31,10 +34,11 @@ def slot_means(model: ZoneModel) -> Floats:
     return np.maximum(np.abs(model.fit.intercepts[model.fit.nearest_fitted()]), 0.05) * model.size
 
 
-def fit_zone(zone: Zone, stop: int, formula: str | None) -> ZoneModel:
+def fit_zone(zone: Zone, stop: int, formula: str | None, with_covariates: bool) -> ZoneModel:
     if (days := zone.days_known(stop)) < _FEWEST_DAYS:
         raise InputError(
-            f"{zone.name!r} has {days} days of loads before --change-from. Choose a later date."
+            f"{zone.name!r} has {days} days of loads before {option('change_from')}. "
+            "Choose a later date."
         )
     known = ~np.isnan(zone.load[:stop])
     # Lags from before the history all point at its first position.
@@ -42,10 +46,26 @@ def fit_zone(zone: Zone, stop: int, formula: str | None) -> ZoneModel:
     lagged = known & ~np.isnan(lags["lag_day"] + lags["lag_week"])
     known = lagged if 2 * lagged.sum() > known.sum() else known
     size = float(np.abs(zone.load[:stop][known]).mean()) or 1.0
-    design = zone_design(zone, np.flatnonzero(known), formula, thesis=True)
+    design = zone_design(zone, np.flatnonzero(known), formula, True, with_covariates)
     groups = zone.timing.by_slot(known)
-    fits = fit_groups(design, zone.columns, [Target(zone.load / size)], groups, tolerance=0.01)
+    targets = [Target(zone.load / size)]
+    fits = fit_groups(design, zone.observed_columns, targets, groups, tolerance=0.01)
     return ZoneModel(fits[0], size)
+
+
+def with_finer_effects(explained: list[Explained], hierarchy: Hierarchy) -> list[Explained]:
+    """Each sum with more inputs: the effects that its parts' own models find, added up (A.3)."""
+    out = list(explained)
+    for zone, parts, _ in hierarchy.sums:
+        own, finer = explained[zone], {"finer models": -explained[zone].predictions}
+        for part in (explained[index] for index in parts):
+            share = part.means / own.means
+            finer["finer models"] = finer["finer models"] + share * part.predictions
+            for name in part.terms:
+                key = f"finer {name}"
+                finer[key] = finer.get(key, 0) + share * part.inputs[name]
+        out[zone] = own._replace(inputs=own.inputs | finer)
+    return out
 
 
 def explain_zones(zones: list[Zone], models: tuple[ZoneModel, ...], since: int) -> list[Explained]:
@@ -55,19 +75,19 @@ def explain_zones(zones: list[Zone], models: tuple[ZoneModel, ...], since: int) 
 def _explain(pair: tuple[Zone, ZoneModel], since: int) -> Explained:
     zone, model = pair
     timing, size, everything = zone.timing, len(zone.load), np.arange(len(zone.load))
-    first = max(since - 7 * timing.lead_weeks * timing.axis.per_day, 0)
+    first = max(since - 7 * timing.lag_weeks * timing.axis.per_day, 0)
     columns = zone.columns | {name: zone.columns[name].copy() for name in ("lag_day", "lag_week")}
     predictions, effects = np.full(size, np.nan), np.zeros((size, len(model.fit.design.names)))
     slots = timing.axis.slot
     predictions[first:], effects[first:] = model.fit.explain(
         columns, everything[first:], slots[first:]
     )
-    # A lag that falls in a gap takes the model's own forecast of it, one lead at a time.
+    # A lag that falls in a gap takes the model's own forecast of it, a day at a time.
     filled = zone.carried.copy()
     gap = np.isnan(zone.load) & (everything >= first)
     lags = timing.lags(everything)
     stale = np.flatnonzero(gap | gap[lags.day] | gap[lags.week])
-    blocks = stale // (timing.lead_days * timing.axis.per_day)
+    blocks = stale // (timing.lag_days.min() * timing.axis.per_day)
     for rows in np.split(stale, np.flatnonzero(np.diff(blocks)) + 1) if len(stale) else ():
         for name, values in zone.lag_columns(filled, rows).items():
             columns[name][rows] = zone.columns[name][rows] if name in zone.covariates else values
@@ -84,4 +104,5 @@ def _explain(pair: tuple[Zone, ZoneModel], since: int) -> Explained:
         errors[since:],
         {name: values[since:] for name, values in inputs.items()},
         slot_means(model)[slots[since:]],
+        model.fit.design.names,
     )

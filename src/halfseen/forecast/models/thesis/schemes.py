@@ -1,7 +1,9 @@
 """The four ways of A.4.2.3 to turn every zone's experts into a forecast of the total.
 
-A fifth, "median", aggregates nothing: it is the stacked individual forest of Table 6.
+A fifth, "median", takes each zone alone: it is the stacked individual forest of Tables 5 and 6.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,10 +23,12 @@ def aggregate_zones(
     means: Floats,
     hierarchy: Hierarchy,
     seen: Ints,
+    medians: Sequence[int] = (_MEDIAN,),
 ) -> tuple[Floats, Floats]:
     """(zone, day) forecasts and (zone, day, expert) weights, at one time of day.
 
     `experts` is (zone, day, expert). The forecast of a day learns from the first `seen[day]`.
+    `medians` are the experts that the scheme "median" mixes.
     """
     zones, days, count = experts.shape
     experts, load = experts / means[:, None, None], load / means[:, None]
@@ -34,7 +38,10 @@ def aggregate_zones(
         weights = expert_weights(by_day, load.T.ravel(), seen=np.repeat(seen * zones, zones))
         weights = weights.reshape(days, zones, count).swapaxes(0, 1)
     elif scheme == "median":
-        weights = np.eye(count)[np.where(np.isnan(experts[..., _MEDIAN]), 0, _MEDIAN)]
+        weights = np.zeros_like(experts)
+        for own, target, out in zip(experts, load, weights, strict=True):
+            out[:, medians] = expert_weights(own[:, medians], target, seen=seen)
+        weights[..., 0] = np.isnan(experts[..., medians[0]])  # until a forest has an error to learn
     else:
         pairs = zip(experts, load, strict=True)
         weights = np.array([expert_weights(*pair, seen=seen) for pair in pairs])

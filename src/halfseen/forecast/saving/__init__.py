@@ -1,0 +1,1 @@
+"""A fitted forecaster in a file."""
