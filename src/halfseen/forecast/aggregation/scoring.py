@@ -21,7 +21,7 @@ def wild_cells(experts: Floats, target: Floats, seen: Ints) -> tuple[Mask, Mask]
     # Two experts can't outvote each other, so the last outcome casts the third vote.
     is_few = (~np.isnan(experts)).sum(axis=1) < 3
     votes = np.column_stack([experts, np.where(is_few, last_target, np.nan)])
-    middle = np.ma.median(np.ma.masked_invalid(votes), axis=1).filled(np.nan)
+    middle = np.nanmedian(np.where(np.isnan(votes).all(axis=1, keepdims=True), 0, votes), axis=1)
     distances = np.abs(np.column_stack([target, experts]) - middle[:, None])
     recent = pl.all().rolling_quantile(0.9, window_size=_WINDOW, min_samples=_FEWEST_ROWS)
     usual = pl.DataFrame(distances, orient="row", nan_to_null=True).select(recent).to_numpy()

@@ -73,7 +73,7 @@ def from_the_bottom_up(
         if index < len(zones) - len(hierarchy.added):
             # A total that is read may go on counting a zone whose own readings have stopped.
             is_small = np.abs(gap) < _STILL_ADDS_UP * hierarchy.sizes[index]
-            adding_up[index] &= is_open.all(axis=0)[latest] | is_small
+            adding_up[index] &= is_open[:, latest].all(axis=0) | is_small
         summed = np.where(adding_up[index], summed, summed + gap)
         if rounds is not None:
             both = np.column_stack([out[index], summed])[None]

@@ -133,7 +133,7 @@ def check_inputs(prepared: Prepared, axis: Axis) -> None:
 
 def note_findings(panel: Panel, prepared: Prepared) -> None:
     """Say which of the table's values were not taken at their word, and what stood in for gaps."""
-    axis, in_table = panel.axis, panel.listed.any(axis=0)
+    axis, in_table = panel.axis, np.asarray(panel.listed.any(axis=0))
     found: dict[str, list[tuple[int, str, int]]] = {}
     for kind, place, positions in prepared.repairs:
         if len(listed := positions[in_table[positions]]):

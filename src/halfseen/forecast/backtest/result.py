@@ -121,11 +121,12 @@ class Forecast(Reportable):
         if by == "zone":
             order = pl.col("zone").cast(pl.Enum(list(dict.fromkeys([*self.zones, TOTAL]))))
             return self._checked.group_by("zone").agg(columns).sort(order)
-        keys = {"week": pl.col("date").dt.truncate("1w"), "hour": "hour", "holiday": "holiday"}
+        keys = {name: pl.col(name) for name in ("hour", "holiday")}
+        keys["week"] = pl.col("date").dt.truncate("1w")
         if by not in keys:
             raise InputError(f"Scores go by {listing(['zone', *keys])}, not by {by!r}.")
         rows = self._checked.filter(zone=self.zones[self._index(zone)])
-        return rows.group_by(**{by: keys[by]}).agg(columns).sort(by)
+        return rows.group_by(keys[by].alias(by)).agg(columns).sort(by)
 
     def weekly_scores(self, zone: str | None = None) -> pl.DataFrame:
         """Score one zone week by week, as `scores` does.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
@@ -127,7 +127,7 @@ def _find(weather: Panel, name: str) -> str | None:
     return next((zone for zone in weather.zones if fold(zone) == fold(name)), None)
 
 
-def _clocks(source: Axis, target: Axis) -> tuple[Floats, Floats]:
+def _clocks(source: Axis, target: Axis) -> tuple[Ints, Ints]:
     """Both axes' times on one clock: UTC if both know it, else the local one."""
     if {source.style, target.style} & {"plain", "date"}:
         return np.maximum.accumulate(source.local), target.local
@@ -140,7 +140,7 @@ def _on_axis(values: Floats, source: Axis, target: Axis) -> Floats:
         day, known = source.day - source.day[0], ~np.isnan(values)
         counts = np.bincount(day, known)
         means = np.bincount(day, np.where(known, values, 0)) / np.where(counts, counts, np.nan)
-        return np.append(means, np.nan)[(target.day - source.day[0]).clip(-1, len(means))]
+        return np.take(np.append(means, np.nan), (target.day - source.day[0]).clip(-1, len(means)))
     clock, own = _clocks(source, target)
     at = np.searchsorted(clock, own, "right") - 1
     return np.where((at >= 0) & (own - clock[at] < source.step), values[at], np.nan)

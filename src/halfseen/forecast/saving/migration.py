@@ -156,6 +156,6 @@ def _forget_false_holidays(record: Record) -> None:
         "To restore them, give it the old rows again."
     )
     record["history"]["holiday"] = np.where(np.isnan(marks), np.nan, 0.0)
-    unfitted = {"season": (0, 0), "baselines": [], "networks": None, "models": []}
+    unfitted: Record = {"season": (0, 0), "baselines": [], "networks": None, "models": []}
     record["method"] |= unfitted | {"at": record["plan"]["origin"]}
     record["past_forecasts"]["values"] = np.zeros(0, np.float32)

@@ -170,7 +170,7 @@ def _summed(name: str, parts: list[_Draft], sizes: Floats) -> _Draft:
     shares = sizes / sizes.sum()
 
     def total(values: list[Floats]) -> Floats:
-        return np.where(is_open, values, 0).sum(axis=0)
+        return np.asarray(np.where(is_open, values, 0).sum(axis=0))
 
     def mean(values: list[Floats]) -> Floats:
         weights = np.where(np.isnan(values), 0, shares[:, None])
@@ -200,7 +200,7 @@ def _summed(name: str, parts: list[_Draft], sizes: Floats) -> _Draft:
         actual=total([zone.actual for zone in zones]),
         load=total(list(loads * scales)) / np.where(usable, scale, np.nan),
         scale=scale,
-        is_open=is_open.any(axis=0),
+        is_open=np.asarray(is_open.any(axis=0)),
         holiday=mean(holidays) if holidays else None,
         given_lags={
             key: (days, total([zone.given_lags[key][1] for zone in zones]))

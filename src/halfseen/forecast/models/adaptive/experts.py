@@ -139,7 +139,7 @@ class ZoneWork:
 
     def _examples(self) -> tuple[list[str], list[Examples]]:
         zone, rows, lags = self.zone, self.rows, self.zone.timing.lags(self.rows)
-        fixed = {"constant": np.ones(len(rows))}
+        fixed: dict[str, Floats] = {"constant": np.ones(len(rows))}
         for index in range(self.zones if 1 < self.zones <= MAX_NAMED_ZONES else 0):
             fixed[f"zone {index}"] = np.full(len(rows), 1.0 if index == self.index else 0.0)
         fixed |= circumstances(zone, self.baseline, self.usual, rows, lags)

@@ -9,7 +9,6 @@ import polars as pl
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
-from halfseen.forecast.io.layout import Names, split_names
 from halfseen.forecast.models.additive.formula import parse_formula
 from halfseen.forecast.models.additive.model import AdditiveModel
 from halfseen.forecast.models.forests import explain
@@ -17,7 +16,7 @@ from halfseen.forecast.models.forests.forest import Forest
 from halfseen.forecast.models.forests.report import forest_page
 from halfseen.forecast.models.regressor import Regressor, as_columns, r_squared, with_target
 from halfseen.report.page import Page
-from halfseen.tables import Table
+from halfseen.tables import Names, Table
 
 _MOST_ROWS_EXPLAINED = 2000
 
@@ -102,7 +101,7 @@ class StackedForest(Regressor):
         self.sources_ = [source] if isinstance(source, AdditiveModel) else list(source or ())
         sizes = pl.DataFrame({"zone": self._zones(data), "size": np.abs(data.numbers(name))})
         self.sizes_ = dict(sizes.drop_nans().group_by("zone").mean().iter_rows())
-        covariates = split_names(self.covariates, data)
+        covariates = data.named(self.covariates)
         self.variables_ = [
             variable
             for variable in dict.fromkeys([*self.model_.fit_.design.variables, *covariates])
