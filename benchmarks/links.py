@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 from blocks_accuracy import AFFILIATION, coauthors, table3_error
 from networks_common import (
@@ -114,6 +115,37 @@ def planted_truths(_):
         )
 
 
+def small_trials(data, seeds):
+    """Small networks that lack 15% of their pairs, and then of their links."""
+    wholes = [
+        hs.PartialGraph.from_networkx(make(), unlisted="absent")
+        for make in (nx.les_miserables_graph, nx.karate_club_graph, nx.davis_southern_women_graph)
+    ]
+    for whole in [*wholes, real(data, "ukfaculty"), real(data, "thrones")]:
+        whole = replace(whole, weights=None)
+        i, j, _ = sparse.entries(whole.links, False)
+        for seed in seeds:
+            lost = np.random.default_rng(seed).random(len(i)) < 0.15
+            for graph in (split(whole, 0.15, seed)[0], whole.with_unrecorded(i[lost], j[lost])):
+                yield whole, hs.LinkPredictor(missing_rate=0.15).fit(graph)
+
+
+def small_networks(data, seeds=range(8)):
+    """The report's expectation for the top 20, against the links among them."""
+    rows = []
+    for whole, model in small_trials(data, seeds):
+        top = model.top(20)
+        found = whole.has_link(top.details.i, top.details.j).sum()
+        low, high = top.summary["expected_links_range"]
+        rows.append(
+            [model.graph_.open_world, top["probability"].sum(), found, low <= found <= high]
+        )
+    rows = np.array(rows, float)
+    for plain, name in enumerate(("unobserved pairs", "plain edge lists")):
+        _, expected, found, covered = rows[rows[:, 0] == plain].mean(axis=0)
+        print(f"{name}: expected {expected:.1f}, found {found:.1f}, in the range {covered:.0%}")
+
+
 def kinds(data):
     """Average precision against the same predictor without directions or sides; three splits."""
     directed = dict.fromkeys(("ukfaculty", "celegans", "email_eu_core", "polblogs"), "directed")
@@ -174,5 +206,15 @@ def million(_):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [ten_splits, table3, regimes, planted_truths, kinds, recall, real_commands, million],
+        [
+            ten_splits,
+            table3,
+            regimes,
+            planted_truths,
+            small_networks,
+            kinds,
+            recall,
+            real_commands,
+            million,
+        ],
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph.base import Graph
 
 COVERAGE = 0.9
@@ -13,6 +13,7 @@ COVERAGE = 0.9
 _LEVEL_ERROR = 0.15
 _LEVEL_ERROR_BY_LINKS = 8.0  # over the root of their number, since few links teach little
 _LEVEL_ERROR_OVER_TIME = 0.45  # nobody knows how busy the next stretch will be
+_NODE_ERROR = 1.0
 _DRAWS = 4000
 _MOST_BINS = 500  # of pairs with like probabilities
 
@@ -23,11 +24,14 @@ class Expectation(NamedTuple):
     high: int
 
     @classmethod
-    def of(cls, probability: Floats, graph: Graph) -> "Expectation":
+    def of(cls, graph: Graph, i: Ints, j: Ints, probability: Floats) -> "Expectation":
         """The range allows for chance, and for the probabilities' being too high or too low."""
         if not len(probability):
             return cls(0.0, 0, 0)
         error = np.hypot(_LEVEL_ERROR, _LEVEL_ERROR_BY_LINKS / np.sqrt(graph.n_links))
+        # The pairs of one node err together, so a list that rests on few nodes is less certain.
+        shares = np.bincount(np.append(i, j)) / len(i)
+        error = np.hypot(error, _NODE_ERROR * np.sqrt(shares @ shares))
         if graph.events is not None:
             error = np.hypot(error, _LEVEL_ERROR_OVER_TIME)
         rng, total = np.random.default_rng(0), float(probability.sum())

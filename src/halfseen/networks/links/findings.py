@@ -128,7 +128,7 @@ class Findings(Reportable):
         """The key facts as a dict of plain values, as the command's summary file holds them."""
         facts = self.model.summary | {"model": model_name(self.model), "rows": len(self.i)}
         if self.kind != "doubtful":
-            links, low, high = Expectation.of(self.probability, self.graph)
+            links, low, high = Expectation.of(self.graph, self.i, self.j, self.probability)
             facts |= {"expected_links": links, "expected_links_range": [low, high]}
         if self.graph.open_world and self.graph.events is None:
             facts["missing_rate"] = self.model.missing_rate
@@ -149,7 +149,7 @@ class Findings(Reportable):
         )
         if self.kind == "doubtful":
             return doubtful_page(self._overlay(), shown, self.basis)
-        expectation = Expectation.of(self.probability, self.graph)
+        expectation = Expectation.of(self.graph, self.i, self.j, self.probability)
         used = self.model.facts().get("side_data_used", [])
         tested = self._check.tested if self._check else None
         return links_page(self._overlay(), shown, self.basis, expectation, used, tested)

@@ -30,6 +30,8 @@ from halfseen.networks.model import missing_chance, without_negative_ties
 _BLOCKS_FOR_THE_DESIGN = 40
 _LARGEST_CORRECTION = 1.0  # of the log odds, where the observed pairs themselves give the level
 _FEWEST_FOR_WINDOWS = 30  # links; with fewer in the windows, only the folds have enough to teach
+_DOUBT_IN_LINKS = 100  # with this many links, the top log odds are 0.7 of what they seem
+_SURPRISES = 3  # the rule of three: what never failed in n trials may still fail 3 times in n
 _NO_PAIRS = (np.empty(0, np.int64), np.empty(0, np.int64))
 
 
@@ -154,9 +156,14 @@ def _shift_for(ranker: Ranker, links: float, left_out: Mask, seed: int) -> float
 
 def _chance(graph: Graph, log_odds: Floats) -> Floats:
     log_odds = np.clip(log_odds, -40, 30)
-    if graph.open_world and graph.events is None:
+    if graph.events is not None:
+        return np.asarray(expit(log_odds))
+    if graph.open_world:
         return missing_chance(np.exp(log_odds))
-    return np.asarray(expit(log_odds))
+    # Few links leave the stack itself in doubt. Averaging over that doubt pulls high odds down.
+    slope = (1 + _DOUBT_IN_LINKS / graph.n_links) ** -0.5
+    surprise = _SURPRISES / (graph.n_links + 2 * _SURPRISES)
+    return np.asarray((1 - surprise) * expit(np.minimum(log_odds, slope * log_odds)))
 
 
 def _fit_design(features: Features, sampling: str, seed: int) -> tuple[Design, str]:

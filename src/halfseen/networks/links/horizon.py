@@ -13,6 +13,8 @@ _FEWEST_IN_A_WINDOW = 300
 _MOST_WINDOWS = 6
 _LEAST_PAST = 0.35  # of the links; before that, the network was too unlike today's
 _ENOUGH_TO_COUNT = 200  # links, for a rate within 7%
+_LONGEST_STRETCH = 0.7  # of the history; before that, too few nodes were known
+_GROWTH_WITH_HORIZON = 0.7  # twice the time brings 2^0.7 times the links: known nodes fall silent
 
 
 def usual_horizon(formed: Formed) -> float:
@@ -51,14 +53,21 @@ def _time_before(formed: Formed, count: int, end: float) -> float:
 
 
 def expected_new_links(formed: Formed, n: int, now: float, horizon: float) -> float:
-    """How many of the pairs of known nodes will link within the horizon: as many as lately."""
+    """How many of the pairs of known nodes will link within the horizon.
+
+    It is the number in the latest such stretch, or the mean of the latest three if that is lower:
+    a burst tends to pass, and a decline to last.
+    """
     arrived = np.full(n, np.inf)
     for end in (formed.i, formed.j):
         np.minimum.at(arrived, end, formed.time)
-    length = min(horizon, (now - formed.time[0]) / 2)
+    history = now - formed.time[0]
+    length = min(horizon, _LONGEST_STRETCH * history)
     ready = np.maximum(arrived[formed.i], arrived[formed.j])
     back = np.floor((now - formed.time) / length)  # in which stretch it formed, from the latest
-    counted = ready <= now - (back + 1) * length
-    stretches = back[counted][::-1][:_ENOUGH_TO_COUNT].max(initial=0) + 1
-    rate = ((back[counted] < stretches).sum() + 0.5) / stretches
-    return float(rate * horizon / length)
+    back = back[ready <= now - (back + 1) * length][::-1]
+    usable = max(1, int(_LONGEST_STRETCH * history / length))
+    latest = min(usable, back[_ENOUGH_TO_COUNT] + 1 if len(back) > _ENOUGH_TO_COUNT else usable)
+    spans = (latest, min(3 * latest, usable))
+    rate = min(((back < stretches).sum() + 0.5) / stretches for stretches in spans)
+    return float(rate * (horizon / length) ** _GROWTH_WITH_HORIZON)

@@ -8,17 +8,18 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.notes import track
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.links.features.columns import Columns
+from halfseen.networks.links.features.columns import Columns, evidence_of, taken
 from halfseen.networks.links.features.recency import RECENT_ACTIVITY
 from halfseen.networks.links.features.resemblance import has_say
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.table import NEW_END, OTHER_DEGREE, Features
 from halfseen.networks.links.features.view import SIMPLE_MODELS
-from halfseen.networks.links.stack import Cases, Stack
+from halfseen.networks.links.stack import CAUTIOUS, USUAL, Cases, Stack
 from halfseen.networks.links.training import BOTH_NEW, NONE_NEW, ONE_NEW, USUAL_FOLDS
 
 TIMELESS = "timeless"  # over time, the stack that was trained on folds; the others build on it
 TIMELESS_ODDS = "position/timeless log odds"
+_STEADY_OVER_TIME = ("recent/", "degrees/links", "reverse/is a link")
 _PAIRS_AT_ONCE = 2**18
 _ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
 
@@ -43,19 +44,26 @@ class Ranker:
         """What each kind of evidence adds to the log odds of each pair."""
         found: dict[str, Floats] = {}
         for rows, stack, columns in self._routes(i, j):
-            shares = [stack.contributions(columns)]
-            if TIMELESS_ODDS in columns:  # credit what lies behind that input, not the input
-                columns |= {TIMELESS_ODDS: np.zeros(len(rows), np.float32)}
-                weight = max(stack.blend[1 + stack.simple.index(TIMELESS_ODDS)], 0.2)
-                shares = [
-                    stack.contributions(columns),
-                    self.stacks[TIMELESS].contributions(columns),
-                ]
-                shares[1] = {evidence: weight * values for evidence, values in shares[1].items()}
-                shares[0].pop("position")
-            for share in shares:
-                for evidence, values in share.items():
-                    found.setdefault(evidence, np.zeros(len(i)))[rows] += values
+            for evidence, values in self._contributions(stack, columns).items():
+                found.setdefault(evidence, np.zeros(len(i)))[rows] = values
+        return found
+
+    def _contributions(self, stack: Stack, columns: Columns) -> dict[str, Floats]:
+        """The mean of what the evidence adds to a typical non-link, and to all the other evidence."""
+
+        def log_odds(some: Columns) -> Floats:
+            return stack.log_odds(
+                with_timeless(some, self.stacks) if TIMELESS_ODDS in some else some
+            )
+
+        names, own = stack.scaling.names, stack.log_odds(columns)
+        typical = {name: np.full(len(own), x) for name, x in zip(names, stack.typical, strict=True)}
+        least, found = log_odds(taken(typical, slice(1))), {}
+        for evidence in dict.fromkeys(map(evidence_of, names)):
+            its = [name for name in names if evidence_of(name) == evidence]
+            alone = log_odds(typical | {name: columns[name] for name in its})
+            without = log_odds(columns | {name: typical[name] for name in its})
+            found[evidence] = (alone - least + own - without) / 2
         return found
 
     def _routes(self, i: Ints, j: Ints) -> Iterator[tuple[Ints, Stack, Columns]]:
@@ -91,7 +99,12 @@ def train_stacks(cases: dict[str, Cases], seed: int) -> dict[str, Stack]:
         simple = [column for column in usual if column in some.columns]
         if name != NONE_NEW:
             simple += [column for column in some.columns if column.endswith("/vote")]
-        stacks[name] = Stack.train(some, simple or [NEW_END], seed)
+        # The future is never quite like the windows, and a straight line carries over best.
+        timed = [column for column in some.columns if column.startswith(_STEADY_OVER_TIME)]
+        recipe, linear = USUAL, []
+        if RECENT_ACTIVITY in simple:
+            recipe, linear = CAUTIOUS, [column for column in timed if column not in simple]
+        stacks[name] = Stack.train(some, simple or [NEW_END], seed, recipe, linear)
     return stacks
 
 

@@ -10,7 +10,7 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.history import Formed, linking_events, until
 from halfseen.networks.links.features.columns import joined
 from halfseen.networks.links.features.recency import Activity
-from halfseen.networks.links.stack import Cases, Stack
+from halfseen.networks.links.stack import CAUTIOUS, Cases, Stack
 from halfseen.networks.links.training import member_leaving_out
 
 _MOST_WINDOWS = 3
@@ -44,7 +44,7 @@ class Repeats(NamedTuple):
             parts.append(Cases(columns, again, np.zeros(len(i)), member_leaving_out(i, j)))
         columns, *labels = zip(*parts, strict=True)
         cases = Cases(joined(columns), *(np.concatenate(values) for values in labels))
-        return cls(Stack.train(cases, _SIMPLE, seed), horizon / length)
+        return cls(Stack.train(cases, _SIMPLE, seed, CAUTIOUS), horizon / length)
 
     def probabilities(self, activity: Activity, i: Ints, j: Ints) -> Floats:
         log_odds = self.stack.log_odds(activity.of_links(i, j))

@@ -12,18 +12,15 @@ from halfseen.core.parallel import over_ranges, run_tasks
 from halfseen.learning.mlp import Network, Shape
 from halfseen.learning.regression import regress
 from halfseen.networks.graph import sparse
-from halfseen.networks.links.features.columns import Columns, evidence_of, taken
+from halfseen.networks.links.features.columns import Columns, taken
 
 MEMBERS = 4
 _HIDDEN = (64, 16)
 _BATCH = 256
-_EPOCHS = 8
-_FEWEST_STEPS = 450  # Adam needs about this many to settle...
-_MOST_EPOCHS = 30  # ...unless it would learn the cases by heart first
+_MOST_EPOCHS = 30  # however few the steps: after more, it knows the cases by heart
 _MOST_STEPS = 3000
 _WARM_UP = 20  # steps over which the learning rate rises
 _RATE = 0.011
-_WEIGHT_DECAY = 0.15
 _KEPT_PER_ODDS = 7.0  # non-links kept for each link, among pairs that the simple models rate alike
 _LEAST_KEPT = 0.05  # of the non-links that they rule out
 _FEW_CASES = 4000  # up to this many, all are kept: there is no time to save
@@ -33,6 +30,16 @@ _FEWEST_TO_CALIBRATE = 200  # links
 _CALIBRATION_RIDGE = 2.0
 _FLATTEST = 0.1  # the calibration always rises, so that it keeps the order
 _FAR = 1e3  # log odds that no pair reaches
+
+
+class Recipe(NamedTuple):
+    epochs: int
+    fewest_steps: int  # Adam needs some hundreds to settle
+    weight_decay: float
+
+
+USUAL = Recipe(epochs=8, fewest_steps=450, weight_decay=0.15)
+CAUTIOUS = Recipe(epochs=4, fewest_steps=200, weight_decay=1.5)  # where the cases will have drifted
 
 
 class Cases(NamedTuple):
@@ -70,18 +77,26 @@ class Scaling(NamedTuple):
 class Stack:
     scaling: Scaling
     members: list[Network]
-    simple: list[str]  # the features that are models in their own right
+    simple: list[str]  # the features that also enter the blend directly
     intercept: float
-    blend: Floats  # the weight of the networks' mean, then of each simple model
+    blend: Floats  # the weight of the networks' mean, then of each of those
     calibration: Floats  # the corners of a rising line from blended to final log odds, as two rows
     typical: Floats  # each feature's mean over all non-links
 
     @classmethod
-    def train(cls, cases: Cases, simple: Sequence[str], seed: int) -> "Stack":
+    def train(
+        cls,
+        cases: Cases,
+        simple: Sequence[str],
+        seed: int,
+        recipe: Recipe = USUAL,
+        linear: Sequence[str] = (),
+    ) -> "Stack":
         """Each network leaves a share of the cases out.
 
         The blend is fitted on those left-out scores, so it trusts the networks only as far as they
-        generalise, and calibrates them.
+        generalise, and calibrates them. It is then averaged with a logistic regression on the
+        simple models and the `linear` features, if there are any.
         """
         names = list(cases.columns)
         low, high = (
@@ -96,16 +111,22 @@ class Stack:
         typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
         del table
         inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
-        task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, seed)
+        task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, recipe, seed)
         members, scores = run_tasks(task, range(MEMBERS), "Training"), np.empty(len(target))
         for at, member in enumerate(members):
             scores[left_out == at] = member.predict(inputs[left_out == at])
         prior = np.append(0, np.full(len(simple), _PRIOR_WEIGHT))
         terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
         fit = regress(terms, target, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
-        blend = fit.slopes + prior
-        calibration = _fit_calibration(fit.intercept + terms @ blend, target, offset)
-        return cls(scaling, members, list(simple), fit.intercept, blend, calibration, typical)
+        intercept, blend, simple = fit.intercept, fit.slopes + prior, [*simple, *linear]
+        if linear:
+            terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
+            spread = scaling.spread[[names.index(name) for name in simple]]
+            fit = regress(terms[:, 1:] / spread, target, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
+            intercept = (intercept + fit.intercept) / 2
+            blend = (np.pad(blend, (0, len(linear))) + np.append(0, fit.slopes / spread)) / 2
+        calibration = _fit_calibration(intercept + terms @ blend, target, offset)
+        return cls(scaling, members, simple, intercept, blend, calibration, typical)
 
     def log_odds(self, columns: Columns, member: int | None = None) -> Floats:
         """By all the networks, or by one of them."""
@@ -123,21 +144,6 @@ class Stack:
 
         count = len(columns[self.scaling.names[0]])
         return np.concatenate([np.empty(0), *over_ranges(some, count)])
-
-    def contributions(self, columns: Columns) -> dict[str, Floats]:
-        """How much each kind of evidence raises the log odds above those of a typical non-link.
-
-        It is the mean of what the evidence adds alone and of what it adds to all the others.
-        """
-        names, own = self.scaling.names, self.log_odds(columns)
-        typical = {name: np.full(len(own), x) for name, x in zip(names, self.typical, strict=True)}
-        least, found = self.log_odds(taken(typical, slice(1))), {}
-        for evidence in dict.fromkeys(map(evidence_of, names)):
-            its = [name for name in names if evidence_of(name) == evidence]
-            alone = self.log_odds(typical | {name: columns[name] for name in its})
-            without = self.log_odds(columns | {name: typical[name] for name in its})
-            found[evidence] = (alone - least + own - without) / 2
-        return found
 
 
 def _centred(
@@ -173,15 +179,21 @@ def _fit_calibration(log_odds: Floats, target: Floats, offset: Floats) -> Floats
 
 
 def _train_member(
-    inputs: Floats, target: Floats, offset: Floats, left_out: Ints, seed: int, member: int
+    inputs: Floats,
+    target: Floats,
+    offset: Floats,
+    left_out: Ints,
+    recipe: Recipe,
+    seed: int,
+    member: int,
 ) -> Network:
     rng, rows = np.random.default_rng([seed, member]), np.flatnonzero(left_out != member)
     network = Network.initial(Shape(inputs.shape[1], *_HIDDEN), rng, output_scale=0.3)
     if not len(rows):
         return network
-    steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    steps = int(np.clip(recipe.epochs * len(rows) / _BATCH, recipe.fewest_steps, _MOST_STEPS))
     steps = min(steps, 1 + _MOST_EPOCHS * len(rows) // _BATCH)
     epochs = rng.permuted(np.tile(rows, (1 + steps * _BATCH // len(rows), 1)), axis=1)
     batches, step = epochs.ravel()[: steps * _BATCH].reshape(steps, -1), np.arange(steps)
     rates = _RATE * np.minimum((step + 1) / _WARM_UP, 1 - step / steps)
-    return network.trained(inputs, target, batches, rates, _WEIGHT_DECAY, "logistic", offset)
+    return network.trained(inputs, target, batches, rates, recipe.weight_decay, "logistic", offset)

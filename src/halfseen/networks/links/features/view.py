@@ -143,7 +143,10 @@ class View(Neighbourhoods):
     def _diffusion_columns(self, i: Ints, j: Ints) -> Columns:
         weight = self.degrees + 1
         walk = spectral.scaled(self.graph.adjacency, weight**-0.5)
-        far, heat, ridge = diffusion.filtered(walk, _KERNELS, np.minimum(i, j), np.maximum(i, j))
+        # The work is by source, and there are fewer of them if each pair's is its busier end.
+        swap = (weight[i] < weight[j]) | ((weight[i] == weight[j]) & (i > j))
+        ends = np.where(swap, j, i), np.where(swap, i, j)
+        far, heat, ridge = diffusion.filtered(walk, _KERNELS, *ends)
         return {
             "position/restarting walk": squash(far, 1e-4),
             "position/heat": squash(heat, 1e-5),
