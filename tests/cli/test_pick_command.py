@@ -73,3 +73,35 @@ def test_batches_come_back_as_results(cli, suffix):
     assert len(rows) == 30
     assert json.loads(Path("s.json").read_text())["tried"] == 20
     assert cli(*PICK, "--results", names[0], "-o", names[0]).code == 2
+
+
+def test_a_laboratory_search_from_factors(cli):
+    Path("factors.csv").write_text('factor,levels\n<i>base,"KOH, $a$"\nheat,20..100 step 10\n')
+    command = "pick", "factors.csv", "--factors", "--outcome", "yield,waste:min", "--batch", 6
+    command += "--goal", "best", "--require", "purity>=95", "--cost", "heat", "--budget", 900.5
+    assert cli(*command, "-o", "one.csv", "--report", "r.html").code == 0
+    heat = pl.col("heat").cast(float)
+    filled = {"yield": heat, "waste": heat**2 / 100, "purity": 104 - heat / 10}
+    read_table("one.csv").frame.with_columns(**filled).write_csv("one.csv")
+    run = cli(*command, "--results", "one.csv", "--report", "r.html", "--summary", "s.json")
+    summary, page = json.loads(Path("s.json").read_text()), Path("r.html").read_text()
+    assert run.table.columns[:5] == ["row", "estimate", "low", "high", "estimate_waste"]
+    assert summary["tried"] == 6 and summary["spent"] + run.table["heat"].sum() <= 900.5
+    assert "The trade-off front" in page and "<i>base" not in page
+
+
+def test_the_report_leads_with_the_best_row(cli):
+    lines = [f"{heat};{100 - abs(heat - 60) if heat % 20 == 0 else ''}" for heat in range(5, 125, 5)]
+    Path("s.csv").write_text("\n".join(["heat;yield", *lines]))
+    options = "--outcome", "yield", "--batch", 2, "--sep", ";", "--report", "r.html"
+    assert cli("pick", "s.csv", *options).code == 0
+    assert '"headline"><div><b>100</b>best yield so far, in row 12' in Path("r.html").read_text()
+
+
+def test_a_replay_for_the_best_row(cli):
+    write_sheet(300)
+    options = "--outcome", "cost", "--batch", 5, "--budget", 10, "--goal", "best", "--repeats", 3
+    assert "Add --replay" in cli("pick", "sheet.csv", *options).err
+    curve = cli("pick", "sheet.csv", *options, "--replay", "--report", "r.html").table
+    assert (curve["best_found_low"] <= curve["best_found_high"]).all()
+    assert "means of 3 searches" in Path("r.html").read_text()

@@ -5,76 +5,66 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from halfseen.bandits.pool.picking import plan_pick
+from halfseen.bandits.pool import picking
 from halfseen.bandits.pool.replay import replay_pick
-from halfseen.cli.common import DEFAULTS, Common, deliver, running
+from halfseen.cli.common import DEFAULTS, Common, deliver_result, running
+from halfseen.cli.reading import AS_DECLARED, Reading
+from halfseen.core.docstrings import help_from
 from halfseen.core.errors import InputError
 
 
+@help_from(picking.pick, replay_pick)
 def pick(
     table: Path,
     /,
     *,
-    outcome: str,
+    outcome: list[str],
     batch: int,
-    budget: int | None = None,
+    budget: float | None = None,
+    goal: str = "total",
+    minimize: bool = False,
+    require: list[str] | None = None,
+    cost: str | None = None,
+    factors: bool = False,
     results: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     ignore: list[str] | None = None,
     use: list[str] | None = None,
-    minimize: bool = False,
     policy: str = "auto",
     replay: bool = False,
+    repeats: int | None = None,
+    reading: Reading = AS_DECLARED,
     common: Common = DEFAULTS,
 ) -> None:
     """Choose the rows of a table to try next.
 
     Parameters
     ----------
-    table
-        One row for each thing that could be tried, with whatever is known about it.
-    outcome
-        The column of results: yes/no or a number; "pending" if under way; blank if not tried.
-    batch
-        How many rows to try next.
-    budget
-        Tries in all, past ones included. Default: ten more batches, or 20 in a replay.
-    results
-        Earlier batches, with the outcomes filled in there instead of in the table.
-    ignore
-        Columns not to learn from, between commas.
-    use
-        Columns to learn from although they look like identifiers.
     minimize
-        Lower outcomes are better.
-    policy
-        auto, or ucbf for the published algorithm.
+        Lower outcomes are better. For one of several, write :min after its name.
     replay
         On a table with every outcome known, show what picking would have found.
     """
     options: dict[str, Any] = {
+        "goal": goal,
+        "minimize": minimize,
+        "require": require or (),
+        "cost": cost,
         "ignore": ignore or (),
         "use": use or (),
-        "minimize": minimize,
         "policy": policy,
         "random_state": common.seed,
+        **reading.options,
     }
     with running(common, [table, *(results or ())]):
-        if replay and results:
-            raise InputError("A replay reads every outcome from the table. Leave out --results.")
-        if replay:
-            curve = replay_pick(table, outcome, batch, budget, **options)
-            summary = {"outcome": outcome, **curve.row(-1, named=True)}
-            summary["batches"] = summary.pop("batch")
-            deliver(
-                common, curve, summary, lambda: _reports().replay_report(curve, outcome, minimize)
+        if replay and (results or factors):
+            raise InputError(
+                "A replay reads every outcome from the table. Leave out --results and --factors."
             )
+        if repeats is not None and not replay:
+            raise InputError("--repeats counts the searches of a replay. Add --replay.")
+        if replay:
+            result = replay_pick(table, outcome, batch, budget, repeats=repeats, **options)
         else:
-            plan = plan_pick(table, outcome, batch, budget, results=results or (), **options)
-            summary = plan.summary() if common.summary else {}
-            deliver(common, plan.table, summary, lambda: _reports().pick_report(plan))
-
-
-def _reports() -> Any:
-    from halfseen.bandits.pool import report as pick  # matplotlib is slow to import
-
-    return pick
+            options |= {"factors": factors, "results": results or ()}
+            result = picking.pick(table, outcome, batch, budget, **options)
+        deliver_result(common, result, result)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from halfseen.bandits.pool.additive import fit_additive
-from halfseen.bandits.pool.basis import design_matrix
-from halfseen.bandits.pool.levels import GAP, Features, code_numbers
-from halfseen.bandits.pool.model import fit_model
+from halfseen.bandits.pool.models.additive import fit_additive
+from halfseen.bandits.pool.models.basis import design_matrix
+from halfseen.bandits.pool.models.levels import GAP, Features, code_numbers
+from halfseen.bandits.pool.models.model import fit_model
 from halfseen.learning.trees.extra_trees import fit_extra_trees
 from halfseen.learning.trees.random_splits import CHILD, COLUMN, LOW, SPAN
 
@@ -35,14 +35,14 @@ def test_the_additive_model_is_ridge_regression_with_exact_leave_one_out():
     features = features_of(x)
     model = fit_additive(features, features.codes, y, binary=False)
     design = design_matrix(model.terms, features.codes).astype(float)
-    moments = design.T @ y / model.noise
+    moments = design.T @ y / model.noise_variance
     expected = design @ np.linalg.solve(model.precision, moments)
     assert model.scores(features.codes) == pytest.approx(expected, abs=2e-3)
     for row, value, held_out in zip(design, y, model.held_out, strict=True):
-        without = model.precision - np.outer(row, row) / model.noise
-        refit = np.linalg.solve(without, moments - row * value / model.noise)
+        without = model.precision - np.outer(row, row) / model.noise_variance
+        refit = np.linalg.solve(without, moments - row * value / model.noise_variance)
         assert held_out == pytest.approx(row @ refit, abs=2e-3)
-    assert model.noise == pytest.approx(0.09, rel=0.4)
+    assert model.noise_variance == pytest.approx(0.09, rel=0.4)
     total = design.sum(axis=0)
     variance = total @ np.linalg.inv(model.precision) @ total
     assert model.variance_of_sum(features.codes, np.ones(80)) == pytest.approx(variance, rel=1e-3)
@@ -74,7 +74,7 @@ def test_screening_a_large_pool_keeps_its_best_rows():
     hits = 1.0 * (rng.logistic(size=1000) < x[:1000, 0] * x[:1000, 1] + x[:1000, 2] - 2)
     features = features_of(x)
     model = fit_model(features, np.arange(1000), hits, True, rng)
-    screened, full = (model.predict(features.codes, batch)[0] for batch in (500, 250_000))
+    screened, full = (model.predict(features.codes, batch) for batch in (500, 250_000))
     assert not np.array_equal(screened, full)
     assert np.array_equal(np.sort(screened)[-500:], np.sort(full)[-500:])
 

@@ -53,7 +53,7 @@ def test_pandas_with_mixed_cells():
     ("cells", "message"),
     [
         (["yes", "no", "maybe", None], "row 3: 'maybe'"),
-        (["1.5", ">100", "2", None], "row 2: '>100'"),
+        (["1.5", "~100", "2", None], "row 2: '~100'"),
         (["yes", "no", "7", None], "row 3: '7'"),
         (["-", "-", None, None], "may mean a miss or not tried"),
         ([1.0, float("inf"), None, None], "row 2"),
@@ -106,7 +106,7 @@ def test_identifiers_and_afterthoughts_change_nothing():
     plan = plan_pick(sheet(**extras), "y", 12)
     assert set(plan.columns.left_out) == set(extras)
     assert plan.table.select("row", "estimate").equals(choice(sheet()))
-    assert plan.table.columns == ["row", "estimate", "x", *extras, "y"]
+    assert plan.table.columns == ["row", "estimate", "low", "high", "x", *extras, "y"]
     assert "position" in plan_pick(sheet(**extras), "y", 1, use="position").columns.used
 
 
@@ -251,7 +251,7 @@ def test_results_that_do_not_fit_the_table_are_refused():
         choice(marked, results=batch.with_columns(y=pl.lit("yes")))
     with pytest.raises(hs.InputError, match="'row' must be the number"):
         choice(table[:100], results=batch)
-    with pytest.raises(hs.InputError, match="give this one to --results"):
+    with pytest.raises(hs.InputError, match="give it to `results`"):
         choice(batch.with_columns(y=1))
 
 

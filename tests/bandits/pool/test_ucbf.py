@@ -49,3 +49,13 @@ def test_covariates_outside_the_unit_range_count_by_rank():
 def test_many_covariates_do_not_need_a_table_of_every_bin():
     items = np.random.default_rng(0).random((300, 80))
     assert len(bandits.UCBF(items, horizon=10).state.left) == 300
+
+
+@pytest.mark.parametrize("budget", [300, 5_000, 15_000, 50_000])
+def test_the_bins_follow_the_budget_as_in_the_corollary(budget):
+    n = 100_000
+    alpha, epsilon = np.log(2 * budget) / np.log(n), np.log(2 * np.log(n) ** (2 / 3)) / np.log(n)
+    expected = alpha ** (2 / 3) * (2 * budget) ** (1 / (3 * alpha)) / np.log(2 * budget) ** (2 / 3)
+    if alpha <= 2 / 3 + epsilon:
+        expected = np.sqrt(budget) / np.log(budget)
+    assert len(bandits.UCBF(np.linspace(0, 1, n), horizon=budget).state.left) == int(expected)

@@ -1,13 +1,15 @@
 """The outcome column of a user's sheet: what came out, and which rows are under way."""
 
 from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from halfseen.bandits.checks import MAX_MAGNITUDE
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import warn
 from halfseen.tables import Table, cells
@@ -18,6 +20,31 @@ _MISS_WORDS = ["miss", "inactive", "negative", "neg", "failure", "fail", "lost",
 _WORDS = dict.fromkeys(_HIT_WORDS, "yes") | dict.fromkeys(_MISS_WORDS, "no")
 _SIGNS = {"+": "yes", "-": "no", "−": "no", "–": "no"}
 
+_MOST_PENALTIES = 3  # a laboratory may have a code for each kind of failure
+_FEWEST_ORDINARY = 4  # distinct values, to know their span
+_PENALTY_GAP = 2.0  # in spans of the ordinary values, for a value that recurs
+_DWARFING_GAP = 8.0  # in sizes of the largest ordinary value, for any value
+
+
+class Mark(IntEnum):
+    """What a cell says besides its value. In a row of several outcomes the highest mark counts."""
+
+    NONE = 0
+    PENDING = 1
+    AT_LEAST = 2
+    AT_MOST = 3
+    FAILED = 4
+    SKIPPED = 5
+
+
+_MARKS = (
+    dict.fromkeys(PENDING, Mark.PENDING)
+    | dict.fromkeys(["failed", "failed run"], Mark.FAILED)
+    | dict.fromkeys(["skip", "skipped"], Mark.SKIPPED)
+)
+_BOUND_SIGNS = {Mark.AT_LEAST: ">", Mark.AT_MOST: "<"}
+_AT_LEAST, _AT_MOST = r"^(>=?|≥)\s*", r"^(<=?|≤)\s*"
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -25,24 +52,80 @@ class Outcomes:
 
     name: str
     values: Floats
-    pending: NDArray[np.bool_]
+    marks: NDArray[np.int8]
     minimize: bool
 
-    @property
+    @cached_property
     def tried(self) -> Ints:
-        return np.flatnonzero(~np.isnan(self.values))
+        """The rows with a value, and those that failed."""
+        return np.flatnonzero(~np.isnan(self.values) | (self.marks == Mark.FAILED))
 
-    @property
-    def untried(self) -> Ints:
-        return np.flatnonzero(np.isnan(self.values) & ~self.pending)
-
-    @property
+    @cached_property
     def binary(self) -> bool:
-        return bool(np.all((self.values == 0) | (self.values == 1) | np.isnan(self.values)))
+        values = self.values[self.tried]
+        return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
     @property
     def sign(self) -> float:
         return -1.0 if self.minimize else 1.0
+
+    def spelled(self, row: int) -> str:
+        """One row's outcome, for people to read."""
+        value, mark = self.values[row], Mark(self.marks[row])
+        if np.isnan(value):
+            return mark.name.lower() if mark else ""
+        return f"{_BOUND_SIGNS.get(mark, '')}{value:.6g}"
+
+    @cached_property
+    def penalties(self) -> Floats:
+        """Values that stand for a failed run, such as -999."""
+        values = self.values[~np.isnan(self.values)]
+        return self.sign * _penalties(self.sign * values)
+
+    @cached_property
+    def ordinary(self) -> Floats:
+        """The values, with the worst ordinary one in place of penalties and failed runs."""
+        values = self.values.copy()
+        lost = (self.marks == Mark.FAILED) | np.isin(values, self.penalties)
+        values[lost] = np.nan
+        if lost.any() and not np.isnan(values).all():
+            worst = self.sign * np.nanmin(self.sign * values)
+            values[lost] = (1.0 if self.minimize else 0.0) if self.binary else worst
+        return values
+
+    def only(self, shown: Mask) -> "Outcomes":
+        """As if the other rows had not been tried."""
+        marks = np.where(shown | (self.marks == Mark.SKIPPED), self.marks, np.int8(Mark.NONE))
+        return replace(self, values=np.where(shown, self.values, np.nan), marks=marks)
+
+
+def _penalties(values: Floats) -> Floats:
+    """The few lowest values, if they lie far below all the others. Higher values are better."""
+    levels, counts = np.unique(values, return_counts=True)
+    for count in range(min(_MOST_PENALTIES, len(levels) - 2), 0, -1):
+        lowest, rest = levels[:count], levels[count:]
+        gap, span = rest[0] - lowest[-1], rest[-1] - rest[0]
+        # A yield of 0 recurs too, and is a measurement.
+        recur = counts[:count].min() > 1 and lowest.all() and len(rest) >= _FEWEST_ORDINARY
+        dwarf = gap > _DWARFING_GAP * np.abs(rest).max() and (count == 1 or recur)
+        if dwarf or (recur and gap > _PENALTY_GAP * span):
+            return lowest
+    return levels[:0]
+
+
+def read_marked_outcomes(table: Table, name: str, minimize: bool) -> Outcomes:
+    """As `read_outcomes`, with `failed`, `skip` and bounds such as >100 too."""
+    if table.frame[name].dtype.is_numeric() or table.frame[name].dtype == pl.Boolean:
+        return read_outcomes(table, name, minimize)
+    text = table.text(name).str.strip_chars()
+    marks = text.str.to_lowercase().replace_strict(_MARKS, default=Mark.NONE, return_dtype=pl.Int8)
+    marks = marks.fill_null(Mark.NONE)
+    text = text.set(marks != Mark.NONE, None)
+    for sign, mark in ((_AT_LEAST, Mark.AT_LEAST), (_AT_MOST, Mark.AT_MOST)):
+        is_bound = text.str.contains(rf"{sign}[-+−]?[.,]?\d").fill_null(False)
+        marks, text = marks.set(is_bound, mark), text.str.replace(sign, "").zip_with(is_bound, text)
+    plain = read_outcomes(replace(table, frame=table.frame.with_columns(text)), name, minimize)
+    return replace(plain, marks=marks.to_numpy())
 
 
 def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
@@ -54,7 +137,7 @@ def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
         )
     if not len(table):
         raise InputError(f"{table.name} has a header and no rows.")
-    pending = np.zeros(len(table), np.bool_)
+    marks = np.zeros(len(table), np.int8)
     values: Floats
     if table.frame[name].dtype.is_numeric() or table.frame[name].dtype == pl.Boolean:
         values = table.numbers(name)
@@ -62,13 +145,13 @@ def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
         text = table.text(name).str.strip_chars().replace("", None)
         is_pending = text.str.to_lowercase().is_in(PENDING).fill_null(False)
         values = _read_results(table, text.set(is_pending, None))
-        pending = is_pending.to_numpy()
+        marks[is_pending.to_numpy()] = Mark.PENDING
     if (huge := np.abs(values) > MAX_MAGNITUDE).any():
         raise InputError(
             f"{table.where(int(huge.argmax()))}: the outcome is beyond ±{MAX_MAGNITUDE:g}. "
             "Correct it, or use a larger unit."
         )
-    return Outcomes(name, values, pending, minimize)
+    return Outcomes(name, values, marks, minimize)
 
 
 def _read_results(table: Table, text: pl.Series) -> Floats:
@@ -106,41 +189,3 @@ def _unmarked_misses(table: Table, words: pl.Series) -> pl.Series:
         "as a miss. If it means not tried, leave those cells blank."
     )
     return marked
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Numeric outcomes to a standardised target whose higher values are better, and back."""
-
-    sign: float
-    logarithmic: bool
-    centre: float
-    spread: float
-
-    @classmethod
-    def fit(cls, values: Floats, sign: float) -> tuple["Scale", Floats]:
-        """Take logs of outcomes that span orders of magnitude, and rein in wild ones."""
-        logarithmic = _spans_magnitudes(values)
-        target = sign * (np.log(values) if logarithmic else values)
-        low, high = np.quantile(target, [0.1, 0.9])
-        if high > low:
-            # A failure written as -999 must not drown the rest. Good extremes are what we seek.
-            worst = target[target >= low - 2 * (high - low)].min()
-            target = np.clip(target, worst, high + 10 * (high - low))
-        spread = float(target.std()) or 1.0
-        scale = cls(sign, logarithmic, float(target.mean()), spread)
-        return scale, (target - scale.centre) / spread
-
-    def outcomes(self, target: Floats, noise: float) -> Floats:
-        """The expected outcomes, given the targets' means and their variance around those."""
-        values = self.sign * (self.centre + self.spread * target)
-        if self.logarithmic:
-            return np.exp(np.minimum(values + noise * self.spread**2 / 2, np.log(MAX_MAGNITUDE)))
-        return values
-
-
-def _spans_magnitudes(values: Floats) -> bool:
-    if values.min() <= 0:
-        return False
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    return bool(high > 20 * low and high - middle > 3 * (middle - low))

@@ -1,176 +1,166 @@
 """Choose the rows of a table to try next. The table is the whole state."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-import polars as pl
+from typing import Any, Unpack, cast
 
 from halfseen.bandits import checks
-from halfseen.bandits.pool.columns import Columns, Names, read_columns
-from halfseen.bandits.pool.outcomes import Outcomes, read_outcomes
-from halfseen.bandits.pool.outlook import Outlook, look_ahead
-from halfseen.bandits.pool.pickers import Batch, make_picker
-from halfseen.bandits.pool.results import refuse_pasted_batch, with_results
+from halfseen.bandits.pool.plan import Plan
+from halfseen.bandits.pool.report import pick_page
+from halfseen.bandits.pool.search.pickers import ModelPicker, picker_class, stream, total_budget
+from halfseen.bandits.pool.sheet.aims import Search, read_search
+from halfseen.bandits.pool.sheet.columns import read_columns
+from halfseen.bandits.pool.sheet.reading import note_penalties, read_sheet, sheet_of_factors
+from halfseen.bandits.pool.sheet.results import read_batches, refuse_pasted_batch, with_results
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
+from halfseen.core.options import on_command_line, option
 from halfseen.core.parallel import serial_blas
-from halfseen.tables import Table, as_table
+from halfseen.report.page import Page
+from halfseen.report.reportable import Reportable, ResultTable
+from halfseen.tables import Names, Table, TableOptions
 
-MAX_ROWS = 20_000_000
-MAX_CELLS = 1_000_000_000
 ASSUMED_BATCHES = 10
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The next batch as `table`, and all that the summary and the report say about it."""
-
-    table: pl.DataFrame
-    outcomes: Outcomes
-    columns: Columns
-    batch: Batch
-    budget: int
-    budget_given: bool
+class _Picked(Reportable):
+    plan: Plan
 
     @property
-    def tries_left(self) -> int:
-        """This batch included."""
-        return self.budget - len(self.outcomes.values) + len(self.outcomes.untried)
-
-    @cached_property
-    def outlook(self) -> Outlook | None:
-        return look_ahead(self.outcomes, self.batch, self.tries_left)
-
     def summary(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {
-            "outcome": self.outcomes.name,
-            "rows": len(self.outcomes.values),
-            "tried": len(self.outcomes.tried),
-            "pending": int(self.outcomes.pending.sum()),
-            "batch": self.table.height,
-            "budget": self.budget if self.budget_given else None,
-            "tries_left": self.tries_left,
-            "columns": list(self.columns.used),
-            "left_out": self.columns.left_out,
-        }
-        if outlook := self.outlook:
-            facts |= {
-                "found": outlook.found,
-                "found_by_random": outlook.found_by_random,
-                "expected": float(outlook.ahead[-1]),
-                "expected_range": outlook.ahead_range,
-                "expected_by_random": outlook.random_rate * self.tries_left,
-            }
-        return facts
+        return self.plan.summary()
+
+    def _page(self) -> Page:
+        return pick_page(self.plan)
 
 
 def pick(
     table: Any,
-    outcome: str,
+    outcome: Any,
     batch: int,
-    budget: int | None = None,
+    budget: float | None = None,
     *,
+    goal: str = "total",
+    minimize: bool | Names = False,
+    require: Names = (),
+    cost: str | int | None = None,
+    factors: bool = False,
     results: Any = (),
     ignore: Names = (),
     use: Names = (),
-    minimize: bool = False,
     policy: str = "auto",
     random_state: int | None = 0,
-) -> pl.DataFrame:
-    """The next `batch` rows to try: `row` (from 1), `estimate`, and the table's own columns.
+    **reading: Unpack[TableOptions],
+) -> ResultTable:
+    """Choose the rows of a table to try next.
 
-    `table` is a path or a pandas or polars frame. Its `outcome` column holds yes/no or a number
-    for rows that were tried, "pending" for those under way, and a blank for the rest. `budget` is
-    the number of tries in all, past ones included; the more is left, the more the batch explores.
-    `results` is an earlier batch, or a list of them, with the outcomes filled in there instead.
-    Columns in `ignore` are not learned from; those in `use` are, even if they look like
-    identifiers. `policy` is "auto" or "ucbf".
+    Parameters
+    ----------
+    table : path, frame or dict
+        One row for each thing that could be tried, with whatever is known about it.
+    outcome : str or list of str
+        The column of results: yes/no, a number or a bound such as >100; pending, failed or skip;
+        blank if not tried. For a trade-off name several, as in yield,waste:min.
+    batch : int
+        How many rows to try next.
+    budget : number, optional
+        Tries in all, past ones included; with a cost, their total cost. The more is left, the more
+        a batch explores. By default ten more batches are assumed, or 20 in a replay.
+    goal : {"total", "best"}
+        total seeks the highest sum of outcomes, such as many hits; best seeks the single best row.
+    minimize : bool or list of str
+        Lower outcomes are better. A list names the outcomes for which they are.
+    require : str or list of str
+        A limit that an outcome must meet for a row to count, such as purity>=95.
+    cost : str, optional
+        The column that says what each try costs.
+    factors : bool
+        The table lists factors and their levels or ranges, and every combination is a candidate.
+    results : path, frame or a list of them
+        Earlier batches, with the outcomes filled in there instead of in the table.
+    ignore : str or list of str
+        Columns not to learn from, between commas.
+    use : str or list of str
+        Columns to learn from although they look like identifiers.
+    policy : {"auto", "ucbf"}
+        auto, or ucbf for the published algorithm.
+    random_state : int or None
+        The same seed gives the same batch.
+    **reading
+        How to read the table: the keywords of `halfseen.tables.read_table`.
+
+    Returns
+    -------
+    polars.DataFrame
+        `row` (from 1), `estimate`, its 90% range from `low` to `high`, and the table's own
+        columns. The frame also has `summary`, `plot()` and `report(path)`.
+
+    Examples
+    --------
+    >>> heat = list(range(20, 125, 5))
+    >>> measured = {20: 12, 45: 55, 70: 81, 95: 70, 120: 22}
+    >>> table = {"heat": heat, "yield": [measured.get(value) for value in heat]}
+    >>> batch = hs.pick(table, "yield", batch=2, budget=7, goal="best")
+    >>> sorted(batch["heat"]), batch.summary["best"]
+    ([75, 80], 81.0)
     """
-    return plan_pick(
-        table,
-        outcome,
-        batch,
-        budget,
-        results=results,
-        ignore=ignore,
-        use=use,
-        minimize=minimize,
-        policy=policy,
-        random_state=random_state,
-    ).table
+    batch, batches = checks.whole("The batch", batch), read_batches(results)
+    if factors:
+        sheet, batches = sheet_of_factors(table, batches, outcome, require, reading), []
+    else:
+        sheet = read_sheet(table, outcome, reading)
+    search = with_results(
+        sheet, read_search(sheet, outcome, minimize, goal, require, cost), batches
+    )
+    picker = picker_class(policy, search)
+    columns = read_columns(sheet, search, ignore, use, with_structures=picker is ModelPicker)
+    if not factors:
+        refuse_pasted_batch(sheet, search, columns)
+    _note_state(sheet, search)
+    total = total_budget(search, budget, batch, ASSUMED_BATCHES)
+    size = _batch_size(search, batch, total)
+    with serial_blas():
+        rng = stream(random_state, len(search.tried) + len(search.pending))
+        chosen = picker(columns, len(sheet)).choose(search, size, total, rng)
+        if not len(chosen.rows):
+            raise InputError(
+                f"The budget of {total:,g} pays for no untried row: {search.spent:,g} is spent. "
+                "The budget counts that too; raise it to go on."
+            )
+        if len(chosen.rows) < size:
+            note(f"The budget pays for only {len(chosen.rows):,} rows in this batch.")
+        plan = Plan(sheet, search, columns, chosen, total, budget is not None)
+        return ResultTable(plan.table, _Picked(plan))
 
 
-def plan_pick(
-    table: Any,
-    outcome: str,
-    batch: int,
-    budget: int | None = None,
-    *,
-    results: Any = (),
-    ignore: Names = (),
-    use: Names = (),
-    minimize: bool = False,
-    policy: str = "auto",
-    random_state: int | None = 0,
-) -> Plan:
-    """As `pick`, with the results so far and the outlook for the rest of the budget."""
-    batch = checks.whole("The batch", batch)
-    sheet = read_sheet(table)
-    outcomes = with_results(sheet, read_outcomes(sheet, outcome, minimize), results)
-    columns = read_columns(sheet, outcomes, ignore, use)
-    refuse_pasted_batch(sheet, outcomes, columns)
-    spent = len(sheet) - len(outcomes.untried)
+def plan_pick(*arguments: Any, **options: Any) -> Plan:
+    """As `pick`, but the batch is the result's `table`, and its facts are in `summary()`."""
+    return cast(_Picked, pick(*arguments, **options).details).plan
+
+
+def _note_state(sheet: Table, search: Search) -> None:
+    skipped = f"{len(search.skipped):,} skipped, " if len(search.skipped) else ""
     note(
-        f"{len(sheet):,} rows: {len(outcomes.tried):,} tried, "
-        f"{outcomes.pending.sum():,} pending, {len(outcomes.untried):,} untried."
+        f"{len(sheet):,} rows: {len(search.tried):,} tried, {len(search.pending):,} pending, "
+        f"{skipped}{len(search.untried):,} untried."
     )
-    if spent == len(sheet):
-        way_out = "To see what picking would have found in it, use --replay."
+    note_penalties(search)
+    if not len(search.untried):
+        replay = option("replay") if on_command_line() else "`replay_pick`"
+        way_out = f"To see what picking would have found in it, use {replay}."
         if sheet.columns[:2] == ["row", "estimate"]:
-            way_out = "If it is a batch, pick from the whole table and give this one to --results."
+            way_out = f"If it is a batch, give it to {option('results')}, with the whole table."
         raise InputError(f"{sheet.name} has no untried row: all are tried or pending. {way_out}")
-    total = (
-        spent + ASSUMED_BATCHES * batch if budget is None else checks.whole("The budget", budget)
-    )
-    if total <= spent:
+
+
+def _batch_size(search: Search, batch: int, budget: float) -> int:
+    if search.costs is not None:
+        return min(batch, len(search.untried))
+    if budget <= search.spent:
         raise InputError(
-            f"The budget of {total:,} is spent: {spent:,} rows are tried or pending. "
+            f"The budget of {budget:,} is spent: {search.spent:,} rows are tried or pending. "
             "The budget counts those too; raise it to go on."
         )
-    total = min(total, len(sheet))
-    if (size := min(batch, total - spent)) < batch:
+    if (size := min(batch, int(budget - search.spent))) < batch:
         note(f"Only {size:,} tries are left, so the batch has {size:,} rows.")
-    with serial_blas():
-        picker = make_picker(policy, columns, len(sheet))
-        chosen = picker.choose(outcomes, size, total, stream(random_state, spent))
-    return Plan(_result(sheet, chosen), outcomes, columns, chosen, total, budget is not None)
-
-
-def read_sheet(table: Any) -> Table:
-    sheet = as_table(table)
-    if len(sheet) > MAX_ROWS or len(sheet) * len(sheet.columns) > MAX_CELLS:
-        raise InputError(
-            f"{sheet.name} has {len(sheet):,} rows of {len(sheet.columns):,} columns. The limits "
-            f"are {MAX_ROWS:,} rows and {MAX_CELLS:,} cells: pick from a part of it."
-        )
-    return sheet
-
-
-def stream(random_state: int | None, spent: int) -> np.random.Generator:
-    """Fresh draws for each batch of a search, from one seed."""
-    if random_state is None:
-        return np.random.default_rng()
-    return np.random.default_rng([checks.whole("The seed", random_state, 0, 2**128), spent])
-
-
-def _result(sheet: Table, batch: Batch) -> pl.DataFrame:
-    own = sheet.frame[batch.rows]
-    for name in {"row", "estimate"} & set(own.columns):
-        other = name
-        while other in own.columns:
-            other += "_in_table"
-        own = own.rename({name: other})
-    estimates = pl.Series(batch.estimates[batch.rows]).fill_nan(None)
-    return pl.DataFrame({"row": batch.rows + 1, "estimate": estimates}).hstack(own)
+    return size

@@ -1,111 +1,275 @@
-"""The reports of `pick`: the next batch with its outlook, and a replay."""
+"""The report of `pick`: the best so far, whether to go on, what is good, and the next batch."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
-from halfseen.bandits.pool.outlook import Outlook
-from halfseen.bandits.pool.picking import Plan
+from halfseen.bandits.pool.findings import Effect, noise
+from halfseen.bandits.pool.outcomes import Outcomes
+from halfseen.bandits.pool.plan import Plan
+from halfseen.bandits.pool.search.outlook import Outlook
+from halfseen.bandits.pool.search.prospects import Prospects
+from halfseen.bandits.pool.wording import amount, sum_unit
+from halfseen.core.arrays import Ints
 from halfseen.report.charts import COLOURS, GREY, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _MOST_COLUMNS = 12
 _MOST_POINTS = 200
+_BEST_ROWS = 5
+_CHARTED_COLUMNS = 4
+_CHARTED_LEVELS = 12
+_CHARTED_ROWS = 25
+_LABEL_WIDTH = 26  # characters
+_SURE = 0.99  # no model of a few outcomes is surer than this
 
 
-def pick_report(plan: Plan) -> str:
-    outcomes = plan.outcomes
-    aim = "the lowest numbers" if outcomes.minimize else "the highest numbers"
-    if outcomes.binary and len(outcomes.tried):
-        aim = "to find “no” or 0" if outcomes.minimize else "to find hits"
+def pick_page(plan: Plan) -> Page:
+    search, count = plan.search, len(plan.batch.rows)
     page = Page(
-        f"The next {plan.table.height:,} rows to try",
-        f"Of {len(outcomes.values):,} rows, {len(outcomes.tried):,} are tried and "
-        f"{outcomes.pending.sum():,} are pending. "
-        f"The aim is {aim} in the column “{outcomes.name}”.",
+        f"The next {count:,} rows to try" if count > 1 else "The next row to try",
+        f"Of {len(search):,} rows, {len(search.tried):,} are tried and {len(search.pending):,} are "
+        f"pending. {_aim(plan)}",
     )
-    if plan.outlook is None:
+    if not len(search.tried):
         page.text("There is no outcome yet, so this batch is spread over the table to learn from.")
     else:
+        _add_headline(page, plan)
+        _add_best_rows(page, plan)
+        _add_effects(page, plan)
+    if plan.outlook:
         _add_outlook(page, plan, plan.outlook)
-    page.section("The batch", "The estimate is the outcome that each row is expected to give.")
-    page.table(plan.table.drop(outcomes.name, strict=False)[:, :_MOST_COLUMNS])
+    _add_batch(page, plan)
     page.section("Columns", f"Columns learned from: {len(plan.columns.used):,}.")
-    if influence := dict(list(plan.batch.influence.items())[:_MOST_COLUMNS]):
-        page.chart(
-            Chart(
-                "columns",
-                lambda axes: _draw_influence(axes, influence),
-                (5, 0.9 + 0.25 * len(influence)),
-            ),
-            "How far each column, on its own, moves the estimates. This shows no cause.",
-        )
     if left_out := plan.columns.left_out:
         page.table(pl.DataFrame({"left_out": list(left_out), "why": list(left_out.values())}))
-    return page.html()
+    return page
 
 
-def replay_report(curve: pl.DataFrame, outcome: str, minimize: bool) -> str:
-    last = curve.row(-1, named=True)
-    counted = curve["found"].dtype.is_integer()
-    found, random, best = (
-        _figure(last[name], last["tried"], counted) for name in ("found", "random", "best")
+def _aim(plan: Plan) -> str:
+    search, first = plan.search, plan.outcomes
+    ends = [f"{'low' if aim.minimize else 'high'} “{aim.name}”" for aim in search.aims]
+    if search.n_aims > 1:
+        aim = f"the best trade-offs between {' and '.join(ends)}"
+    elif first.binary and len(search.tried):
+        aim = f"to find {'“no” or 0' if first.minimize else 'hits'} in the column “{first.name}”"
+    elif search.goal == "best":
+        aim = f"the one row with the {'lowest' if first.minimize else 'highest'} “{first.name}”"
+    else:
+        aim = f"many rows with {ends[0]}"
+    limits = " and ".join(each.text for each in search.requirements)
+    return f"The aim is {aim}{f', with {limits}' if limits else ''}."
+
+
+def _add_headline(page: Page, plan: Plan) -> None:
+    first, best, prospects = plan.outcomes, plan.best_rows, plan.prospects
+    figures = []
+    if plan.search.n_aims > 1:
+        figures.append((f"{len(best):,}", "rows on the trade-off front"))
+    elif not first.binary and len(best):
+        figures.append(
+            (first.spelled(best[0]), f"best {first.name[:30]} so far, in row {best[0] + 1:,}")
+        )
+    elif first.binary and not plan.outlook:
+        figures.append((f"{len(best):,}", f"{sum_unit(first)} so far"))
+    if prospects:
+        figures.append((_percent(prospects.chance_better), "chance that a better row remains"))
+        if plan.search.seeks_best or plan.search.n_aims > 1:
+            figures.append(("Go on" if prospects.go_on else "Stop", "is the advice"))
+    if outlook := plan.outlook:
+        tried, left, counted = len(plan.search.tried), len(outlook.ahead), first.binary
+        figures.append((amount(outlook.found, tried, counted), f"{sum_unit(first)} so far"))
+        figures.append(
+            (amount(outlook.ahead[-1], left, counted), f"expected of the next {left:,} tries")
+        )
+        by_random = amount(outlook.random_rate * left, left, counted)
+        figures.append((by_random, "expected of as many random ones"))
+    if figures:
+        page.headline(*figures)
+    if prospects:
+        page.text(_advice(plan, prospects))
+
+
+def _advice(plan: Plan, prospects: Prospects) -> str:
+    first, best = plan.outcomes, plan.best_rows
+    text = (
+        f"The {plan.tries_left:,} most hopeful rows, which the rest of the budget pays for, hold a "
+        f"better one with a chance of {_percent(prospects.chance_found)}."
     )
-    what = _unit(outcome, counted, minimize)
+    if prospects.expected_gain is not None:
+        text += (
+            f" They should improve the best by {format_cell(prospects.expected_gain)} on average."
+        )
+    if not prospects.go_on:
+        text += " That is little, so if the single best row is what you need, you can stop here."
+    elif len(best) and first.values[best[0]] == 100 and not first.minimize:
+        text += " The model knows of no ceiling: if 100 is the most that a row can give, stop here."
+    return text
 
-    def draw(axes: Axes) -> None:
-        tried = curve["tried"].to_numpy()
-        lines = [("found", "picked", COLOURS[0], "-"), ("best", "best possible", COLOURS[2], ":")]
-        for name, label, colour, style in [*lines, ("random", "at random", GREY, "--")]:
-            sums = curve[name].to_numpy()
-            points = (np.r_[0, tried], np.r_[0, sums]) if counted else (tried, sums / tried)
-            axes.plot(*points, style, color=colour, label=label, marker="o" * (len(tried) == 1))
-        axes.set(xlabel="rows tried", ylabel=what)
+
+def _percent(chance: float) -> str:
+    if chance > _SURE:
+        return f"over {_SURE:.0%}"
+    return f"under {1 - _SURE:.0%}" if chance < 1 - _SURE else f"{chance:.0%}"
+
+
+def _add_best_rows(page: Page, plan: Plan) -> None:
+    search, rows = plan.search, plan.best_rows
+    if search.n_aims > 1:
+        page.section(
+            "The trade-off front", "No other tried row is as good as one of these in every outcome."
+        )
+    else:
+        page.section("The hits so far" if plan.outcomes.binary else "The best rows so far")
+        rows = rows[:_BEST_ROWS]
+    if not len(rows):
+        page.text(
+            "No tried row meets every requirement yet." if search.requirements else "None yet."
+        )
+        return
+    ours = pl.DataFrame({"row": rows + 1})
+    if plan.repeats is not None:
+        counts = plan.repeats.select("row", measurements="count", their_mean="mean")
+        ours = ours.join(counts, on="row", how="left", maintain_order="left")
+    table = plan.beside_rows(ours, rows)
+    leading = ["row", *(each.name for each in search.measured if each.name != "row")]
+    # Outcomes may have come in the results, and not in the sheet.
+    table = table.with_columns(
+        _spelled(each, rows) for each in search.measured if each.name != "row"
+    )
+    page.table(
+        table.select(*leading, *(c for c in table.columns if c not in leading))[:, :_MOST_COLUMNS]
+    )
+    if plan.repeats is not None:
+        page.text(
+            "Repeated measurements of one candidate have a standard deviation of "
+            f"{format_cell(noise(plan.repeats))}. Smaller differences between rows may be luck."
+        )
+    if search.n_aims > 1:
+        page.chart(
+            Chart("front", partial(_draw_front, plan)), "The first two outcomes of the tried rows."
+        )
+
+
+def _spelled(outcomes: Outcomes, rows: Ints) -> pl.Series:
+    if outcomes.binary:
+        return pl.Series(outcomes.name, outcomes.values[rows] == 1)
+    return pl.Series(outcomes.name, [outcomes.spelled(row) for row in rows])
+
+
+def _draw_front(plan: Plan, axes: Axes) -> None:
+    across, up = plan.search.aims[:2]
+    tried, front = plan.search.tried, plan.best_rows
+    tried = tried[:: max(len(tried) // (10 * _MOST_POINTS), 1)]
+    axes.plot(across.ordinary[tried], up.ordinary[tried], ".", color=GREY, label="tried")
+    axes.plot(across.values[front], up.values[front], "o", color=COLOURS[0], label="on the front")
+    hopes = (plan.batch.estimates(aim, plan.batch.rows[:_MOST_POINTS]) for aim in (across, up))
+    axes.plot(*hopes, "x", color=COLOURS[1], label="next batch, estimated")
+    axes.set(xlabel=across.name[:40], ylabel=up.name[:40])
+    axes.legend()
+
+
+def _add_effects(page: Page, plan: Plan) -> None:
+    if not plan.effects:
+        return
+    first = plan.outcomes
+    what = "chance of yes" if first.binary else f"mean {first.name[:30]}"
+    page.section(
+        "Which levels and ranges are good",
+        f"The {what} that is expected of all the table's rows at a level, with the columns that "
+        "matter most first. A level with few tries is a guess, and none of this shows a cause.",
+    )
+    lines = []
+    for effect in plan.effects:
+        order = np.argsort(-first.sign * effect.means, kind="stable")
+        (best, high), (worst, low) = ((effect.labels[k], effect.means[k]) for k in order[[0, -1]])
+        lines.append(
+            {"column": effect.name, "best": best, "at_best": high, "worst": worst, "at_worst": low}
+        )
+    page.table(pl.DataFrame(lines))
+    for effect in plan.effects[:_CHARTED_COLUMNS]:
+        height = 1.0 + 0.24 * min(len(effect.labels), _CHARTED_LEVELS)
+        chart = Chart(f"levels of {effect.name}", partial(_draw_effect, effect, what), (5, height))
+        some = (
+            f"The best {_CHARTED_LEVELS} levels"
+            if len(effect.labels) > _CHARTED_LEVELS
+            else "The levels"
+        )
+        page.chart(chart, f"{some} of “{effect.name}”, with their number of tries.")
+
+
+def _draw_effect(effect: Effect, what: str, axes: Axes) -> None:
+    places = -np.arange(min(len(effect.labels), _CHARTED_LEVELS))
+    tries, half = effect.tries[: len(places)], _LABEL_WIDTH // 2
+    names = [
+        f"{label if len(label) <= _LABEL_WIDTH else f'{label[:half]}…{label[-half:]}'} ({count:,})"
+        for label, count in zip(effect.labels, tries, strict=False)
+    ]
+    axes.plot(effect.means[: len(places)], places, "o-" if effect.is_ordered else "o")
+    axes.set_yticks(places, names, fontsize="small")
+    axes.grid(axis="y", color="#e8ecf0")
+    axes.set(xlabel=what, ylim=(places[-1] - 0.6, 0.6))
+
+
+def _add_batch(page: Page, plan: Plan) -> None:
+    search, table = plan.search, plan.table
+    text = "The estimate is a row's expected outcome. Nine in ten fall between low and high."
+    if plan.outcomes.binary:
+        text = (
+            "The estimate is a row's chance of yes, and low to high is a 90% range for that chance."
+        )
+    if not len(search.tried):
+        text, table = "", table.drop(table.columns[1 : 1 + 3 * len(search.measured)])
+    if search.costs is not None:
+        cost = search.cost_of(plan.batch.rows)
+        text += f" The batch costs {cost:,g}, of the {plan.budget_left:,g} that is left."
+    page.section("The batch", text)
+    page.table(table.drop([each.name for each in search.measured], strict=False)[:, :_MOST_COLUMNS])
+    if not plan.table["low"].has_nulls():
+        page.chart(Chart("batch", partial(_draw_batch, plan)), "Each row's estimate and 90% range.")
+
+
+def _draw_batch(plan: Plan, axes: Axes) -> None:
+    shown, first = plan.table.head(_CHARTED_ROWS), plan.outcomes
+    places = np.arange(shown.height)
+    axes.vlines(places, shown["low"], shown["high"], color=COLOURS[0], linewidth=1)
+    axes.plot(places, shown["estimate"], "o", color=COLOURS[0])
+    if len(plan.best_rows) and not first.binary:
+        axes.axhline(
+            first.values[plan.best_rows[0]], linestyle="--", color=GREY, label="best so far"
+        )
         axes.legend()
-
-    return (
-        Page(
-            "What picking would have found",
-            f"The column “{outcome}” was hidden, then revealed for the rows picked: "
-            f"{last['tried']:,} rows in {last['batch']:,} batches.",
-        )
-        .headline((found, f"{what}, picked"), (random, "at random"), (best, "best possible"))
-        .chart(Chart("replay", draw), "The best possible needs every outcome in advance.")
-        .section("Batch by batch", f"The {what} so far.")
-        .table(
-            curve
-            if counted
-            else curve.with_columns(pl.col("found", "random", "best") / pl.col("tried"))
-        )
-        .html()
+    axes.set_xticks(
+        places, map(str, shown["row"]), rotation=90 if shown.height > 6 else 0, fontsize="small"
     )
+    axes.set(xlabel="row", ylabel="chance of yes" if first.binary else first.name[:30])
 
 
 def _add_outlook(page: Page, plan: Plan, outlook: Outlook) -> None:
-    outcomes, left = plan.outcomes, plan.tries_left
-    counted, tried = outcomes.binary, len(outcomes.tried)
-    what = _unit(outcomes.name, counted, outcomes.minimize)
-    page.headline(
-        (_figure(outlook.found, tried, counted), f"{what} so far"),
-        (_figure(outlook.found_by_random, tried, counted), "had the rows been random (estimated)"),
-        (_figure(outlook.ahead[-1], left, counted), f"expected of the next {left:,} tries"),
-        (_figure(outlook.random_rate * left, left, counted), "expected of as many random ones"),
-    )
+    outcomes, left = plan.outcomes, len(outlook.ahead)
+    counted, tried, what = outcomes.binary, len(outcomes.tried), sum_unit(outcomes)
     text = "This is the model's own forecast, with an allowance for what it will yet learn."
     if outlook.ahead_range:
-        low, high = (_figure(end, left, counted) for end in outlook.ahead_range)
-        amount = f"{low} to {high} {what}" if counted else f"a {what} of {low} to {high}"
-        text = f"The next {left:,} tries should give {amount} (a rough 90% range). {text}"
+        low, high = (amount(end, left, counted) for end in outlook.ahead_range)
+        between = f"{low} to {high} {what}" if counted else f"a {what} of {low} to {high}"
+        text = f"The next {left:,} tries should give {between} (a rough 90% range). {text}"
     if not plan.budget_given:
         text += " No budget was given, so ten more batches are assumed."
     page.section("So far, and the rest of the budget", text)
 
     def draw_so_far(axes: Axes) -> None:
         sums = np.array([outlook.found, outlook.found_by_random])
-        bars = axes.bar(["tried", "at random"], sums / (1 if counted else tried), 0.6)
+        bars = axes.bar(["tried", "at random (estimated)"], sums / (1 if counted else tried), 0.6)
         bars[1].set_color(GREY)
-        axes.bar_label(bars, [_figure(total, tried, counted) for total in sums])
+        axes.bar_label(bars, [amount(total, tried, counted) for total in sums])
         axes.set(ylabel=what)
 
     def draw_ahead(axes: Axes) -> None:
@@ -125,23 +289,3 @@ def _add_outlook(page: Page, plan: Plan, outlook: Outlook) -> None:
     page.chart(
         Chart("ahead", draw_ahead), "Where the curve bends, the promising rows are running out."
     )
-
-
-def _draw_influence(axes: Axes, influence: dict[str, float]) -> None:
-    places = -np.arange(len(influence))
-    axes.barh(places, list(influence.values()))
-    axes.set_yticks(places, [name[:24] for name in influence])
-    axes.set(xlabel="spread of its effect")
-
-
-def _unit(outcome: str, counted: bool, minimize: bool) -> str:
-    if counted:
-        return f"rows with {outcome[:30]}" if minimize else "hits"
-    return f"mean {outcome[:30]}"
-
-
-def _figure(total: float, tries: int, counted: bool) -> str:
-    """Hits are counted, and numbers are averaged."""
-    if counted:
-        return f"{total:,.0f}" if total >= 10 or total % 1 == 0 else f"{total:.1f}"
-    return format_cell(float(total / tries))

@@ -95,8 +95,29 @@ class PoolPolicy(Policy):
 class UCBF(PoolPolicy):
     """The bin with the highest mean + sqrt(log(T/δ) / 2n), then one of its items at random.
 
-    The defaults are those of Theorem II.1 for one covariate, and of Theorem II.3 (d-UCBF) for
-    several. Items alone in their bin, which the paper never pulls, are pulled last.
+    Items alone in their bin, which the paper never pulls, are pulled last.
+
+    Parameters
+    ----------
+    covariates : array
+        A number or a row of numbers for each item. A covariate that strays outside [0, 1] is
+        replaced by its ranks.
+    horizon : int
+        The budget T: how many of the N items will be tried.
+    n_bins : int, optional
+        The bins along each covariate. By default they follow the budget with one covariate, as in
+        Corollary II.1 of the thesis, and are those of Theorem II.3 (d-UCBF) with several.
+    delta : float, optional
+        The confidence level δ. By default it is that of the thesis.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.UCBF([0.1, 0.4, 0.6, 0.9], horizon=4, random_state=0)
+    >>> policy.tell(2, 1.0)
+    >>> sorted(policy.ask() for _ in range(3))
+    [0, 1, 3]
     """
 
     delta: float | None = None
@@ -104,7 +125,14 @@ class UCBF(PoolPolicy):
 
     def _default_bins(self, n: int, dimension: int) -> int:
         bins = math.pow(n / max(math.log(n), 1) ** 2, 1 / (dimension + 2))
-        return max(1, math.floor(bins) if dimension == 1 else math.ceil(bins))
+        if dimension > 1:
+            return math.ceil(bins)
+        # Corollary II.1 writes T as N^α / 2. Its K is Theorem II.1's, with N in terms of T and α;
+        # its condition α > 2/3 + ε says that the budget can empty a bin. If it can't, the problem
+        # is a continuum-armed bandit, with that problem's K.
+        if self.horizon <= n / bins:
+            bins = math.sqrt(self.horizon) / max(math.log(self.horizon), 1)
+        return max(1, math.floor(bins))
 
     def _inner(self, n_bins: int, n: int, dimension: int) -> ArmPolicy:
         published = n ** -((2 * dimension + 2) / (dimension + 2))
@@ -115,7 +143,27 @@ class UCBF(PoolPolicy):
 
 
 class PoolKLUCB(PoolPolicy):
-    """kl-UCB at level log⁺(T / (K n)) on (N/3)^(1 / (d + 2)) bins an axis: a pool's default."""
+    """kl-UCB at level log⁺(T / (K n)) on bins of the items: the default for a pool.
+
+    Parameters
+    ----------
+    covariates : array
+        A number or a row of numbers for each item. A covariate that strays outside [0, 1] is
+        replaced by its ranks.
+    horizon : int
+        The budget T: how many of the N items will be tried.
+    n_bins : int, optional
+        The bins along each of the d covariates. By default there are (N/3)^(1 / (d + 2)).
+    random_state : int or numpy.random.Generator, optional
+        The seed of the policy's random choices. By default it is a fresh one.
+
+    Examples
+    --------
+    >>> policy = hs.bandits.PoolKLUCB([0.1, 0.4, 0.6, 0.9], horizon=4, random_state=0)
+    >>> policy.tell(2, 1.0)
+    >>> sorted(policy.ask() for _ in range(3))
+    [0, 1, 3]
+    """
 
     def _default_bins(self, n: int, dimension: int) -> int:
         return max(2, round(math.pow(n / 3, 1 / (dimension + 2))))

@@ -1,5 +1,6 @@
 """Columns as small integer codes, so that every model reads a table through look-ups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,9 @@ from halfseen.learning.trees.random_splits import Codes as Codes
 
 GAP = 0
 MAX_CATEGORIES = 4096
-_EVEN_CUTS = 200
-_TAIL_CUTS = 24
+_EVEN_CUTS = 200  # half a per cent of the rows in each level
+_TAIL_CUTS = 24  # more in each tail, down to single rows
+_CUT_BITS = 9  # room for all of those, and for both ends of long runs
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,20 @@ class Column:
     name: str
     counts: NDArray[np.int64]
     values: Floats | None  # A typical number for each level after the gap; None for categories.
+    labels: Sequence[str] | None = None  # of those levels, if no column of the sheet shows them
+    is_shown: bool = True  # in the report
 
     def positions(self) -> Floats:
         """Where each numeric level sits on [0, 1]: mostly by rank, so that outliers do no harm."""
         counts = self.counts[1:]
         rank = (np.cumsum(counts) - counts / 2) / counts.sum()
         return np.asarray(0.75 * rank + 0.25 * (np.arange(len(counts)) + 0.5) / len(counts))
+
+    def strata(self, count: int) -> Ints:
+        """Which of `count` equal shares of the rows each numeric level is in, from 1."""
+        counts = self.counts[1:]
+        middles = (np.cumsum(counts) - counts / 2) / counts.sum()
+        return np.asarray(np.r_[GAP, 1 + (middles * count).astype(int)])
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ def code_numbers(name: str, numbers: Floats) -> tuple[Column, Codes]:
         long = np.diff(starts, append=size)[run] > size / _EVEN_CUTS
         starts = starts[np.unique(np.r_[run, np.minimum(run[long] + 1, len(starts) - 1)])]
     counts = np.diff(starts, append=size)
-    cuts = np.full(512, np.nan)
+    cuts = np.full(2**_CUT_BITS, np.nan)
     cuts[1 : len(starts) + 1] = ordered[starts]
     codes = _count_below(cuts, numbers)
     column = Column(name, np.r_[len(numbers) - size, counts], ordered[starts + counts // 2])
@@ -81,7 +91,7 @@ def _count_below(cuts: Floats, numbers: Floats) -> Codes:
     codes = np.zeros(len(numbers), np.uint16)
     for start in range(0, len(numbers), 1024):
         block, found = numbers[start : start + 1024], codes[start : start + 1024]
-        for bit in range(8, -1, -1):
+        for bit in range(_CUT_BITS - 1, -1, -1):
             for row in range(len(block)):
                 probe = np.uint16(found[row] | 1 << bit)
                 found[row] = probe if cuts[probe] <= block[row] else found[row]

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from halfseen.bandits.pool.columns import Columns
-from halfseen.bandits.pool.outcomes import Outcomes, read_outcomes
+from halfseen.bandits.pool.outcomes import Mark, Outcomes, read_marked_outcomes
+from halfseen.bandits.pool.sheet.aims import Search
+from halfseen.bandits.pool.sheet.columns import Columns
 from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError, listing
+from halfseen.core.options import option
 from halfseen.tables import Table, as_table, cells
 
 _DISPLAYED_PRECISION = 1e-3  # a spreadsheet saves numbers as it shows them
@@ -17,26 +18,48 @@ _PASTED_ROWS = 3
 _MANY_UNTRIED = 50
 
 
-def with_results(sheet: Table, outcomes: Outcomes, results: Any) -> Outcomes:
-    """The sheet's outcomes and those of one batch or a list of them. A blank there is pending."""
-    values, pending = outcomes.values.copy(), outcomes.pending.copy()
-    for source in results if isinstance(results, list | tuple) else [results]:
-        batch = as_table(source, "the results")
-        told = read_outcomes(batch, batch.require(outcomes.name), outcomes.minimize).values
-        rows = _rows_in(sheet, batch, outcomes.name)
-        pending[rows] = True
-        for place in np.flatnonzero(~np.isnan(told)).tolist():
-            before = values[rows[place]]
-            if abs(before - told[place]) > 1e-9 * abs(before):
-                raise InputError(
-                    f"{batch.where(place)}: the outcome is {told[place]:g}, but "
-                    f"{sheet.where(rows[place])} already has {before:g}. Correct one of them."
-                )
-            values[rows[place]] = told[place]
-    return replace(outcomes, values=values, pending=pending & np.isnan(values))
+def read_batches(results: Any) -> list[Table]:
+    """The tables of one batch, or of a list of them."""
+    sources = results if isinstance(results, list | tuple) else [results]
+    return [as_table(source, "the results") for source in sources]
 
 
-def _rows_in(sheet: Table, batch: Table, outcome: str) -> Ints:
+def with_results(sheet: Table, search: Search, batches: list[Table]) -> Search:
+    """The search with the outcomes of these batches too. A blank there is pending."""
+    measured = search.measured
+    for batch in batches:
+        rows = _rows_in(sheet, batch, {outcomes.name for outcomes in measured})
+        measured = [_merged(sheet, outcomes, batch, rows) for outcomes in measured]
+    return replace(search, measured=measured)
+
+
+def _merged(sheet: Table, outcomes: Outcomes, batch: Table, rows: Ints) -> Outcomes:
+    told = read_marked_outcomes(batch, batch.require(outcomes.name), outcomes.minimize)
+    values, marks = outcomes.values.copy(), outcomes.marks.copy()
+    merged = replace(outcomes, values=values, marks=marks)
+    for place, (row, value, mark) in enumerate(zip(rows, told.values, told.marks, strict=True)):
+        was_open = np.isnan(values[row]) and marks[row] <= Mark.PENDING
+        if np.isnan(value) and mark <= Mark.PENDING:
+            if was_open:
+                marks[row] = Mark.PENDING
+        elif was_open:
+            values[row], marks[row] = value, mark
+        elif mark != marks[row] or not np.isclose(value, values[row], 1e-9, 0, equal_nan=True):
+            raise InputError(
+                f"{batch.where(place)}: the outcome is {told.spelled(place)}, but "
+                f"{sheet.where(row)} already has {merged.spelled(row)}. Correct one "
+                "of them. A repeated measurement needs a row of its own in the table."
+            )
+    return merged
+
+
+def _ours(names: set[str]) -> set[str]:
+    """The outcomes, and the columns that `pick` puts before the table's own."""
+    parts = ("estimate", "low", "high")
+    return {"row", *names, *parts, *(f"{part}_{name}" for part in parts for name in names)}
+
+
+def _rows_in(sheet: Table, batch: Table, outcomes: set[str]) -> Ints:
     """The rows of the sheet that a batch names, provided that they still hold what it shows."""
     numbers = batch.numbers("row")
     if (bad := ~((numbers >= 1) & (numbers <= len(sheet)) & (numbers % 1 == 0))).any():
@@ -45,7 +68,7 @@ def _rows_in(sheet: Table, batch: Table, outcome: str) -> Ints:
             f"to the {len(sheet):,} rows of {sheet.name}."
         )
     rows = numbers.astype(np.intp) - 1
-    shared = sorted(set(batch.columns) & set(sheet.columns) - {"row", "estimate", outcome})
+    shared = sorted(set(batch.columns) & set(sheet.columns) - _ours(outcomes))
     named = sheet.take(rows)
     changed = np.array([_changed(named, batch, name) for name in shared]).reshape(-1, len(rows))
     # One cell may have been corrected, or be a name that a spreadsheet took for a date.
@@ -70,13 +93,12 @@ def _changed(one: Table, other: Table, name: str) -> Any:
     return ~(same | np.isclose(first, second, _DISPLAYED_PRECISION, 0))
 
 
-def refuse_pasted_batch(sheet: Table, outcomes: Outcomes, columns: Columns) -> None:
+def refuse_pasted_batch(sheet: Table, search: Search, columns: Columns) -> None:
     """A batch pasted under the table leaves its rows blank above, to be picked a second time."""
-    untried = outcomes.untried
+    untried = search.untried
     if not columns.used or len(untried) < _MANY_UNTRIED or untried[-1] >= len(sheet) - _PASTED_ROWS:
         return
-    typed = [pl.Series(str(place), values) for place, values in enumerate(columns.used.values())]
-    keys = pl.DataFrame(typed).hash_rows()
+    keys = columns.keys
     open_keys = keys.gather(untried)
     copied = keys.tail(_PASTED_ROWS).is_in(open_keys.implode()).all()
     if copied and open_keys.n_unique() > 0.99 * len(untried):  # else rows are alike by chance
@@ -84,5 +106,6 @@ def refuse_pasted_batch(sheet: Table, outcomes: Outcomes, columns: Columns) -> N
         raise InputError(
             f"{sheet.where(len(sheet) - 1)} and the rows just above it are copies of untried rows "
             f"(row {sheet.rows[original]}, for one), which would be picked again. Write each "
-            "outcome in its own row, or keep the batch in its file and give that to --results."
+            "outcome in its own row, or keep the batch in its file and give that to "
+            f"{option('results')}."
         )

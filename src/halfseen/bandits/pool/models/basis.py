@@ -6,15 +6,15 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.bandits.pool.levels import GAP, Codes, Column, Features
+from halfseen.bandits.pool.models.levels import GAP, Codes, Column, Features
 from halfseen.core.arrays import Floats
 
-_COMFORTABLE_WIDTH = 280
-_MAX_WIDTH = 800
-_MAX_WAVES = 48
-_SMOOTH_WAVES = 4
-_WAVE_DECAY = 1.1
-_MAX_INDICATORS = 200
+_COMFORTABLE_WIDTH = 280  # coefficients shared out among the columns; a fit costs their square
+_MAX_WIDTH = 800  # beyond this, whole columns are left to the trees
+_MAX_WAVES = 48  # enough for a peak that covers 2% of the rows
+_SMOOTH_WAVES = 4  # these have a prior variance apart from the rougher ones
+_WAVE_DECAY = 1.1  # near 1, the curves are as rough as a random walk
+_MAX_INDICATORS = 200  # of one column's categories
 
 
 class Shape(IntEnum):
@@ -77,7 +77,7 @@ def _number_term(index: int, column: Column, values: Floats, waves: int) -> Term
             functions.append(height * np.cos(np.pi * wave * position))
             shapes.append(Shape.SMOOTH if smooth else Shape.ROUGH)
     has_gaps = bool(column.counts[GAP])
-    table = np.zeros((len(column.counts), len(functions) + has_gaps), np.float32)
+    table = np.zeros((len(column.counts), len(functions) + (1 if has_gaps else 0)), np.float32)
     for slot, function in enumerate(functions):
         table[1:, slot] = function - share @ function
     if has_gaps:

@@ -1,17 +1,17 @@
 """Which columns of a sheet to learn from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from halfseen.bandits.pool.outcomes import Outcomes
+from halfseen.bandits.pool.sheet.aims import Search
+from halfseen.bandits.pool.sheet.structures import NEEDS_CHEM, Structure, read_structure
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.tables import Column, Names, Table, cells, type_columns
 from halfseen.tables.columns import Values
-
-__all__ = ["Columns", "Names", "read_columns"]
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,24 @@ class Columns:
 
     used: dict[str, Values]
     left_out: dict[str, str]  # the reason for each
+    structures: dict[str, Structure]  # of those used columns that hold molecules or sequences
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        """A number for each row. Rows share it if they agree in every used column."""
+        typed = [pl.Series(str(place), values) for place, values in enumerate(self.used.values())]
+        return pl.DataFrame(typed).hash_rows()
 
 
-def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) -> Columns:
-    """Type every column but the outcome. `use` overrules the test for identifiers."""
+def read_columns(
+    table: Table, search: Search, ignore: Names, use: Names, with_structures: bool = True
+) -> Columns:
+    """Type every column but the outcomes. `use` overrules the test for identifiers."""
     ignored, forced = table.named(ignore), table.named(use)
-    left_out = {name: "ignored" for name in ignored if name != outcomes.name}
-    names = [name for name in table.columns if name != outcomes.name and name not in left_out]
-    untried = outcomes.untried
+    measured = {outcomes.name for outcomes in search.measured}
+    left_out = {name: "ignored" for name in ignored if name not in measured}
+    names = [name for name in table.columns if name not in measured and name not in left_out]
+    untried, structures = search.untried, {}
 
     def fault(column: Column) -> str | None:
         values, gaps = column.values, column.gaps
@@ -35,6 +45,13 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
             return "the same in every row"
         if len(untried) and gaps[untried].all():
             return "blank in every untried row"  # notes that come with the outcome
+        if with_structures and column.kind in ("text", "category"):
+            found = read_structure(table, column, search.skipped)
+            if isinstance(found, str):
+                return found
+            if found is not None:
+                structures[column.name] = found
+                return None
         # A lone column of 1, 2, 3, ... is a dose or a position.
         names_rows = column.is_label or (column.is_counter and len(names) > 1)
         return "an identifier" if names_rows and column.name not in forced else None
@@ -50,9 +67,11 @@ def read_columns(table: Table, outcomes: Outcomes, ignore: Names, use: Names) ->
     for reason in sorted(set(left_out.values()) - {"ignored"}):
         named = listing(name for name in left_out if left_out[name] == reason)
         note(f"Not learned from, being {reason}: {named}.")
+    if not used and NEEDS_CHEM in left_out.values():
+        raise InputError(f"{table.name} has nothing to learn from but {NEEDS_CHEM}.")
     if not used:
         note("No column is left to learn from, so every row is as good as any other.")
-    return Columns(used, left_out)
+    return Columns(used, left_out, structures)
 
 
 def _refuse_captions(table: Table, used: dict[str, Values]) -> None:

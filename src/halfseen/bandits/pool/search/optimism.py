@@ -1,21 +1,20 @@
-"""A batch by upper confidence bounds, whose width follows the budget that is left."""
+"""A batch by the additive model's upper confidence bounds, for hits and for large searches."""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from halfseen.bandits.pool.additive import Additive, weighted_gram
-from halfseen.bandits.pool.basis import design_matrix
-from halfseen.bandits.pool.levels import Features
+from halfseen.bandits.pool.models.additive import Additive, weighted_gram
+from halfseen.bandits.pool.models.basis import design_matrix
+from halfseen.bandits.pool.models.levels import Features
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.parallel import over_ranges
 
-_DIRECTIONS = 32
-_PARTS = 6
+_DIRECTIONS = 32  # of the sketch that stands in for the posterior covariance
+_PARTS = 6  # of a batch; each costs a pass over the shortlist
 # Noise on each row's bonus, so that exploring rows spread over a doubtful region and can hit a
 # narrow peak in it, instead of piling up where the doubt is greatest.
 _SCATTER = 0.12
 _SHORTLIST = 6  # times the batch
-_MAX_IMAGINED = 5000
+_MAX_IMAGINED = 5000  # pending rows whose information is summed; a sample stands for more
 
 
 def boldness(tried: int, later: int, columns: int) -> float:
@@ -54,7 +53,7 @@ def optimistic_batch(
     parts: list[Ints] = []
     for count in np.diff(np.linspace(0, size, min(size, _PARTS) + 1).astype(int)):
         directions = solve_triangular(cholesky(precision.T), sketch)
-        doubt = _deviations(additive, features, candidates[open_places], directions)
+        doubt = additive.deviations(features, candidates[open_places], directions)
         bounds = scores[open_places] + bonus * doubt * (1 + _SCATTER * rng.gumbel(size=len(doubt)))
         best = highest(bounds, count)
         stays = np.ones(len(bounds), np.bool_)
@@ -72,16 +71,6 @@ def highest(values: Floats, count: int) -> Ints:
     """Where the `count` highest values are, best first."""
     top = np.argpartition(-values, count - 1)[:count]
     return top[np.argsort(-values[top], kind="stable")]
-
-
-def _deviations(additive: Additive, features: Features, rows: Ints, directions: Floats) -> Floats:
-    tables = additive.tables(directions)
-
-    def measure(start: int, stop: int) -> Floats:
-        draws = additive.project(features.of(rows[start:stop]), tables)
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", draws, draws)), np.float64)
-
-    return np.concatenate(over_ranges(measure, len(rows), 8192))
 
 
 def _information(

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from halfseen.bandits.pool.basis import Shape, Term, build_terms, design_matrix
-from halfseen.bandits.pool.levels import Codes, Features
-from halfseen.core.arrays import Floats, Singles
+from halfseen.bandits.pool.models.basis import Shape, Term, build_terms, design_matrix
+from halfseen.bandits.pool.models.levels import Codes, Features
+from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import kernel
+from halfseen.core.parallel import over_ranges
 
-_PRIOR_ROUNDS = 7
+_PRIOR_ROUNDS = 7  # the prior variances have all but settled by then
 _MOST_ROUNDS = 40
 _SETTLED = 1.0  # a step shorter than this many posterior deviations ends the fit
 _LONGEST_STEP = 6.0  # in log-odds
-_INTERCEPT_VARIANCE = 10.0
+_INTERCEPT_VARIANCE = 10.0  # wide enough for one hit in a thousand
 # The prior variance of each shape, and the power of the number of columns that it is divided by:
 # a lone column may have any curve, while most of many columns have a plain trend or none.
 _SHAPE_VARIANCE = np.array([4.0, 1.0, 1.5, 1.5])
@@ -42,7 +43,7 @@ class Additive:
     coefficients: Floats
     precision: Floats
     binary: bool
-    noise: float
+    noise_variance: float
     held_out: Floats  # Each training row's score had it been left out.
 
     def scores(self, codes: Codes) -> Floats:
@@ -57,7 +58,7 @@ class Additive:
         """The Fisher information that one outcome carries about its score."""
         if self.binary:
             return sigmoid(scores) * sigmoid(-scores) + 1e-6
-        return np.full(len(scores), 1 / self.noise)
+        return np.full(len(scores), 1 / self.noise_variance)
 
     def variance_of_sum(self, codes: Codes, weights: Floats) -> float:
         """The posterior variance of a weighted sum of these rows' scores."""
@@ -65,14 +66,16 @@ class Additive:
         direction = np.concatenate([[weights.sum()], *sums])
         return float(direction @ np.linalg.solve(self.precision, direction))
 
-    def influence(self, features: Features) -> dict[str, float]:
-        """The standard deviation, over the whole table, of what each column adds to the score."""
-        spreads = {}
-        for term, table in zip(self.terms, self.tables(self.coefficients[:, None]), strict=True):
-            column = features.columns[term.column]
-            centred = table[:, 0] - np.average(table[:, 0], weights=column.counts)
-            spreads[column.name] = float(np.sqrt(np.average(centred**2, weights=column.counts)))
-        return dict(sorted(spreads.items(), key=lambda item: -item[1]))
+    def deviations(self, features: Features, rows: Ints, directions: Floats) -> Floats:
+        """The length of each row's design times `directions`: given a root of the posterior
+        covariance, that is the standard deviation of its score."""
+        tables = self.tables(directions)
+
+        def measure(start: int, stop: int) -> Floats:
+            draws = self.project(features.of(rows[start:stop]), tables)
+            return np.asarray(np.sqrt(np.einsum("ij,ij->i", draws, draws)), np.float64)
+
+        return np.concatenate(over_ranges(measure, len(rows), 8192))
 
     def tables(self, directions: Floats) -> list[Singles]:
         """What each level of each column adds to the design matrix times `directions`."""
@@ -101,7 +104,7 @@ def fit_additive(features: Features, codes: Codes, target: Floats, binary: bool)
     coefficients = np.zeros(design.shape[1])
     if binary:
         coefficients[0] = np.log((target.sum() + 0.5) / (len(target) - target.sum() + 0.5))
-    noise, scores = 0.7, np.full(len(counts), coefficients[0])
+    noise_variance, scores = 0.7, np.full(len(counts), coefficients[0])
     gram = weighted_gram(design, counts) if not binary else np.empty(0)
     for step in range(_MOST_ROUNDS):
         penalty = 1 / prior.variances()
@@ -111,9 +114,9 @@ def fit_additive(features: Features, codes: Codes, target: Floats, binary: bool)
             precision = weighted_gram(design, counts * weights) + np.diag(penalty)
             slopes = counts * (means - fitted)
         else:
-            weights = np.full(len(counts), 1 / noise)
-            precision = gram / noise + np.diag(penalty)
-            slopes = counts * (means - scores) / noise
+            weights = np.full(len(counts), 1 / noise_variance)
+            precision = gram / noise_variance + np.diag(penalty)
+            slopes = counts * (means - scores) / noise_variance
         root = inverse_root(precision)
         move = root @ ((slopes.astype(np.float32) @ design - penalty * coefficients) @ root)
         change = (design @ move.astype(np.float32)).astype(np.float64)
@@ -130,12 +133,14 @@ def fit_additive(features: Features, codes: Codes, target: Floats, binary: bool)
             prior.update(coefficients, freedom)
             if not binary:
                 squares = np.sum((target - scores[group]) ** 2)
-                noise = max((squares + 0.5) / (max(len(target) - freedom.sum(), 0) + 1), 1e-3)
+                noise_variance = max(
+                    (squares + 0.5) / (max(len(target) - freedom.sum(), 0) + 1), 1e-3
+                )
     variance = np.sum((design @ root.astype(np.float32)) ** 2, axis=1)[group]
     leverage = np.minimum(variance * weights[group], 0.95)
-    slope = target - sigmoid(scores[group]) if binary else (target - scores[group]) / noise
+    slope = target - sigmoid(scores[group]) if binary else (target - scores[group]) / noise_variance
     held_out = scores[group] - slope * variance / (1 - leverage)
-    return Additive(terms, coefficients, precision, binary, noise, held_out)
+    return Additive(terms, coefficients, precision, binary, noise_variance, held_out)
 
 
 def weighted_gram(design: Singles, weights: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""What the outcomes so far say of the other rows."""

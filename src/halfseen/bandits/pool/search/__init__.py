@@ -1,0 +1,1 @@
+"""The choice of a batch, and what the rest of a search should bring."""

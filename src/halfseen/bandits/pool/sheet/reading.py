@@ -1,0 +1,46 @@
+"""The table of candidates: as the user gave it, or made from factors."""
+
+from typing import Any
+
+import numpy as np
+
+from halfseen.bandits.pool.sheet.aims import Search, split_aims, split_requirements
+from halfseen.bandits.pool.sheet.factors import MAX_ROWS, expand_factors, with_runs
+from halfseen.core.errors import InputError
+from halfseen.core.notes import note
+from halfseen.tables import Names, Table, TableOptions, as_table
+
+MAX_CELLS = 1_000_000_000
+
+
+def read_sheet(table: Any, outcome: Any, reading: TableOptions) -> Table:
+    """The table of candidates. Of a workbook's sheets, it is the one with the first outcome."""
+    sheet = as_table(table, needs=[split_aims(outcome)[0][0]], **reading)
+    if len(sheet) > MAX_ROWS or len(sheet) * len(sheet.columns) > MAX_CELLS:
+        raise InputError(
+            f"{sheet.name} has {len(sheet):,} rows of {len(sheet.columns):,} columns. The limits "
+            f"are {MAX_ROWS:,} rows and {MAX_CELLS:,} cells: pick from a part of it."
+        )
+    return sheet
+
+
+def sheet_of_factors(
+    factors: Any, runs: list[Table], outcome: Any, require: Names, reading: TableOptions
+) -> Table:
+    """The table of candidates that factors make, with the outcomes of the runs so far."""
+    titles = runs[0].columns if runs else []
+    names = [name for name, _ in split_aims(outcome, titles)]
+    names += [name for name, _, _ in split_requirements(require)]
+    sheet = with_runs(expand_factors(factors, **reading), runs, list(dict.fromkeys(names)))
+    return sheet.with_types(reading.get("types"))
+
+
+def note_penalties(search: Search) -> None:
+    for outcomes in search.measured:
+        if len(outcomes.penalties):
+            rows = np.flatnonzero(np.isin(outcomes.values, outcomes.penalties))
+            values = " and ".join(f"{value:g}" for value in outcomes.penalties)
+            note(
+                f"In {outcomes.name!r}, {values} is far beyond the other outcomes. Its rows "
+                f"({len(rows):,}) count as the worst ordinary one, {outcomes.ordinary[rows[0]]:g}."
+            )
