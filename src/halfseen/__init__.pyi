@@ -4,6 +4,7 @@ from . import networks as networks
 from . import tables as tables
 from .bandits.pool.picking import pick as pick
 from .bandits.pool.replay import replay_pick as replay_pick
+from .bandits.pool.sheet.factors import expand_factors as expand_factors
 from .core.errors import InputError as InputError
 from .core.errors import InputWarning as InputWarning
 from .core.parallel import workers as workers

@@ -84,7 +84,7 @@ def test_bad_input_is_named_with_the_cause(cli, text, flags, message):
 def test_design_and_pick_agree_on_what_names_a_row():
     rng = np.random.default_rng(0)
     table = {
-        "smiles": [f"C{row % 590}=O" for row in range(600)],
+        "label": [f"item {row % 590}" for row in range(600)],
         "lot": [f"{row * 7:05}" for row in range(600)],
         "sampleId": rng.choice(10**6, 600, replace=False),
         "weight": rng.normal(size=600),
@@ -92,7 +92,7 @@ def test_design_and_pick_agree_on_what_names_a_row():
     }
     found = hs.bandits.design_table(table).candidates
     left_out = plan_pick(table | {"y": [None] * 600}, "y", 1).columns.left_out
-    assert [label.name for label in found.labels] == list(left_out) == ["smiles", "lot", "sampleId"]
+    assert [label.name for label in found.labels] == list(left_out) == ["label", "lot", "sampleId"]
     assert found.names == ["weight", "kind=a", "kind=b"]
     assert hs.bandits.design_table(table, ignore="kind,lot").candidates.names == ["weight"]
 

@@ -91,7 +91,9 @@ def test_a_laboratory_search_from_factors(cli):
 
 
 def test_the_report_leads_with_the_best_row(cli):
-    lines = [f"{heat};{100 - abs(heat - 60) if heat % 20 == 0 else ''}" for heat in range(5, 125, 5)]
+    lines = [
+        f"{heat};{100 - abs(heat - 60) if heat % 20 == 0 else ''}" for heat in range(5, 125, 5)
+    ]
     Path("s.csv").write_text("\n".join(["heat;yield", *lines]))
     options = "--outcome", "yield", "--batch", 2, "--sep", ";", "--report", "r.html"
     assert cli("pick", "s.csv", *options).code == 0

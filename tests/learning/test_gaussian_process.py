@@ -28,14 +28,18 @@ def test_the_posterior_is_scikit_learns_at_the_same_covariance():
     blocks = [each.coordinates for each in FACTORS[:3]] + [np.eye(4)[KIND] / np.sqrt(2)]
     stretched = np.hstack([block * np.sqrt(s) for block, s in zip(blocks, scales, strict=True)])
     matrix = 1 + joint * Matern(1.0, nu=2.5)(stretched)
-    matrix += sum(v * Matern(3**-0.5, nu=2.5)(block) for v, block in zip(mains, blocks, strict=True))
+    matrix += sum(
+        v * Matern(3**-0.5, nu=2.5)(block) for v, block in zip(mains, blocks, strict=True)
+    )
     kernel = PairwiseKernel(metric=lambda a, b, gamma: matrix[int(a[0]), int(b[0])])
     peer = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(ROWS[:, None], TARGET)
     asked = np.arange(70, 100)
     mean, covariance = peer.predict(asked[:, None], return_cov=True)
     assert process.predict(asked)[0] == pytest.approx(mean, abs=1e-3)
     assert process.predict(asked)[1] == pytest.approx(covariance.diagonal(), abs=1e-3)
-    assert process.posterior_covariance(asked) == pytest.approx(covariance + noise * np.eye(30), abs=1e-3)
+    assert process.posterior_covariance(asked) == pytest.approx(
+        covariance + noise * np.eye(30), abs=1e-3
+    )
     others = ROWS[1:]
     refit = matrix[0, others] @ np.linalg.solve(matrix[1:70, 1:70] + noise * np.eye(69), TARGET[1:])
     assert process.held_out[0] == pytest.approx(refit, abs=1e-4)

@@ -89,7 +89,9 @@ def test_repeats_tell_the_noise():
     rows = np.r_[np.repeat(np.arange(30), 3), np.arange(30, 500)]
     y = Y[rows] + 2 * np.random.default_rng(1).normal(size=len(rows))
     batch = hs.pick(with_first({"x": X[rows], "z": Z[rows]}, y, 90), "y", 5)
-    assert batch.summary["noise"] == pytest.approx(np.sqrt(y[:90].reshape(30, 3).var(1, ddof=1).mean()))
+    assert batch.summary["noise"] == pytest.approx(
+        np.sqrt(y[:90].reshape(30, 3).var(1, ddof=1).mean())
+    )
     assert (batch["high"] - batch["low"]).mean() == pytest.approx(2 * 1.645 * 2, rel=0.35)
 
 
@@ -182,7 +184,12 @@ def test_runs_are_matched_to_factors_by_their_levels():
     factors = {"solvent": ["water", "DMF"], "heat": "20..80 step 30"}
     runs = {"Heat": [50, 50, 62.5, 20], "solvent": ["dmf", "DMF", "water", "water"]}
     batch = hs.pick(factors, "y", 9, factors=True, results=runs | {"y": ["7", "9", "1", None]})
-    assert sorted(batch["solvent", "heat"].rows()) == [("DMF", 20), ("DMF", 80), ("water", 50), ("water", 80)]
+    assert sorted(batch["solvent", "heat"].rows()) == [
+        ("DMF", 20),
+        ("DMF", 80),
+        ("water", 50),
+        ("water", 80),
+    ]
     summary = batch.summary
     assert (summary["tried"], summary["pending"], summary["best"]) == (3, 1, 9)
     assert summary["noise"] == pytest.approx(np.sqrt(2))

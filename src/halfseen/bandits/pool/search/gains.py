@@ -55,8 +55,8 @@ class Gains:
         # A process that saw only some of the outcomes is more unsure than it need be.
         seen = min(MAX_PROCESS_ROWS / len(search.tried), 1)
         self.optimism = (last + slope * share_later) * np.sqrt(seen)
-        # To find the best, cheap rows serve first, and what is left is there to be spent.
-        self.cost_power = share_later if goal == "best" else 1.0
+        # To find the best, cheap rows serve first; late in a search a good row is worth more.
+        self.cost_power = (1 + share_later) / 2 if goal == "best" else 1.0
         rays = np.abs(rng.normal(size=(len(self.aims), _DIRECTIONS if len(self.aims) > 1 else 1)))
         self.rays = rays / np.linalg.norm(rays, axis=0)
         self.corner = np.array([[aim.target.min() - _CORNER_MARGIN] for aim in self.aims])

@@ -156,8 +156,8 @@ def split_requirements(require: Names) -> list[tuple[str, str, str]]:
     """The name, comparison and limit of each requirement, as text."""
     parts = []
     for text in [require] if isinstance(require, str) else require or ():
-        several = re.split(r"[,;](?=[^<>=≥≤]*[^\W\d][^<>=≥≤]*[<>=≥≤])", str(text))
-        for one in [str(text)] if _REQUIREMENT.fullmatch(several[0]) is None else several:
+        pieces = re.split(r";|,(?!\d)", str(text))  # a title may hold a comma, and so may a number
+        for one in pieces if all(map(_REQUIREMENT.fullmatch, pieces)) else [str(text)]:
             if not (found := _REQUIREMENT.fullmatch(one)):
                 raise InputError(
                     f"Can't read the requirement {listing([one])}. Give an outcome, a sign and a "
