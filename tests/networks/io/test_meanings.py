@@ -224,6 +224,10 @@ def test_arcs_that_all_have_their_reverse_are_undirected():
     assert hs.PartialGraph.from_networkx(both_ways, directed=True).n_links == 156
 
 
+def test_the_command_line_that_networkx_writes_is_not_a_node(read):
+    assert read("#make.py\n# GMT Mon Jan 1 2024\n# \na b c\nb c\nc\n").n_nodes == 3
+
+
 def test_packed_input_on_stdin(monkeypatch):
     packed = bz2.compress(b"a pp b c\nb pp c\nd\n")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))

@@ -40,6 +40,8 @@ def _lines(text: str, skip: int | None) -> tuple[pl.Series, Ints]:
     lines = pl.read_lines(re.sub("\r\n?", "\n", text).encode()).to_series().str.strip_chars(" ")
     kept = lines.str.contains(r"[^\s,;]") & ~lines.str.contains(f"^({COMMENT}|```)")
     places = np.flatnonzero(kept.to_numpy())
+    if re.match(r"#.*\s+# GMT", text):  # networkx opens with "#" and its command line
+        places = places[places > 0]
     places = places[places >= (skip or 0)]
     return lines.gather(places), places + 1
 
