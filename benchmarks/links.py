@@ -8,6 +8,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 from blocks_accuracy import AFFILIATION, coauthors, table3_error
+from links_data import citeseer_graph
 from networks_common import (
     command,
     heavy_tails,
@@ -181,6 +182,30 @@ def recall(data):
         print(f"{name}: {(found[2] >= threshold).mean():.3f} in {seconds:.1f} s")
 
 
+def own_top_recall(model, count=20, checked=50):
+    """The share of a node's exhaustive best that is found in a search for many nodes."""
+    graph, rng = model.graph_, np.random.default_rng(0)
+    nodes = rng.permutation(np.flatnonzero(graph.candidates.degrees >= count))[:2000]
+    i, _, found = model.best_partners(nodes, count)
+    checked = nodes[:checked]
+    ends = np.repeat(checked, graph.n_nodes), np.tile(np.arange(graph.n_nodes), len(checked))
+    exhaustive = np.where(graph.candidates.contains(*ends), model.probabilities(*ends), 0)
+    thresholds = np.sort(exhaustive.reshape(len(checked), -1))[:, -count] * (1 - 1e-5)
+    return np.mean(
+        [(found[i == node] >= x).sum() / count for node, x in zip(checked, thresholds, strict=True)]
+    )
+
+
+def per_node_recall(data):
+    graphs = {name: real(data, name) for name in ("yeast", "cora", "facebook", "lastfm_asia")}
+    graphs["polblogs, directed"] = real(data, "polblogs", directed=True)
+    graphs["ctd_drug_disease"] = real(data, "ctd_drug_disease", bipartite=True)
+    graphs["citeseer, with words"] = citeseer_graph(data)
+    graphs["planted blocks"] = planted(3000, 10, degree=16).graph
+    for name, graph in graphs.items():
+        print(f"{name}: {own_top_recall(hs.LinkPredictor().fit(graph)):.3f}", flush=True)
+
+
 def real_commands(data):
     for name in ("string_human_ppi", "github_devs"):
         print(
@@ -214,6 +239,7 @@ if __name__ == "__main__":
             small_networks,
             kinds,
             recall,
+            per_node_recall,
             real_commands,
             million,
         ],

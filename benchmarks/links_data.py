@@ -137,20 +137,19 @@ def vote_of_five(graph, i, j):
     return votes[i, j] + votes[j, i]
 
 
-def drugs(data, splits=20):
-    for family in ("gpcr", "nr"):
-        scores = {}
-        for seed in range(splits):
-            for task, graph, i, j, truth in drug_splits(data, family, seed):
-                guesses = (
-                    hs.LinkPredictor().fit(graph).probabilities(i, j),
-                    vote_of_five(graph, i, j),
-                )
-                row = [average_precision_score(truth, guess) for guess in guesses]
-                scores.setdefault(task, []).append(row)
-        for task, rows in scores.items():
-            (ours, vote), error = np.mean(rows, axis=0), np.std(rows, axis=0)[0] / splits**0.5
-            print(f"{family}, {task}: AP {ours:.3f} ± {error:.3f}; vote of five {vote:.3f}")
+def drugs(data, splits=12):
+    scores = {}
+    for seed in range(splits):
+        for task, graph, i, j, truth in drug_splits(data, "gpcr", seed):
+            guesses = (
+                hs.LinkPredictor().fit(graph).probabilities(i, j),
+                vote_of_five(graph, i, j),
+            )
+            row = [average_precision_score(truth, guess) for guess in guesses]
+            scores.setdefault(task, []).append(row)
+    for task, rows in scores.items():
+        (ours, vote), error = np.mean(rows, axis=0), np.std(rows, axis=0)[0] / splits**0.5
+        print(f"{task}: AP {ours:.3f} ± {error:.3f}; vote of five {vote:.3f}")
 
 
 def krogan(data):

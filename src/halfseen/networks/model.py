@@ -25,6 +25,7 @@ from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.io.partial_graph import PartialGraph
 from halfseen.networks.model_report import likeliest_links_page
+from halfseen.networks.partitions.search import quick
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
@@ -228,7 +229,8 @@ class NetworkModel(Estimator, Reportable):
 
     def _bare_overlay(self) -> Overlay:
         """The network in groups, for findings to be drawn on."""
-        return Overlay(self.graph_)
+        groups = quick(self.graph_, self.random_state or 0)
+        return Overlay(self.graph_, groups, "community")
 
     def best_pairs(
         self, n: int | None, per_node: int | None = None, for_nodes: Nodes | None = None

@@ -12,7 +12,6 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links import proposals
 from halfseen.networks.links.features.table import Features
 from halfseen.networks.links.proposals import Proposals
-from halfseen.networks.links.ranker import Ranker
 
 Score = Callable[[Ints, Ints], Floats]
 
@@ -23,10 +22,10 @@ _LEADERS = 600  # nodes whose pairs among themselves are all scored
 
 
 class Pool:
-    """The pairs scored so far. None is scored twice."""
+    """The pairs scored so far. None is scored twice, except both ways round if `ordered`."""
 
-    def __init__(self, pairs: PairSet, score: Score) -> None:
-        self._pairs, self._score = pairs, score
+    def __init__(self, pairs: PairSet, score: Score, ordered: bool = False) -> None:
+        self._pairs, self._score, self._ordered = pairs, score, ordered or pairs.directed
         self._seen: Ints = np.empty(0, np.int64)
         self.keys: Ints = np.empty(0, np.int64)
         self.scores: Floats = np.empty(0)
@@ -37,8 +36,8 @@ class Pool:
 
     def add(self, proposed: Iterable[tuple[Ints, Ints]]) -> int:
         """Score those that are candidates and are new. They go last; returns how many."""
-        n, directed = self._pairs.n, self._pairs.directed
-        keys = [sparse.pair_keys(i % n, j % n, n, directed) for i, j in proposed]
+        n = self._pairs.n
+        keys = [sparse.pair_keys(i % n, j % n, n, self._ordered) for i, j in proposed]
         new = sparse.distinct(np.concatenate(keys))
         if len(self._seen):
             new = new[self._seen[np.searchsorted(self._seen, new) % len(self._seen)] != new]
@@ -56,13 +55,15 @@ class Pool:
         return *self.ends, self.scores
 
 
-def search(ranker: Ranker, pairs: PairSet, count: int, score: Score) -> tuple[Ints, Ints, Floats]:
+def search(
+    features: Features, pairs: PairSet, count: int, score: Score
+) -> tuple[Ints, Ints, Floats]:
     """Score what the cheap rules propose; then look further around the nodes that do best."""
-    features, pool = ranker.features, Pool(pairs, score)
+    pool = Pool(pairs, score)
     enough = max(_LEAST_ROUND, 40 * count, features.graph.n_links // 2)
     each = max(min(enough, _FULL_ROUND), 4 * count)
     first = track(proposals.overall(features, pairs, each), "Finding candidates")
-    pool.add([*first, *_always_worth_scoring(features, pairs)])
+    pool.add([*first, *always_worth_scoring(features, pairs)])
     for turn in range(_ROUNDS):
         best = np.argsort(-pool.scores, kind="stable")[: 3 * count]
         appearances = np.bincount(np.append(*np.divmod(pool.keys[best], pairs.n)), None, pairs.n)
@@ -77,7 +78,7 @@ def search(ranker: Ranker, pairs: PairSet, count: int, score: Score) -> tuple[In
     return pool.result()
 
 
-def _always_worth_scoring(features: Features, pairs: PairSet) -> Proposals:
+def always_worth_scoring(features: Features, pairs: PairSet) -> Proposals:
     """Pairs that the user listed, the reverses of arcs, and known links if they are candidates."""
     yield sparse.entries(pairs.exceptions > 0, pairs.directed)[:2]
     i, j, _ = sparse.entries(features.graph.links, pairs.directed)
@@ -94,14 +95,3 @@ def _around(features: Features, appearances: Ints, count: int) -> Proposals:
     share = np.sqrt(appearances) / max(np.sqrt(appearances).sum(), 1)
     each = np.minimum(np.ceil(count * share), len(share)).astype(int)
     yield from proposals.from_structure(features, each, each // 2)
-
-
-def search_for(
-    ranker: Ranker, pairs: PairSet, nodes: Ints, count: int, score: Score
-) -> tuple[Ints, Ints, Floats]:
-    features, pool = ranker.features, Pool(pairs, score)
-    each = np.zeros(pairs.n, np.int64)
-    each[nodes] = min(2 * count + 4, pairs.n)
-    side = (found[:2] for found in proposals.from_side_data(features, pairs, each))
-    pool.add([*proposals.from_structure(features, each, each), *side])
-    return pool.result()

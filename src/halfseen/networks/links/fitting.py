@@ -92,13 +92,13 @@ def fit(
     pairs = without_negative_ties(graph, graph.candidates)
     if graph.open_world:
         harvest = training.from_folds(graph, side, new, _NO_PAIRS, seed)
-        ranker = Ranker(features, train_stacks(harvest.cases, seed), new)
+        ranker = Ranker(features, train_stacks(graph, harvest.cases, seed), new)
         missing = graph.n_links * missing_rate / (1 - missing_rate)
         shift = _shift_for(ranker, missing, np.zeros_like(new), seed)
     else:
         probe = Probe.draw(features, pairs, new, seed)
         harvest = training.from_folds(graph, side, new, probe[:2], seed)
-        ranker = Ranker(features, train_stacks(harvest.cases, seed), new)
+        ranker = Ranker(features, train_stacks(graph, harvest.cases, seed), new)
         target = harvest.cases[NONE_NEW].target
         credence = (target.sum() + 1e-9) / (np.count_nonzero(target) + 1e-9)
         as_trained = expit(ranker.stacks[NONE_NEW].log_odds(harvest.probe_columns)) @ probe.weight
@@ -122,10 +122,12 @@ def _fit_over_time(
             # The windows hold few of the links. The folds teach from all of them.
             stacks[TIMELESS] = _timeless_stack(graph, side, seed)
             cases[NONE_NEW] = own._replace(columns=with_timeless(own.columns, stacks))
-        stacks |= train_stacks(cases, seed)
+        stacks |= train_stacks(graph, cases, seed)
         del cases, own
     else:
-        stacks = train_stacks(training.from_folds(graph, side, new, _NO_PAIRS, seed).cases, seed)
+        stacks = train_stacks(
+            graph, training.from_folds(graph, side, new, _NO_PAIRS, seed).cases, seed
+        )
     repeats = Repeats.train(graph, formed, horizon, seed)
     ranker = Ranker(Features(graph, side, seed, memo=memo), stacks, new)
     expected = expected_new_links(formed, graph.n_nodes, now, horizon)
@@ -138,7 +140,7 @@ def _timeless_stack(graph: Graph, side: SideData, seed: int) -> Stack:
     graph, side = replace(graph, events=None), replace(side, event_count=0)
     none_new = np.zeros(graph.n_nodes, bool)
     cases = training.from_folds(graph, side, none_new, _NO_PAIRS, seed).cases
-    return train_stacks(cases, seed)[NONE_NEW]
+    return train_stacks(graph, cases, seed)[NONE_NEW]
 
 
 def _shift_for(ranker: Ranker, links: float, left_out: Mask, seed: int) -> float:
@@ -175,5 +177,5 @@ def _fit_design(features: Features, sampling: str, seed: int) -> tuple[Design, s
         if all(design.score < simplest.score for design in others):
             return simplest, simplest.describe()
     most = min(_BLOCKS_FOR_THE_DESIGN, max(2, graph.n_nodes // 2))
-    model = BlockModel(k=(1, most), sampling=sampling, random_state=seed).fit(graph)
+    model = BlockModel(k=(1, most), sampling=sampling, restarts=0, random_state=seed).fit(graph)
     return model.sampling_, model.sampling_note_

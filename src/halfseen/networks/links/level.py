@@ -16,8 +16,8 @@ from halfseen.networks.proximity.non_links import plausible_pairs
 
 _FEWEST_PAIRS = 5_000
 _MOST_PAIRS = 30_000
-_LARGER = 8  # the second sample, if the first leaves the sum in doubt
-_GOOD_ENOUGH = 0.025  # the sum's relative standard error
+_SECOND_SAMPLE = 60_000  # if the first leaves the sum in doubt
+_GOOD_ENOUGH = 0.03  # the sum's relative standard error
 _FULLEST = 0.8  # the highest mean probability that a level is sought for
 
 Chance = Callable[[Floats], Floats]  # from log odds to probabilities
@@ -32,9 +32,9 @@ class Probe(NamedTuple):
 
     @classmethod
     def draw(
-        cls, features: Features, pairs: PairSet, left_out: Mask, seed: int, times: int = 1
+        cls, features: Features, pairs: PairSet, left_out: Mask, seed: int, count: int = 0
     ) -> "Probe":
-        count = times * int(np.clip(features.graph.n_links, _FEWEST_PAIRS, _MOST_PAIRS))
+        count = count or int(np.clip(features.graph.n_links, _FEWEST_PAIRS, _MOST_PAIRS))
         rng = np.random.default_rng([seed, 3])
         i, j, weight = plausible_pairs(features.graph, pairs, count, rng, features.view)
         kept = ~left_out[i] & ~left_out[j]
@@ -69,8 +69,8 @@ def shift_for_total(
     seed: int,
 ) -> float:
     """What to add to the log odds for the pairs, less those of some nodes, to hold `links`."""
-    for times in (1, _LARGER):
-        probe = Probe.draw(features, pairs, left_out, seed, times)
+    for count in (0, _SECOND_SAMPLE):
+        probe = Probe.draw(features, pairs, left_out, seed, count)
         scores = log_odds(probe.i, probe.j)
         shift = probe.shift(chance, scores, links)
         if probe.relative_error(chance(scores + shift)) < _GOOD_ENOUGH:

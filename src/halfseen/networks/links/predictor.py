@@ -19,6 +19,7 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links import candidates, fitting, saving
 from halfseen.networks.links.findings import Findings
 from halfseen.networks.links.fitting import Fitted
+from halfseen.networks.links.per_node import search as search_per_node
 from halfseen.networks.model import NetworkModel, Nodes
 from halfseen.report.page import Page
 from halfseen.report.reportable import ResultTable
@@ -222,7 +223,9 @@ class LinkPredictor(NetworkModel):
     ) -> tuple[Ints, Ints, Floats]:
         if per_node:
             return self._search_for(pairs, np.arange(pairs.n), per_node)
-        return candidates.search(self.fitted_.ranker, pairs, count, self.probabilities)
+        return candidates.search(self.fitted_.ranker.features, pairs, count, self.probabilities)
 
     def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
-        return candidates.search_for(self.fitted_.ranker, pairs, nodes, count, self.probabilities)
+        return search_per_node(
+            self.fitted_.ranker.features, pairs, nodes, count, self.probabilities
+        )

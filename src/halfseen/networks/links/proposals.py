@@ -11,6 +11,7 @@ from halfseen.networks.graph import sparse
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.links.features.likeness import Nearest
+from halfseen.networks.links.features.recency import Recency
 from halfseen.networks.links.features.table import Features
 from halfseen.networks.links.features.view import View
 from halfseen.networks.proximity.nearby import nearby
@@ -40,8 +41,7 @@ def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
         unlinked = features.graph.degrees[found.i] == 0
         yield _leading(Partners(*(values[unlinked] for values in found)), count)
     if features.recency:
-        active = features.recency.new_links["middle"][:, None]
-        yield ranking.best_products(ranking.Factors(active, active), pairs, count, _FACTOR_WORK)
+        yield ranking.best_products(_activity(features.recency), pairs, count, _FACTOR_WORK)
 
 
 def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:
@@ -52,12 +52,36 @@ def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:
         for j in partners:
             yield from _both_ways(view, i, j)
         for found in from_factors(view, np.tile(anywhere, copies)):
-            yield from _both_ways(view, *found)
+            yield from _both_ways(view, found.i, found.j)
 
 
-def from_factors(view: View, each: Ints) -> Proposals:
+def from_factors(view: View, each: Ints) -> Iterator[Partners]:
     for factors in _factor_models(view):
-        yield ranking.best_partners(factors, view.graph.candidates, each, work=_FACTOR_WORK)
+        yield _best_partners(factors, view.graph.candidates, each)
+
+
+def from_smoothed(features: Features, pairs: PairSet, each: Ints) -> Iterator[Partners]:
+    """By the products of the nodes' smoothed points, and of their recent activity."""
+    unlinked = features.graph.degrees[:, None] == 0
+    for resemblance in features.resemblances:
+        if unlinked.any():
+            factors = ranking.Factors(resemblance.near, np.where(unlinked, resemblance.near, 0))
+            yield _best_partners(factors, pairs, each, 50)
+        yield _best_partners(ranking.Factors(resemblance.far, resemblance.far), pairs, each, 50)
+    if features.recency:
+        yield _best_partners(_activity(features.recency), pairs, each)
+
+
+def _best_partners(
+    factors: ranking.Factors, pairs: PairSet, each: Ints, effort: int = 1
+) -> Partners:
+    i, j = ranking.best_partners(factors, pairs, each, work=effort * _FACTOR_WORK)
+    return Partners(i, j, factors.scores(i, j))
+
+
+def _activity(recency: Recency) -> ranking.Factors:
+    active = recency.new_links["middle"][:, None]
+    return ranking.Factors(active, active)
 
 
 def from_side_data(features: Features, pairs: PairSet, each: Ints) -> Iterator[Partners]:

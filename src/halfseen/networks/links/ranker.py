@@ -14,13 +14,14 @@ from halfseen.networks.links.features.resemblance import has_say
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.table import NEW_END, OTHER_DEGREE, Features
 from halfseen.networks.links.features.view import SIMPLE_MODELS
-from halfseen.networks.links.stack import CAUTIOUS, USUAL, Cases, Stack
+from halfseen.networks.links.stack import CAUTIOUS, USUAL, Cases, Recipe, Stack
 from halfseen.networks.links.training import BOTH_NEW, NONE_NEW, ONE_NEW, USUAL_FOLDS
 
 TIMELESS = "timeless"  # over time, the stack that was trained on folds; the others build on it
 TIMELESS_ODDS = "position/timeless log odds"
 _STEADY_OVER_TIME = ("recent/", "degrees/links", "reverse/is a link")
-_PAIRS_AT_ONCE = 2**18
+_STEADY_IN_CHOICES = ("alike/three steps", "degrees/links, source", "degrees/links, target")
+_PAIRS_AT_ONCE = 2**19
 _ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
 
 
@@ -49,7 +50,7 @@ class Ranker:
         return found
 
     def _contributions(self, stack: Stack, columns: Columns) -> dict[str, Floats]:
-        """The mean of what the evidence adds to a typical non-link, and to all the other evidence."""
+        """The mean of what the evidence adds to a typical non-link, and to all the rest."""
 
         def log_odds(some: Columns) -> Floats:
             return stack.log_odds(
@@ -91,7 +92,7 @@ def with_timeless(columns: Columns, stacks: dict[str, Stack]) -> Columns:
     return columns | {TIMELESS_ODDS: stacks[TIMELESS].log_odds(columns).astype(np.float32)}
 
 
-def train_stacks(cases: dict[str, Cases], seed: int) -> dict[str, Stack]:
+def train_stacks(graph: Graph, cases: dict[str, Cases], seed: int) -> dict[str, Stack]:
     """A stack for each set of cases, with those of its features that are models by themselves."""
     stacks = {}
     for name, some in cases.items():
@@ -99,13 +100,20 @@ def train_stacks(cases: dict[str, Cases], seed: int) -> dict[str, Stack]:
         simple = [column for column in usual if column in some.columns]
         if name != NONE_NEW:
             simple += [column for column in some.columns if column.endswith("/vote")]
-        # The future is never quite like the windows, and a straight line carries over best.
-        timed = [column for column in some.columns if column.startswith(_STEADY_OVER_TIME)]
-        recipe, linear = USUAL, []
-        if RECENT_ACTIVITY in simple:
-            recipe, linear = CAUTIOUS, [column for column in timed if column not in simple]
-        stacks[name] = Stack.train(some, simple or [NEW_END], seed, recipe, linear)
+        recipe = _recipe(graph, list(some.columns)) if name == NONE_NEW else USUAL
+        stacks[name] = Stack.train(some, simple or [NEW_END], seed, recipe)
     return stacks
+
+
+def _recipe(graph: Graph, names: list[str]) -> Recipe:
+    """Where the links to be found are unlike the cases, a straight line carries over best."""
+    if RECENT_ACTIVITY in names:  # the future is never quite like the windows
+        steady = tuple(name for name in names if name.startswith(_STEADY_OVER_TIME))
+        return CAUTIOUS._replace(linear=steady, linear_share=1 / 2)
+    if graph.bipartite and graph.open_world:  # nor is what people choose next a random draw
+        steady = tuple(name for name in names if name in _STEADY_IN_CHOICES or "/vote" in name)
+        return USUAL._replace(linear=steady, linear_share=1 / 3)
+    return USUAL
 
 
 def new_nodes(graph: Graph, side: SideData) -> Mask:

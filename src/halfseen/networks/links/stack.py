@@ -36,6 +36,8 @@ class Recipe(NamedTuple):
     epochs: int
     fewest_steps: int  # Adam needs some hundreds to settle
     weight_decay: float
+    linear: tuple[str, ...] = ()  # the features of a logistic regression, besides the simple models
+    linear_share: float = 0.0  # its weight in the result
 
 
 USUAL = Recipe(epochs=8, fewest_steps=450, weight_decay=0.15)
@@ -85,18 +87,12 @@ class Stack:
 
     @classmethod
     def train(
-        cls,
-        cases: Cases,
-        simple: Sequence[str],
-        seed: int,
-        recipe: Recipe = USUAL,
-        linear: Sequence[str] = (),
+        cls, cases: Cases, simple: Sequence[str], seed: int, recipe: Recipe = USUAL
     ) -> "Stack":
         """Each network leaves a share of the cases out.
 
         The blend is fitted on those left-out scores, so it trusts the networks only as far as they
-        generalise, and calibrates them. It is then averaged with a logistic regression on the
-        simple models and the `linear` features, if there are any.
+        generalise, and calibrates them. A recipe may then average it with a logistic regression.
         """
         names = list(cases.columns)
         low, high = (
@@ -118,13 +114,15 @@ class Stack:
         prior = np.append(0, np.full(len(simple), _PRIOR_WEIGHT))
         terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
         fit = regress(terms, target, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
+        linear, share = [name for name in recipe.linear if name not in simple], recipe.linear_share
         intercept, blend, simple = fit.intercept, fit.slopes + prior, [*simple, *linear]
-        if linear:
+        if share:
             terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
             spread = scaling.spread[[names.index(name) for name in simple]]
             fit = regress(terms[:, 1:] / spread, target, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
-            intercept = (intercept + fit.intercept) / 2
-            blend = (np.pad(blend, (0, len(linear))) + np.append(0, fit.slopes / spread)) / 2
+            intercept += share * (fit.intercept - intercept)
+            blend = np.pad(blend, (0, len(linear)))
+            blend += share * (np.append(0, fit.slopes / spread) - blend)
         calibration = _fit_calibration(intercept + terms @ blend, target, offset)
         return cls(scaling, members, simple, intercept, blend, calibration, typical)
 

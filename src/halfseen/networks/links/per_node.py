@@ -1,0 +1,193 @@
+"""The search for each node's own best partners.
+
+Several cheap rules each rank partners for a node. The model scores the head of each list, and reads
+further down a list for as long as that keeps improving the node's best.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.notes import track
+from halfseen.networks import ranking
+from halfseen.networks.graph import sparse
+from halfseen.networks.graph.base import SECOND_SIDE
+from halfseen.networks.graph.pairs import PairSet, indicator
+from halfseen.networks.links import proposals
+from halfseen.networks.links.candidates import Pool, Score, always_worth_scoring
+from halfseen.networks.links.features.table import Features
+from halfseen.networks.links.features.view import View
+from halfseen.networks.links.proposals import Proposals
+from halfseen.networks.proximity.partners import (
+    Partners,
+    best_in_product,
+    by_two_steps,
+    look_alikes,
+)
+
+_ROUNDS = 6  # each reads twice as far down as the last
+_DEPTH = 8  # of a list, in heads
+_THOROUGH_BELOW = 250_000  # heads in all: lists are then twice as deep, and any gain reads on
+_LEAST_HEAD = 6
+_HEADS_IN_ALL = 20_000  # a few nodes can afford to read much further
+_LONGEST_HEAD = 1000
+_WEAK_HEAD = 4  # a factor model's first reading is this many times shorter
+_YIELD = 0.15  # a list is read on if its last stretch gave this share of a node's best
+_HEADS_AT_ONCE = 200_000
+_VOTERS = 200  # nodes like a source, whose links vote for its partners
+_LIKE_PARTNERS = 50  # nodes like each of its partners
+_STRANGERS = 3  # nodes that show who is a likely partner for anyone
+
+
+class Ranking(NamedTuple):
+    """A rule's partners for a batch of nodes: a row for each, best first, ending in -1."""
+
+    partners: Ints
+    head: int  # how many to read first
+
+
+def search(
+    features: Features, pairs: PairSet, nodes: Ints, count: int, score: Score
+) -> tuple[Ints, Ints, Floats]:
+    """Distinct pairs among which are nearly all of these nodes' `count` best."""
+    nodes = np.sort(nodes)
+    head = max(count, _LEAST_HEAD, min(_HEADS_IN_ALL // len(nodes), _LONGEST_HEAD))
+    rules = _Rules(features, pairs, nodes, head, score)
+    batches = np.array_split(nodes, min(len(nodes), 1 + len(nodes) * head // _HEADS_AT_ONCE))
+    found = [_search_batch(rules, some, count, score) for some in track(batches, "Searching nodes")]
+    i, j, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+    keys, once = np.unique(sparse.pair_keys(i, j, pairs.n, pairs.directed), return_index=True)
+    return *np.divmod(keys, pairs.n), scores[once]
+
+
+def _search_batch(
+    rules: "_Rules", nodes: Ints, count: int, score: Score
+) -> tuple[Ints, Ints, Floats]:
+    n, rankings = rules.pairs.n, list(rules.rankings(nodes))
+    pool = Pool(rules.pairs, score, ordered=True)
+    reading = np.ones((len(rankings), len(nodes)), bool)
+    certain = [(i[np.isin(i, nodes)], j[np.isin(i, nodes)]) for i, j in rules.certain]
+    enough = 1 if rules.thorough else max(1, round(_YIELD * count))
+    spreading = np.ones((2, len(nodes)), bool)
+    for turn in range(_ROUNDS):
+        stretches = []
+        for (partners, head), active in zip(rankings, reading, strict=True):
+            stretch = partners[active, (head << turn) // 2 if turn else 0 : head << turn]
+            rows, place = np.nonzero(stretch >= 0)
+            stretches.append((nodes[active][rows], stretch[rows, place]))
+        if turn:
+            stretches += rules.beyond(Partners(*pool.ends, pool.scores), nodes, spreading)
+        first_new = len(pool.keys)
+        if not pool.add(stretches if turn else [*stretches, *certain]):
+            break
+        best = ranking.best_for_each(*pool.ends, pool.scores, count, False)
+        entered = np.sort(pool.keys[best[best >= first_new]])
+        pool.keep(best)
+        short = np.bincount(pool.ends[0], minlength=n)[nodes] < count
+        for active, (i, j) in zip([*reading, *spreading], stretches, strict=False):
+            gains = np.bincount(i[_among(sparse.pair_keys(i, j, n, True), entered)], minlength=n)
+            active &= (gains[nodes] >= enough) | short
+    return pool.result()
+
+
+def _among(keys: Ints, ordered: Ints) -> Mask:
+    if not len(ordered):
+        return np.zeros(len(keys), bool)
+    return np.asarray(ordered[np.searchsorted(ordered, keys) % len(ordered)] == keys)
+
+
+class _Rules:
+    """What all the batches share."""
+
+    def __init__(
+        self, features: Features, pairs: PairSet, nodes: Ints, head: int, score: Score
+    ) -> None:
+        self.pairs, self._features, self._head = pairs, features, head
+        self.thorough = len(nodes) * head <= _THOROUGH_BELOW
+        self._depth = min((2 if self.thorough else 1) * _DEPTH * head, pairs.n)
+        self.certain = list(always_worth_scoring(features, pairs))
+        if not pairs.directed:
+            self.certain += [(j, i) for i, j in self.certain]
+        self._like_partners = []
+        for view in features.views:
+            partners = np.zeros(len(view.degrees), np.int64)
+            partners[view.graph.adjacency[nodes].indices] = _LIKE_PARTNERS
+            self._like_partners.append(look_alikes(view, partners).matrix(len(partners)))
+        members = features.view.blocks["plain"].right[: pairs.n]
+        self._groups = sparse.tidy(indicator(members.argmax(axis=1), members.shape[1]))
+        self._side = pairs.classes & SECOND_SIDE
+        self._for_anyone = np.full((2, self._depth), -1, np.int32)
+        for side in np.unique(self._side[nodes]):
+            found = self._likely_for_anyone(nodes[self._side[nodes] == side], score)
+            self._for_anyone[side, : len(found)] = found
+
+    def _likely_for_anyone(self, nodes: Ints, score: Score) -> Ints:
+        """The best partners of a node with no ties: the hubs, or the nodes short of a link."""
+        graph = self._features.graph
+        others = np.arange(graph.n_nodes)
+        if graph.bipartite:
+            others = others[self._side != self._side[nodes[0]]]
+        worth: Floats = graph.degrees[others].astype(float)
+        if len(nodes) * self._head >= _STRANGERS * len(others):  # then it costs little more
+            strangers = nodes[np.argsort(graph.degrees[nodes], kind="stable")[:_STRANGERS]]
+            scores = score(np.repeat(strangers, len(others)), np.tile(others, len(strangers)))
+            worth = np.median(scores.reshape(len(strangers), -1), axis=0)
+        return others[np.argsort(-worth, kind="stable")[: self._depth]]
+
+    def rankings(self, nodes: Ints) -> Iterator[Ranking]:
+        weak = max(1, self._head // _WEAK_HEAD)
+        for view, like_partners in zip(self._features.views, self._like_partners, strict=True):
+            each = np.zeros(len(view.degrees), np.int64)
+            each[nodes] = self._depth
+            for found in _by_paths(view, each, like_partners):
+                yield self._ranked(found, nodes, self._head)
+            deep = each if self.thorough else each // _WEAK_HEAD
+            for found in proposals.from_factors(view, deep):
+                yield self._ranked(found, nodes, weak)
+        each = np.bincount(nodes, minlength=self.pairs.n) * self._depth
+        for found in proposals.from_side_data(self._features, self.pairs, each):
+            yield self._ranked(found, nodes, self._head)
+        for found in proposals.from_smoothed(self._features, self.pairs, each):
+            yield self._ranked(found, nodes, self._head)
+        yield Ranking(self._for_anyone[self._side[nodes]], weak)
+
+    def beyond(self, best: Partners, nodes: Ints, reading: Mask) -> Proposals:
+        """What the best partners so far suggest: their neighbours; and those of a node's group.
+
+        `reading` has a row for each of the two, and marks the nodes that still gain by it.
+        """
+        graph, pairs, n = self._features.graph, self.pairs, self.pairs.n
+        nearer, alike = (np.bincount(nodes[row], minlength=n) * 2 * self._head for row in reading)
+        weight = best.score / np.sqrt(np.maximum(graph.degrees[best.j], 1))
+        partners = sparse.tidy(csr_array((weight, (best.i, best.j)), shape=(n, n)))
+        if graph.bipartite:  # a partner's neighbours are on the wrong side
+            nearer[:] = 0
+        cap = self._features.views[-1].net.cap
+        yield best_in_product(partners, graph.neighbours, pairs, nearer, longest=cap)[:2]
+        chosen = self._groups.T @ sparse.pattern(partners)
+        favourites = sparse.tidy(chosen.multiply(chosen > 2))
+        yield best_in_product(self._groups, favourites, pairs, alike)[:2]
+
+    def _ranked(self, found: Partners, nodes: Ints, head: int) -> Ranking:
+        row = np.searchsorted(nodes, found.i)
+        sizes = np.bincount(row, minlength=len(nodes))
+        place = np.arange(len(row)) - (np.cumsum(sizes) - sizes)[row]
+        shape = (len(nodes), max(1, sizes.max()))
+        partners, keys = np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
+        partners[row, place], keys[row, place] = found.j % self.pairs.n, -found.score
+        return Ranking(np.take_along_axis(partners, np.argsort(keys, axis=1), axis=1), head)
+
+
+def _by_paths(view: View, each: Ints, like_partners: sparse.Matrix) -> Iterator[Partners]:
+    links, pairs, n = view.graph.adjacency, view.graph.candidates, len(each)
+    degrees = np.maximum(view.degrees, 1)
+    if not view.graph.bipartite:
+        yield by_two_steps(view, pairs, each)
+    voters = look_alikes(view, np.where(each > 0, _VOTERS, 0)).matrix(n)
+    for power in (0, 0.3):  # with and without a handicap for popular partners
+        yield best_in_product(voters, links, pairs, each, degrees**-power)
+    own = sparse.tidy(links @ diags_array(degrees**-0.5))
+    yield best_in_product(own, like_partners, pairs, each, degrees**0.2)
