@@ -153,15 +153,22 @@ def identification():
     for title, problem in problems.items():
         names = "top-two,track-and-stop,random"
         run = partial(bandits.run_simulation, problem, goal="best", points=1, random_state=SEED)
-        result = run(names, 100_000, 100)
+        result = run(names, 60_000, 100)
         columns = result.ranking.select("policy", "samples", "stderr", "stopped", "wrong")
         print(title, f"bound {result.fewest_samples:,.0f}", *columns.rows(), sep="\n  ")
         errors = run(f"{names},sequential-halving", 1_000, 1_000).ranking.select("policy", "error")
         print("  error after 1,000:", *errors.rows(), flush=True)
-    for n_arms in (2, 10):
-        ties = bandits.Gaussian([1e-9] + [0] * (n_arms - 1))
-        wrong = bandits.run_simulation(ties, "auto", 10_000, 1_000, goal="best", points=1)
-        print(f"{n_arms} near ties: wrong {wrong.ranking['wrong'][0]}", flush=True)
+    for family, mean, n_arms, horizon in [
+        ("gaussian", 0.0, 2, 100_000),
+        ("gaussian", 0.0, 3, 10_000),
+        ("gaussian", 0.0, 10, 10_000),
+        ("bernoulli", 0.5, 2, 10_000),
+        ("bernoulli", 0.02, 2, 10_000),
+        ("exponential", 1.0, 2, 10_000),
+    ]:
+        ties = bandits.Arms([mean + 1e-9] + [mean] * (n_arms - 1), family)
+        wrong = bandits.run_simulation(ties, "auto", horizon, 1_000, goal="best", points=1)
+        print(f"{n_arms} {family} near ties at {mean}: {wrong.ranking['wrong'][0]}", flush=True)
 
 
 def contexts():

@@ -1,6 +1,6 @@
 """Speed of the simulator, of ask and tell, and of the designs, beside pymab, river and NumPy.
 
-python benchmarks/bandits_speed.py [steps | shapes | threads | designs | commands]
+python benchmarks/bandits_speed.py [steps | shapes | threads | designs | elfving | commands]
 """
 
 import subprocess
@@ -231,6 +231,17 @@ def designs():
     print("1,000,000 × 20 | G {:.2f} | c {:.2f}".format(*times))
 
 
+def elfving():
+    """Whatever solves Elfving's program. Run it on release 0.2.0 for its own simplex method."""
+    rng = np.random.default_rng(0)
+    for shape in [(200, 3), (10_000, 20), (200_000, 20), (2_000, 100), (2_000, 200)]:
+        work = partial(bandits.c_optimal, rng.normal(size=shape))
+        print(f"c-design, {shape[0]:,} × {shape[1]}: {seconds(work, 1):.3f} s")
+    with workers(1):
+        work = partial(bandits.simulate, bandits.worst_case_instances(), "fpe")
+        print(f"100 runs of Fair Phased Elimination: {seconds(work, 1):.2f} s")
+
+
 def commands():
     with tempfile.TemporaryDirectory() as folder:
         table = np.random.default_rng(0).normal(size=(10_000, 20))
@@ -248,7 +259,7 @@ def commands():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, shapes, threads, designs, commands)}
+    parts = {part.__name__: part for part in (steps, shapes, threads, designs, elfving, commands)}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or parts:
             parts[chosen]()

@@ -56,6 +56,7 @@ def test_a_seed_of_zero_overrides_the_files(cli):
         (["--actions", "a.csv", "--theta", "-1,1", "--bias", -0.3], "fair"),
         ([EXAMPLES / "simulate_arms.toml"], "arms"),
         ([EXAMPLES / "simulate_fair.toml"], "fair"),
+        ([EXAMPLES / "simulate_drift.toml", "--changes", "50,99"], "arms"),
     ],
 )
 def test_every_setting_runs_with_its_default_policies(cli, flags, setting):
@@ -151,7 +152,7 @@ def test_the_goal_best_reports_errors_and_stops(cli):
 
 def test_a_table_of_rewards_takes_the_reading_options(cli):
     Path("r.txt").write_text(
-        "note\nstep|a|b\n" + "".join(f"{k}|0,5|{k % 2}\n" for k in range(1, 31))
+        "note\nstep|a|b\n" + "".join(f"{k * k}|0,5|{k % 2}\n" for k in range(1, 31))
     )
     Path("s.toml").write_text("rewards = 'r.txt'\nsep = '|'\nskip = 1\npolicy = 'exp3'\nruns = 2")
     problem = bandits.RewardTable([[0.5, k % 2] for k in range(1, 31)])

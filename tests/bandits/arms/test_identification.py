@@ -67,7 +67,7 @@ def test_the_winner_is_named_when_the_likelihood_ratio_first_passes_the_threshol
         counts[arm] += 1
         totals[arm] += reward
         if counts.all() and (totals / counts).argmax() == 0:
-            threshold = math.log(2 * (1 + math.log(counts.sum())) / 0.01)
+            threshold = math.log((1 + math.log(counts.sum())) ** 2 / 0.02)
             passed = rates(totals / counts, counts, "bernoulli").min() > threshold
     assert policy.summary["winner"] == policy.ask() == 0
 

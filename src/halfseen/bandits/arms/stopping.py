@@ -52,9 +52,9 @@ def record_and_test(state: Tally, arm: int, reward: float) -> int:
             leader, runner_up = other, leader
         elif runner_up == leader or means[other] > means[runner_up]:
             runner_up = other
-    # Garivier and Kaufmann's practical threshold, with δ shared among the rivals.
-    threshold = math.log((len(means) - 1) * (1 + math.log(state.told[0])) / state.limit)
-    if evidence(state, leader, runner_up) <= threshold:  # most often, this settles it
+    # Each doubling of t brings a new chance of a false stop. With the square, their sum is finite.
+    threshold = math.log((1 + math.log(state.told[0])) ** 2 / (2 * state.limit))
+    if runner_up != leader and evidence(state, leader, runner_up) <= threshold:  # the usual case
         return NO_WINNER
     for rival in range(len(means)):
         if rival != leader and evidence(state, leader, rival) <= threshold:

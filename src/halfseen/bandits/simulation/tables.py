@@ -12,10 +12,12 @@ from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
-from halfseen.tables import Table, TableOptions, as_table, type_columns
+from halfseen.tables import Column, Table, TableOptions, as_table, type_columns
+from halfseen.tables.cells import fold
 
 _READING_KEYS = tuple(TableOptions.__annotations__)
 KEYS = ("ignore", *_READING_KEYS)
+_STEP_TITLES = ("step", "round", "t", "time")
 _TEXT_KEYS = ("sep", "sheet", "decimal", "time_format", "date_order", "label", "ignore", "arms")
 
 
@@ -75,16 +77,17 @@ def _contexts(table: Table, ignored: list[str], keys: dict[str, Any]) -> Floats:
 def _rewards(table: Table, ignored: list[str]) -> Floats:
     table.refuse_total()
     columns = type_columns(table, [name for name in table.columns if name not in ignored])
-    arms = [
-        column.name
-        for column in columns
-        if column.kind in ("number", "flag") and not (column.is_label or column.is_counter)
-    ]
+    arms = [column.name for column in columns if _is_arm(table, column)]
     rewards = _numbers(table, arms)
     note(f"Read {len(table):,} steps. Arms, numbered from 0: {listing(arms)}.")
     if others := [column.name for column in columns if column.name not in arms]:
         note(f"Not taken for arms: {listing(others)}.")
     return rewards
+
+
+def _is_arm(table: Table, column: Column) -> bool:
+    names_steps = column.is_label or column.is_counter or fold(column.name) in _STEP_TITLES
+    return column.kind in ("number", "flag") and (column.name in table.types or not names_steps)
 
 
 def _numbers(table: Table, names: list[str]) -> Floats:

@@ -39,7 +39,7 @@ def observability_page(kind: str, witness: tuple[int, int] | None) -> Page:
 
 
 def _orders(kind: str, axes: Axes) -> None:
-    steps = np.array([1.0, 1e6])
+    steps = np.array([1.0, 1e4])
     for name, (_, exponent) in _ORDERS.items():
         colour = COLOURS[0] if name == kind else GREY
         axes.plot(steps, steps**exponent, color=colour, linewidth=2.5 if name == kind else 1)
@@ -47,4 +47,4 @@ def _orders(kind: str, axes: Axes) -> None:
     log_scale(axes, "x")
     log_scale(axes, "y")
     axes.set_xticks([1, 100, 10_000])
-    axes.set(xlabel="steps", ylabel="order of the regret")
+    axes.set(xlabel="steps", ylabel="order of the regret", ylim=(0.5, 4e4))
