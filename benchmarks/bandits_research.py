@@ -178,13 +178,14 @@ def contexts():
     entries = {
         "auto": "auto",
         "linucb": "linucb",
+        "campaign": "campaign",
         "blind": "blind",
         "pymab": partial(Pymab, policies.LinUCBPolicy, 5, n_features=11),
         "MABWiser": partial(Mabwiser, 5, 10),
     }
     for label, entry in entries.items():
         show("contexts", finals(problem, {label: entry}, horizon, 5))
-        runs = 20 if label in ("linucb", "blind") else 1
+        runs = 20 if label in ("auto", "linucb", "blind") else 1
         rate = runs * horizon / seconds(partial(bandits.simulate, problem, entry, horizon, runs), 1)
         print(f"  {rate:,.0f} steps a second", flush=True)
 

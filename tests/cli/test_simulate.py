@@ -56,7 +56,6 @@ def test_a_seed_of_zero_overrides_the_files(cli):
         (["--actions", "a.csv", "--theta", "-1,1", "--bias", -0.3], "fair"),
         ([EXAMPLES / "simulate_arms.toml"], "arms"),
         ([EXAMPLES / "simulate_fair.toml"], "fair"),
-        ([EXAMPLES / "simulate_drift.toml", "--changes", "50,99"], "arms"),
     ],
 )
 def test_every_setting_runs_with_its_default_policies(cli, flags, setting):
@@ -130,6 +129,15 @@ def test_bad_numbers_in_a_flag(cli):
     outcome = cli("simulate", "--means", "0,1;0,2")
     assert outcome.code == 2 and "means takes numbers" in outcome.err
     assert "commas and no spaces" in cli("simulate", "--means", 0.1, 0.05).err
+
+
+@pytest.mark.parametrize(("name", "goal"), [("drift", "earn"), ("best", "best")])
+def test_the_other_samples_run(cli, name, goal):
+    assert (
+        cli("simulate", EXAMPLES / f"simulate_{name}.toml", "--runs", 2, "--summary", "s.json").code
+        == 0
+    )
+    assert json.loads(Path("s.json").read_text())["goal"] == goal
 
 
 def test_drift_by_flags_by_a_file_and_in_python(cli):

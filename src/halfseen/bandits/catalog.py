@@ -1,5 +1,6 @@
 """The policies by name, for each setting."""
 
+from collections.abc import Iterable
 from dataclasses import MISSING, fields
 from typing import Any
 
@@ -60,7 +61,7 @@ POLICIES: dict[str, dict[str, Entry]] = {
         "random": (Uniform, {}),
     },
     "contextual": {
-        "auto": (LinUCB, {}),
+        "auto": (LinUCB, {"rescale": True}),
         "linucb": (LinUCB, {}),
         "blind": (Thompson, {}),
         "random": (Uniform, {}),
@@ -104,11 +105,13 @@ _FACTS = _SHAPE | {"family", "sigma", "horizon", "noise"}
 _NOT_OPTIONS = _SHAPE | {"random_state"}
 
 
-def policy_name(name: str, setting: str) -> str:
-    """The usual spelling of a policy's name: "kl-UCB" is "klucb"."""
+def policy_name(name: str, setting: str, also: Iterable[str] = ()) -> str:
+    """The usual spelling of a policy's name: "kl-UCB" is "klucb". It may be one of `also`."""
     full = _SHORT_NAMES.get(name.strip().casefold()) if isinstance(name, str) else None
     spelled = full if full in POLICIES[setting] else name
-    return checks.one_of(f"A policy for the {setting} setting", spelled, POLICIES[setting])
+    return checks.one_of(
+        f"A policy for the {setting} setting", spelled, [*POLICIES[setting], *also]
+    )
 
 
 def make_policy(

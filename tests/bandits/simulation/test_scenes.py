@@ -104,9 +104,19 @@ def test_linucb_is_ridge_regression_for_each_arm_in_python_and_in_the_loop():
 def test_contexts_help_where_the_best_arm_depends_on_them():
     x = np.random.default_rng(0).normal(size=(2_000, 2))
     problem = bandits.Contexts(x, labels=np.where(x[:, 0] > 0, "tea", "coffee"))
-    regrets = bandits.run_simulation(problem, "auto,linucb,blind", 2_000, 1).regrets
+    regrets = bandits.run_simulation(problem, "auto,campaign,blind", 600, 1).regrets
     mistakes = {name: runs[0, -1] for name, runs in regrets.items()}
-    assert max(mistakes["auto"], mistakes["linucb"]) < 150 < 900 < mistakes["blind"]
+    assert max(mistakes["auto"], mistakes["campaign"]) < 100 < 250 < mistakes["blind"]
+
+
+def test_auto_learns_as_well_in_any_unit_of_reward():
+    base = bandits.random_contexts(3, 2)
+    small, large = (
+        bandits.Contexts(base.contexts, origin + unit * base.means, family="gaussian", sigma=unit)
+        for origin, unit in [(0, 1), (5_000, 100)]
+    )
+    regrets = [bandits.simulate(each, "auto", 2_000, 20)["regret"][-1] for each in (small, large)]
+    assert regrets[1] == pytest.approx(100 * regrets[0], rel=0.3)
 
 
 def wearing_means(pulls, step, rng):

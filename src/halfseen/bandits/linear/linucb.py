@@ -17,6 +17,7 @@ from halfseen.core.compiled import routine
 from halfseen.core.errors import InputError
 
 MAX_CELLS = 50_000_000  # arms × features², which take 400 MB
+_COUNT, _MEAN, _SQUARES = range(3)  # entries of `moments`
 
 
 class LinUCBState(NamedTuple):
@@ -29,7 +30,10 @@ class LinUCBState(NamedTuple):
     scores: Floats
     counts: Floats
     totals: Floats
+    moments: Floats  # of all the rewards
     alpha: float
+    ridge: float
+    rescale: bool
 
 
 @routine
@@ -38,12 +42,25 @@ def _read_context(state: LinUCBState) -> None:
         state.features[k] = state.context[k]
 
 
+@routine
+def _centre_and_spread(state: LinUCBState) -> tuple[float, float]:
+    if not state.rescale:
+        return 0.0, 1.0
+    n, mean, squares = state.moments[_COUNT], state.moments[_MEAN], state.moments[_SQUARES]
+    # Rewards that have not varied yet say nothing of their spread but its order of size.
+    return mean, math.sqrt(squares / n) if squares > 0 else abs(mean) or 1.0
+
+
 def _choose(state: LinUCBState, available: Mask) -> Choice:
     _read_context(state)
+    centre, spread = _centre_and_spread(state)
     for arm in range(len(state.scores)):
-        bound = state.alpha * math.sqrt(whiten(state.roots[arm], state.features, state.whitened))
+        root = state.roots[arm]
+        bound = state.alpha * spread * math.sqrt(whiten(root, state.features, state.whitened))
         for k in range(len(state.features)):
             bound += state.vectors[arm, THETA, k] * state.features[k]
+            # What the prediction gains if the constant's weight is shrunk towards the centre.
+            bound += centre * state.ridge * state.whitened[k] * root[k, -1]
         state.scores[arm] = bound
     return highest(state.stream, state.scores, available, 0.0)
 
@@ -53,6 +70,10 @@ def _update(state: LinUCBState, arm: int, reward: float) -> None:
     regress(state.roots[arm], state.vectors[arm], state.features, reward)
     state.counts[arm] += 1
     state.totals[arm] += reward
+    moments, deviation = state.moments, reward - state.moments[_MEAN]
+    moments[_COUNT] += 1
+    moments[_MEAN] += deviation / moments[_COUNT]
+    moments[_SQUARES] += deviation * (reward - moments[_MEAN])
 
 
 register(LinUCBState, _choose, _update)
@@ -62,8 +83,8 @@ register(LinUCBState, _choose, _update)
 class LinUCB(Policy):
     """Pull the arm with the highest bound for this context, after Li, Chu, Langford and Schapire.
 
-    Each arm has its own ridge regression on the context and a constant. The features and the
-    rewards should both be of order 1.
+    Each arm has its own ridge regression on the context and a constant. The features should be
+    of order 1.
 
     Parameters
     ----------
@@ -75,6 +96,9 @@ class LinUCB(Policy):
         The bound is the prediction plus alpha times its standard error for unit noise.
     ridge : float, default 1
         The penalty of the regressions.
+    rescale : bool, default False
+        Whether to centre and scale the rewards by the mean and standard deviation of all those so
+        far, so that their unit doesn't matter. As published, they are taken to be from 0 to 1.
     random_state : int or numpy.random.Generator, optional
         The seed of the policy's random choices. By default it is a fresh one.
 
@@ -91,6 +115,7 @@ class LinUCB(Policy):
     _: KW_ONLY
     alpha: float = 1.0
     ridge: float = 1.0
+    rescale: bool = False
 
     def ask(self, context: ArrayLike, available: ArrayLike | None = None) -> int:  # type: ignore[override]
         """Choose the arm to pull for this context.
@@ -178,5 +203,8 @@ class LinUCB(Policy):
             scores=np.zeros(n),
             counts=np.zeros(n),
             totals=np.zeros(n),
+            moments=np.zeros(3),
             alpha=checks.number("alpha", self.alpha, 0),
+            ridge=float(self.ridge),
+            rescale=checks.flag("rescale", self.rescale),
         )

@@ -11,6 +11,7 @@ from numba.core.errors import NumbaError
 from halfseen.bandits.arms.continuum import GRID
 from halfseen.bandits.arms.identification import FixedConfidence
 from halfseen.bandits.catalog import policy_name
+from halfseen.bandits.contextual.learner import ContextualLearner
 from halfseen.bandits.dispatch import EVERY_ARM, REPLAN
 from halfseen.bandits.divergence import FAMILIES, RANGES, family_code
 from halfseen.bandits.policy import Policy, changing_arrays
@@ -50,6 +51,8 @@ class Player:
     def __init__(
         self, entry: Any, environment: Environment, problem: Problem, rules: Rules
     ) -> None:
+        if isinstance(entry, Mapping) and environment.setting == "contextual":
+            entry = _learner_or_entry(entry, environment.size)
         self._entry, self._environment, self._problem = entry, environment, problem
         self._horizon, self._stride = rules.horizon, 2**14
         self.policy: Policy | None = None
@@ -129,6 +132,16 @@ class Player:
         if n_features:
             return CustomContextState(state, rng, *steps, np.zeros(n_features))
         return CustomState(state, rng, *steps)
+
+
+def _learner_or_entry(entry: Mapping[str, Any], n_arms: int) -> Any:
+    """The name "campaign" is the model of a campaign with contexts, which is not a `Policy`."""
+    name = policy_name(entry["name"], "contextual", also=["campaign"])
+    if name != "campaign":
+        return entry
+    if entry.keys() - {"name", "label"}:
+        raise InputError("campaign has no options in a simulation.")
+    return lambda rng: ContextualLearner(n_arms, random_state=rng)
 
 
 def _by_name(

@@ -22,7 +22,7 @@ from halfseen.tables import unpack
 
 DEFAULT_POLICIES = {
     "arms": "auto,klucb,thompson,imed",
-    "contextual": "auto,blind",
+    "contextual": "auto,linucb,blind",
     "continuum": "auto,ucbc",
     "pool": "auto,ucbf,random",
     "linear": "auto,thompson,oful",
