@@ -1,10 +1,10 @@
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from halfseen.cli.common import DEFAULTS, Common, deliver_result, running
+from halfseen.cli.common import deliver_result, running
 from halfseen.cli.network import AS_IS, Reading
+from halfseen.cli.network_output import NETWORK_DEFAULTS, NetworkCommon
 from halfseen.core.docstrings import help_from
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
@@ -29,16 +29,17 @@ def blocks(
     restarts: int | None = None,
     save: Path | None = None,
     reading: Reading = AS_IS,
-    common: Common = DEFAULTS,
+    common: NetworkCommon = NETWORK_DEFAULTS,
 ) -> None:
-    """Find the groups of a network.
+    """Find the roles of a network's nodes, with a block model.
 
     Parameters
     ----------
     network
         An edge list, a matrix, or a GML, GraphML, GEXF, Pajek or Matrix Market file.
     k
-        The number of blocks, or a range such as 1:12. Default: the best by ICL.
+        The number of blocks, a range such as 1:12, or 3,5 for the two sides of a bipartite
+        network. Default: the best by ICL.
     model
         Plain (sbm) or degree-corrected (dcsbm). auto chooses by ICL.
     estimator
@@ -64,7 +65,7 @@ def blocks(
             restarts=restarts,
             random_state=common.seed,
         )
-        graph = replace(reading.read(network), origin=network.name)
+        graph = reading.read(network)
         graphon = (
             estimate_graphon(graph, smoothness, limits, common.seed)
             if estimator == "graphon"
@@ -77,11 +78,16 @@ def blocks(
         deliver_result(common, fitted.blocks(), graphon or fitted)
 
 
-def parse_k(text: str | None) -> int | tuple[int, int] | None:
+def parse_k(text: str | None) -> int | tuple[int, int] | dict[str, int] | None:
     if text is None or text == "auto":
         return None
+    if sides := re.fullmatch(r"(\d{1,9}) *[,x×] *(\d{1,9})", text.strip()):
+        return {"source": int(sides[1]), "target": int(sides[2])}
     if not (match := re.fullmatch(r"(\d{1,9})(?:(?::|-|\.\.)(\d{1,9}))?", text.strip())):
-        raise InputError(f"--k takes a number of blocks, or a range such as 1:12; not {text!r}.")
+        raise InputError(
+            "--k takes a number of blocks, a range such as 1:12, or one for each side such as 3,5; "
+            f"not {text!r}."
+        )
     return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 

@@ -120,7 +120,7 @@ def fit_prior(
     return shape, mean
 
 
-def _by_prior(table: Floats, directed: bool) -> tuple[Floats, Floats]:
+def by_prior(table: Floats, directed: bool) -> tuple[Floats, Floats]:
     """Between-block and inside-block entries of ordered counts, each pair of nodes counted once."""
     index = np.arange(len(table))
     between = index[:, None] != index if directed else index[:, None] < index
@@ -129,14 +129,14 @@ def _by_prior(table: Floats, directed: bool) -> tuple[Floats, Floats]:
 
 def fit_priors(hits: Floats, trials: Floats, start: Floats, directed: bool, binary: bool) -> Floats:
     """Rows: between blocks, inside blocks. Columns: shape, mean."""
-    groups = zip(_by_prior(hits, directed), _by_prior(trials, directed), start, strict=True)
+    groups = zip(by_prior(hits, directed), by_prior(trials, directed), start, strict=True)
     return np.array([fit_prior(some, of, binary, *prior) for some, of, prior in groups])
 
 
 def log_evidence(
     hits: Floats, trials: Floats, priors: Floats, directed: bool, binary: bool
 ) -> float:
-    groups = zip(_by_prior(hits, directed), _by_prior(trials, directed), priors, strict=True)
+    groups = zip(by_prior(hits, directed), by_prior(trials, directed), priors, strict=True)
     return sum(
         total_evidence(some, of, shape, mean, binary) - _COST_OF_A_PRIOR
         for some, of, (shape, mean) in groups

@@ -1,39 +1,27 @@
 """Choosing between the plain and the degree-corrected model, and among sampling designs."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.options import option
 from halfseen.core.parallel import run_tasks
-from halfseen.networks.blocks import counts, degrees, moves
-from halfseen.networks.blocks.effects import Effects
+from halfseen.networks.blocks import degrees, moves, restarts
 from halfseen.networks.blocks.em import Fit, memberships, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.blocks.search import FIRST_K, Search
+from halfseen.networks.blocks.request import Request
+from halfseen.networks.blocks.search import FIRST_K, Search, Tried
 from halfseen.networks.designs import DESIGNS, Design
-from halfseen.networks.graph.base import Graph
 
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
 _WORTH_FITTING = 12.0  # nats behind the leading design, which moving the labels may still make up
 _MOST_COVARIATES = 20  # with more, a design on covariates is slow to fit and rarely meant
-
-
-@dataclass(frozen=True)
-class Request:
-    graph: Graph
-    fewest: int
-    most: int
-    every_k: bool
-    families: tuple[bool, ...]  # whether degree-corrected
-    design: Design | None  # None to choose one
-    effects: Effects | None
-    seed: int
-    start: Ints | None = None  # labels to resume from, for one family and no counts
+_WITHIN_REACH = 4.0  # times √nodes: the nats by which restarts may raise one model over the other
 
 
 @dataclass
@@ -41,51 +29,18 @@ class Choice:
     fit: Fit
     design: Design
     icl: float
+    bound: float
     icl_by_k: dict[bool, dict[int, float]]  # by whether degree-corrected
     design_icls: dict[str, float]
     doubt: str  # what the data can't tell about the design
-    dispersion: float  # the unit of the fit's counts
-
-
-def _searches(request: Request) -> tuple[list[Search], float]:
-    """One finished search for each family worth fitting, and the unit of their counts."""
-    if request.start is not None:
-        search, start = _search(request, request.families[-1]), request.start
-        if start.max() >= request.most:
-            merges = Merges(tally(search.problem, memberships(start)), request.most)
-            start = np.unique(merges.memberships(request.most).argmax(1), return_inverse=True)[1]
-        return [search.resume(start)], 1.0
-    first_k = min(request.most, max(request.fewest, FIRST_K))
-    if len(request.families) == 2 and degrees.are_even(request.graph):
-        request = replace(request, families=(False,))
-    points = moves.coordinates(request.graph, first_k, np.random.default_rng(request.seed))
-    started = run_tasks(partial(_start, request, points), request.families, "Starting block models")
-    unit = counts.dispersion(started[-1].best) if request.graph.counts else 1.0
-    if unit > 1:
-        effects = request.effects and replace(request.effects, links=request.effects.links / unit)
-        request = replace(request, graph=counts.in_units_of(request.graph, unit), effects=effects)
-        started = run_tasks(partial(_start, request, points), request.families, "Starting again")
-    del points
-    if len(started) == 2 and not _uneven(started[1].best):
-        started.pop()  # with even degrees the two models agree, and the plain one is simpler
-    return run_tasks(partial(_complete, request.every_k), started, "Fitting block models"), unit
+    rivals: list[Tried]
 
 
 def choose(request: Request) -> Choice:
-    searches, unit = _searches(request)
-    offsets = [_offset(search.best) for search in searches]
-    at = int(
-        np.argmax(
-            [search.best.icl + offset for search, offset in zip(searches, offsets, strict=True)]
-        )
-    )
-    curves = {
-        search.problem.degree_corrected: {
-            k: icl + offset for k, icl in sorted(search.icl_by_k.items())
-        }
-        for search, offset in zip(searches, offsets, strict=True)
-    }
-    fit, doubt = searches[at].best, ""
+    searches = _searches(request)
+    offsets = [search.best.bernoulli_offset for search in searches]
+    at = int(np.argmax([s.icl + offset for s, offset in zip(searches, offsets, strict=True)]))
+    search, fit, doubt = searches[at], searches[at].best, ""
     icls: dict[str, float] = {}
     if request.design is not None:
         design = (fit.problem.design or request.design).fit(fit.evidence)
@@ -97,42 +52,87 @@ def choose(request: Request) -> Choice:
             f"Try {option('sampling', 'auto')}."
         )
     # Put the curves on the scale of the final ICL, which includes the design's likelihood.
-    icl = fit.link_icl + offsets[at] + design.score
-    shift = icl - searches[at].best.icl - offsets[at]
+    shift = fit.link_icl + design.score - search.best.icl
+    icl = search.icl + offsets[at] + shift
     curves = {
-        family: {k: value + shift for k, value in curve.items()} for family, curve in curves.items()
+        each.problem.degree_corrected: {
+            k: value + offset + shift for k, value in sorted(each.icl_by_k.items())
+        }
+        for each, offset in zip(searches, offsets, strict=True)
     }
-    return Choice(
-        fit, design, icl, curves, {name: icl + gap for name, gap in icls.items()}, doubt, unit
+    bound = fit.link_icl + offsets[at] + design.score + fit.bound - fit.icl
+    by_design = {name: icl + gap for name, gap in icls.items()}
+    return Choice(fit, design, icl, bound, curves, by_design, doubt, search.rivals())
+
+
+def _searches(request: Request) -> list[Search]:
+    """One finished search for each family worth fitting."""
+    if request.start is not None:
+        search, start, most = _search(request, request.families[-1]), request.start, request.k.most
+        if start.max() >= most:
+            merges = Merges(tally(search.problem, memberships(start)), most)
+            start = np.unique(merges.memberships(most).argmax(axis=1), return_inverse=True)[1]
+        return [search.resume(start)]
+    if len(request.families) == 2 and degrees.are_even(request.graph):
+        request = replace(request, families=(False,))
+    embeddings = _embeddings(request)
+    searches = run_tasks(
+        partial(_start, request, embeddings), request.families, "Starting block models"
     )
+    points = embeddings[-1] if request.restarts else None
+    del embeddings
+    # With even degrees the two models agree, and the plain one is simpler. That is judged from one
+    # start, so a thorough search doesn't rely on it.
+    if len(searches) == 2 and not request.restarts and not _uneven(searches[1].best):
+        searches.pop()
+    searches = run_tasks(partial(_complete, request.every_k), searches, "Fitting block models")
+    if points is not None:
+        reach, best = _WITHIN_REACH * math.sqrt(request.graph.n_nodes), -np.inf
+        for search in sorted(searches, key=_comparable_icl, reverse=True):
+            if _comparable_icl(search) > best - reach:
+                restarts.improve(search, points, request.restarts)
+                best = max(best, _comparable_icl(search))
+    return searches
 
 
-def _start(request: Request, points: Floats, degree_corrected: bool) -> Search:
-    return _search(request, degree_corrected).start(points)
+def _embeddings(request: Request) -> list[Floats]:
+    """Coordinates from the links; and, if they have strengths, from both."""
+    graph, rng = request.graph, np.random.default_rng(request.seed)
+    k = min(request.k.most, max(request.k.fewest, FIRST_K))
+    points = moves.coordinates(graph, k, rng)
+    if request.strengths is None:
+        return [points]
+    by_strength = moves.matrix_coordinates(request.strengths, graph.directed, k, rng)
+    return [points, np.hstack([points, by_strength])]
+
+
+def _start(request: Request, embeddings: list[Floats], degree_corrected: bool) -> Search:
+    return _search(request, degree_corrected).start(embeddings)
 
 
 def _search(request: Request, degree_corrected: bool) -> Search:
-    problem = Problem.of(request.graph, degree_corrected, request.effects)
+    problem = replace(
+        Problem.of(request.graph, degree_corrected, request.effects),
+        strengths=request.strengths,
+        side_k=request.k.by_side,
+    )
     if request.design is not None and not request.design.at_random:
         problem = replace(problem, design=request.design)
     rng = np.random.default_rng([request.seed, degree_corrected])
-    return Search(problem, request.fewest, request.most, rng)
+    return Search(problem, request.k.fewest, request.k.most, rng)
 
 
 def _complete(every_k: bool, search: Search) -> Search:
     return search.improve().survey(every_k)
 
 
+def _comparable_icl(search: Search) -> float:
+    return search.icl + search.best.bernoulli_offset
+
+
 def _uneven(fit: Fit) -> bool:
     weight = fit.problem.layout.weight
     return degrees.shrunk_weights(fit.problem.graph, weight, fit.tau, fit.rates)[1] > 0
-
-
-def _offset(fit: Fit) -> float:
-    problem = fit.problem
-    if problem.binary or problem.graph.counts or problem.effects:
-        return 0.0
-    return degrees.bernoulli_correction(problem.graph, problem.layout.weight, fit.labels, fit.rates)
 
 
 def fitted_designs(fit: Fit) -> list[Design]:

@@ -12,6 +12,9 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.pairs import group_sums, group_totals
 
+_RIDGE = 1e-2  # a term that the links say nothing of gets a standard error of 10
+_LEAST_VARIANCE = 0.1  # of a link over a count's; fitted rates can pass 1
+
 
 @dataclass(frozen=True, eq=False)
 class Effects:
@@ -40,6 +43,26 @@ class Effects:
         price = 0.5 * len(self.terms) * np.log(1 + self.links.sum())
         return float((self.links * self.log_boost).sum() - price)
 
+    def standard_errors(self, graph: Graph, weight: Floats, labels: Ints, rates: Floats) -> Floats:
+        """Of the coefficients, given the labels but not the blocks' rates.
+
+        The information is a sum over pairs weighted by their rates, which the links sample. Only
+        a term's variation within a pair of blocks counts, as the rates explain the rest.
+        """
+        i, j, _ = sparse.entries(graph.links, graph.directed)
+        cells = (self.cell[i], self.cell[j])
+        terms = np.column_stack([term[cells] for term in self.terms.values()])
+        keys = sparse.pair_keys(labels[i], labels[j], len(rates), graph.directed)
+        _, pair, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        terms -= (group_sums(pair, len(sizes), terms) / sizes[:, None])[pair]
+        rate = weight[0, i] * weight[-1, j] * rates[labels[i], labels[j]] * self.boost[cells]
+        inverse = np.linalg.inv(terms.T @ terms + _RIDGE * np.eye(len(self.terms)))
+        # A link is there or not, so it varies less than the Poisson count that it is fitted as.
+        variance = (terms.T * (1 - rate).clip(_LEAST_VARIANCE)) @ terms + _RIDGE * np.eye(
+            len(self.terms)
+        )
+        return np.asarray(np.sqrt(np.diag(inverse @ variance @ inverse)))
+
     def refitted(self, graph: Graph, weight: Floats, tau: Floats, rates: Floats) -> "Effects":
         """Poisson regression of the links between cells on the terms, given the blocks."""
         seen, count = graph.observed, len(self.links)
@@ -60,7 +83,9 @@ class Effects:
         )
         used = expected > 1e-9
         columns = np.column_stack([term[used] for term in self.terms.values()])
-        fit = regress(columns, self.links[used], expected[used] / _listings(graph), binary=False)
+        fit = regress(
+            columns, self.links[used], expected[used] / _listings(graph), binary=False, ridge=_RIDGE
+        )
         return replace(self, coefficients=fit.slopes)
 
 

@@ -8,14 +8,17 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.notes import stage
 from halfseen.learning import priors
+from halfseen.networks.blocks.degrees import bernoulli_correction
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.blocks.sweep import GIBBS, SOFT, TALLY, Terms, sweep
+from halfseen.networks.blocks.strengths import Law, by_blocks, fit_law, node_scores, posterior_means
+from halfseen.networks.blocks.sweep import EXACT, GIBBS, SOFT, TALLY, Terms, sweep
 from halfseen.networks.designs.base import Evidence
 from halfseen.networks.graph.base import SECOND_SIDE
 
 _NO_UNIFORMS = np.zeros(1)
 _IMPOSSIBLE = -1e30  # not -inf, which fast arithmetic may not meet
+_STEPS_TO_CONVERGE = 1e10  # nodes × k² × sweeps, which is several seconds
 _SWEEPS_PER_PRIOR = 8  # the priors drift slowly, and cost as much to fit as a small sweep
 
 
@@ -51,7 +54,21 @@ class Fit:
         rates = priors.posterior_rates(
             self.links, self.exposure, self.priors, self.problem.graph.directed
         )
+        if not self.problem.shrunk:
+            rates = np.divide(self.links, self.exposure, out=rates, where=self.exposure > 1e-9)
         return rates.clip(1e-12, 1 - 1e-6 if self.problem.binary else None)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """The links' strengths added up by pair of blocks; an empty table if they have none."""
+        matrix = self.problem.strengths
+        return np.zeros((0, 0)) if matrix is None else by_blocks(matrix, self.tau)
+
+    @cached_property
+    def law(self) -> Law:
+        if self.problem.strengths is None:
+            return Law()
+        return fit_law(self.links, self.strengths, self.problem.graph.directed)
 
     @cached_property
     def link_icl(self) -> float:
@@ -67,6 +84,7 @@ class Fit:
             )
             + self.entropy[problem.uninformed].sum()
             + problem.constant
+            + max(self.law.evidence, 0)
             + (problem.effects.evidence if problem.effects else 0)
         )
 
@@ -79,6 +97,14 @@ class Fit:
     def bound(self) -> float:
         """The variational bound: the ICL without its price on doubtful labels."""
         return self.icl + float(self.entropy[~self.problem.uninformed].sum())
+
+    @property
+    def bernoulli_offset(self) -> float:
+        """What puts a degree-corrected fit's ICL on the plain model's scale."""
+        problem = self.problem
+        if problem.binary or problem.effects:
+            return 0.0
+        return bernoulli_correction(problem.graph, problem.layout.weight, self.labels, self.rates)
 
     @property
     def evidence(self) -> Evidence:
@@ -116,6 +142,27 @@ def refine(
         if run.step(mode) < tolerance * len(tau):
             break
     return run.finish()
+
+
+def unshrunk(start: Fit) -> Fit:
+    """The published variational EM, run to its fixed point: no prior, and no share dropped."""
+    problem = replace(start.problem, shrunk=False)
+    sweeps = int(np.clip(_STEPS_TO_CONVERGE / start.tau.size / start.k, 100, 5000))
+    return refine(problem, start.tau.copy(), sweeps, EXACT, tolerance=1e-7)
+
+
+def sampled_memberships(start: Fit, sweeps: int, rng: np.random.Generator) -> Floats:
+    """Each node's probability of each block by Gibbs sampling, with the rates fitted to each draw.
+
+    Variational memberships let a node's doubt come back to it as its neighbours' support, and so
+    are too sure.
+    """
+    run = _Run(start.problem, start.tau.copy())
+    for step in range(-(sweeps // 4), sweeps):  # the first draws are still near the start
+        if step == 0:
+            run.marginals = np.zeros_like(run.tau)
+        run.step(GIBBS, rng.random(len(run.tau)))
+    return run.marginals / np.float32(sweeps)
 
 
 def saem(start: Fit, rng: np.random.Generator, burn_in: int = 60, averaged: int = 140) -> Fit:
@@ -226,13 +273,21 @@ class _Run:
 def _terms(fit: Fit) -> Terms:
     """The M step: the log-likelihood's coefficients under the best parameters for these sums."""
     problem, rates = fit.problem, fit.rates
-    bias = np.where(np.arange(2)[:, None] == fit.block_side, np.log(fit.sizes + 0.1), _IMPOSSIBLE)
-    bias_row, seen = problem.side, None
+    prior = np.log(fit.sizes + (0.1 if problem.shrunk else 1e-30))
+    bias = np.where(np.arange(2)[:, None] == fit.block_side, prior, _IMPOSSIBLE)
+    bias_row, seen, by_node = problem.side, None, None
     if problem.design is not None:
         shaped, seen, by_node = problem.design.shaping(fit.evidence)
         rates = shaped if problem.binary else rates
-        if by_node is not None:
-            bias, bias_row = bias[bias_row] + by_node, np.arange(len(by_node), dtype=np.int32)
+    if problem.strengths is not None:
+        graph = problem.graph
+        means = posterior_means(fit.links, fit.strengths, fit.law, graph.directed)
+        scores = node_scores(
+            graph.links, problem.strengths, fit.tau, means, fit.law, graph.directed
+        )
+        by_node = scores if by_node is None else by_node + scores
+    if by_node is not None:
+        bias, bias_row = bias[bias_row] + by_node, np.arange(len(by_node), dtype=np.int32)
     if not problem.binary:
         per_link, per_pair = np.log(rates), -rates[None]
     elif seen is None:

@@ -104,6 +104,10 @@ def estimate_graphon(
     k = int(np.clip(graphon_k(n, high, smoothness), 2 if graph.bipartite else 1, n))
     low = min((high / n) ** (2 / 3) * (k * k + n * math.log(k)) ** (1 / 3), graph.density / 2)
     model = BlockModel(
-        k=k, estimator="restricted", bounds=bounds or (low, high), random_state=random_state
+        k=k,
+        estimator="restricted",
+        bounds=bounds or (low, high),
+        restarts=0,
+        random_state=random_state,
     )
     return Graphon.of(model.fit(graph))

@@ -1,13 +1,15 @@
 """Greedy merging of blocks, from their sums alone."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import kernel, routine
 from halfseen.learning.priors import empty_form, evidence
 from halfseen.networks.blocks.em import Fit
+from halfseen.networks.blocks.strengths import Law, strength_evidence
 from halfseen.networks.graph import sparse
 
 _PARTNERS = 4  # by each of three measures; weighing every pair of blocks would cost k³
@@ -15,16 +17,24 @@ _NO_LINK = 1e-6  # soft memberships leave traces of links where there are none
 _HOPELESS = -100.0  # nats below the best ICL on the path, past which merging won't recover
 
 
+class Sums(NamedTuple):
+    """By ordered pair of blocks, and by block. `strengths` is empty if the links have none."""
+
+    hits: Floats
+    trials: Floats
+    strengths: Floats
+    sizes: Floats
+
+
 class Merges:
     """The sequence of merges that loses least ICL at each step, down to `fewest` blocks."""
 
     def __init__(self, fit: Fit, fewest: int) -> None:
         self._fit, self._fewest = fit, min(fewest, fit.k)
-        self._hits, self._trials, self._sizes = (
-            fit.links.copy(),
-            fit.exposure.copy(),
-            fit.sizes.copy(),
-        )
+        self._hits, self._trials = fit.links.copy(), fit.exposure.copy()
+        self._strengths, self._sizes = fit.strengths.copy(), fit.sizes.copy()
+        # How many more merges each side may have.
+        self._spare = np.bincount(fit.block_side, minlength=2) - (fit.problem.side_k or (1, 1))
         self._path = np.zeros((0, 3))  # kept block, lost block, ICL gained
 
     def best_k(self, most: int) -> int:
@@ -54,8 +64,9 @@ class Merges:
     def _extend(self) -> None:
         fit = self._fit
         steps = min(self._left - self._fewest, max(4, self._left // 3))
-        model = (fit.priors, fit.problem.graph.directed, fit.problem.binary)
-        more = _merge(self._hits, self._trials, self._sizes, *model, self._shortlist(), steps)
+        sums = Sums(self._hits, self._trials, self._strengths, self._sizes)
+        model = (fit.priors, fit.law, fit.problem.graph.directed, fit.problem.binary)
+        more = _merge(sums, *model, self._shortlist(), fit.block_side, self._spare, steps)
         self._path = np.vstack([self._path, more])
 
     def _shortlist(self) -> Ints:
@@ -74,7 +85,11 @@ class Merges:
         own, both = sizes * np.log(sizes), sizes + sizes[:, None]
         cost -= both * np.log(both) - own - own[:, None]
         side = self._fit.block_side[alive]
-        barred = (side != side[:, None]) | np.eye(len(alive), dtype=bool)
+        barred = (side != side[:, None]) | np.eye(len(alive), dtype=bool) | (self._spare[side] < 1)
+        if len(self._strengths):
+            means = self._strengths[within] / (hits + 1)
+            profile = np.hstack([profile, roots * means * np.sqrt(mass)])
+            lengths = (profile**2).sum(axis=1)
         likeness = profile @ profile.T / np.sqrt(lengths + 1e-12)
         measures = np.where(barred, np.inf, [cost, -likeness, -roots - roots.T])
         some = min(_PARTNERS, len(alive))
@@ -117,11 +132,43 @@ def _gain(
 
 
 @kernel
+def _strength_gain(sums: Sums, law: Law, directed: bool, a: int, b: int) -> float:
+    """What the strengths add to the gain of merging blocks a and b."""
+    ties, totals, noise, gain = sums.hits, sums.strengths, law.noise_variance, 0.0
+    between, inside = (noise, law.mean[0], law.spread[0]), (noise, law.mean[1], law.spread[1])
+    for incoming in range(2 if directed else 1):
+        for c in range(len(ties)):
+            one, other = ((c, a), (c, b)) if incoming else ((a, c), (b, c))
+            if c != a and c != b and sums.sizes[c] >= 0 and min(ties[one], ties[other]) > _NO_LINK:
+                both = (ties[one] + ties[other], totals[one] + totals[other])
+                gain += strength_evidence(*both, *between)
+                gain -= strength_evidence(ties[one], totals[one], *between)
+                gain -= strength_evidence(ties[other], totals[other], *between)
+    once, count, total = 1.0 if directed else 0.5, 0.0, 0.0
+    for c, d in ((a, a), (a, b), (b, a), (b, b)):
+        count, total = count + once * ties[c, d], total + once * totals[c, d]
+        if c == d:
+            gain -= strength_evidence(once * ties[c, d], once * totals[c, d], *inside)
+        else:
+            gain -= once * strength_evidence(ties[c, d], totals[c, d], *between)
+    return float(gain + strength_evidence(count, total, *inside))
+
+
+@routine
+def _fold(table: Floats, kept: int, lost: int) -> None:
+    for c in range(len(table)):
+        table[kept, c] += table[lost, c]
+    for c in range(len(table)):
+        table[c, kept] += table[c, lost]
+
+
+@kernel
 def _merge(
-    hits: Floats, trials: Floats, sizes: Floats, priors: Floats, directed: bool, binary: bool,
-    pairs: Ints, steps: int,
+    sums: Sums, priors: Floats, law: Law, directed: bool, binary: bool, pairs: Ints, side: Ints,
+    spare: Ints, steps: int,
 ) -> Floats:  # fmt: skip
     """Up to `steps` merges among `pairs`, in place. A lost block's size becomes -1."""
+    hits, trials, strengths, sizes = sums
     k, n, left = len(sizes), 0.0, 0
     for size in sizes:
         if size >= 0:
@@ -145,6 +192,8 @@ def _merge(
                 if at == leader or gains[at] == np.inf:
                     a, b = pairs[at, 0], pairs[at, 1]
                     gains[at] = _gain(hits, trials, sizes, priors, directed, binary, own, a, b)
+                    if law.evidence > 0:
+                        gains[at] += _strength_gain(sums, law, directed, a, b)
                     weighed_at[at] = step
                 if gains[at] > gains[best]:
                     best = at
@@ -156,19 +205,19 @@ def _merge(
             lost,
             gains[best] + math.log(1 + n / left),
         )
-        for c in range(k):
-            hits[kept, c] += hits[lost, c]
-            trials[kept, c] += trials[lost, c]
-        for c in range(k):
-            hits[c, kept] += hits[c, lost]
-            trials[c, kept] += trials[c, lost]
+        _fold(hits, kept, lost)
+        _fold(trials, kept, lost)
+        _fold(strengths, kept, lost)
+        spare[side[kept]] -= 1
         sizes[kept] += sizes[lost]
         sizes[lost] = -1.0
         paired = np.zeros(k, np.bool_)
         paired[kept] = True
         for at in range(len(pairs)):
             a, b = pairs[at, 0], pairs[at, 1]
-            if gains[at] > -np.inf and (a in (kept, lost) or b in (kept, lost)):
+            if spare[side[a]] < 1:
+                gains[at] = -np.inf
+            elif gains[at] > -np.inf and (a in (kept, lost) or b in (kept, lost)):
                 other = b if a in (kept, lost) else a
                 gains[at] = -np.inf if other == lost or paired[other] else np.inf
                 pairs[at, 0], pairs[at, 1], paired[other] = kept, other, True

@@ -3,24 +3,26 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.networks.blocks.em import Fit, memberships
+from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph import sparse, spectral
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.sparse import Rows
+from halfseen.networks.graph.sparse import Matrix, Rows
 
 SPLITS = ("inside", "partners", "degree")
 _POINTS_FOR_CENTRES = 10_000  # a sample of this size places k-means centres as well as all do
+_POWER_STEPS = 16  # enough for a rough cut, which EM then mends
 _UNEVEN = 0.08  # relative spread in the nodes' tested shares, above what sampling at random gives
 
 
 def coordinates(graph: Graph, k: int, rng: np.random.Generator) -> Floats:
     """Points in which nodes of one block lie close together."""
     if graph.directed:
-        values, vectors = spectral.embedding(spectral.double_cover(graph.adjacency), 2 * k, rng)
-        return np.hstack(np.split(vectors * np.abs(values, dtype=np.float32), 2))
+        return matrix_coordinates(graph.adjacency, True, k, rng)
     share = graph.observed.degrees / np.maximum(graph.possible.degrees, 1)
     # Where some nodes were tested far more than others, that is all the plain matrix would show.
     uneven = share.std() > _UNEVEN * share.mean()
@@ -31,14 +33,30 @@ def coordinates(graph: Graph, k: int, rng: np.random.Generator) -> Floats:
     return np.asarray(vectors * np.abs(values, dtype=np.float32))
 
 
-def clustered(points: Floats, side: Ints, k: int, by_angle: bool, rng: np.random.Generator) -> Ints:
+def matrix_coordinates(matrix: Matrix, directed: bool, k: int, rng: np.random.Generator) -> Floats:
+    """The same from any matrix of pairs, such as the links' strengths."""
+    if directed:
+        values, vectors = spectral.embedding(spectral.double_cover(matrix), 2 * k, rng)
+        return np.hstack(np.split(vectors * np.abs(values, dtype=np.float32), 2))
+    values, vectors = spectral.embedding(matrix, k, rng)
+    return np.asarray(vectors * np.abs(values, dtype=np.float32))
+
+
+def clustered(
+    points: Floats,
+    side: Ints,
+    k: int,
+    by_angle: bool,
+    rng: np.random.Generator,
+    on_first_side: int | None = None,
+) -> Ints:
     """k-means labels, with no block on both sides."""
     if by_angle:
         points = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
     if not side.any():
         return _k_means(points, k, rng)
     labels = np.empty(len(points), int)
-    first = int(np.clip(k // 2, k - side.sum(), len(side) - side.sum()))
+    first = on_first_side or int(np.clip(k // 2, k - side.sum(), len(side) - side.sum()))
     labels[side == 0] = _k_means(points[side == 0], first, rng)
     labels[side == 1] = first + _k_means(points[side == 1], k - first, rng)
     return labels
@@ -80,11 +98,17 @@ def _spread_out(points: Floats, k: int, rng: np.random.Generator) -> list[int]:
     return centres
 
 
+def splits_for(problem: Problem) -> tuple[str, ...]:
+    return SPLITS if problem.strengths is None else (*SPLITS, "strength")
+
+
 def split(fit: Fit, kind: str, rng: np.random.Generator) -> Ints:
-    """Every block cut in two: by its inside links, by whom its nodes link to, or by degree."""
+    """Every block cut in two: by its inside links, by its partners, by degree or by strength."""
     graph, labels = fit.problem.graph, fit.labels
     if kind == "degree":
         score = np.log1p(graph.degrees) + rng.normal(0, 1e-3, len(labels))
+    elif kind == "strength":
+        score = _strength_contrast(fit, rng)
     else:
         matrix = graph.neighbours
         if graph.directed and kind == "partners":
@@ -93,11 +117,28 @@ def split(fit: Fit, kind: str, rng: np.random.Generator) -> Ints:
         bounds = np.append(0, np.cumsum(np.bincount(labels)))
         score = rng.standard_normal(len(labels))
         inside = kind == "inside" and not graph.bipartite
-        steps = 8 if graph.n_links > 2e6 else 16
+        steps = _POWER_STEPS // 2 if graph.n_links > 2e6 else _POWER_STEPS
         _leading_contrast(sparse.rows_of(matrix), labels, order, bounds, inside, steps, score)
     centre = np.bincount(labels, score) / np.maximum(np.bincount(labels), 1)
     halves = 2 * labels + (score > centre[labels])
     return np.asarray((np.cumsum(np.bincount(halves) > 0) - 1)[halves])
+
+
+def _strength_contrast(fit: Fit, rng: np.random.Generator) -> Floats:
+    """Power iteration for the main way in which each block's nodes differ in their strengths."""
+    graph, labels = fit.problem.graph, fit.labels
+    i, j, values = sparse.entries(fit.problem.strengths, True)
+    residuals = values - (fit.strengths / (fit.links + 1))[labels[i], labels[j]]
+    if graph.directed and rng.random() < 0.5:
+        i, j = j, i
+    # Each block has its own copy of every partner, so that the blocks don't mix.
+    partner = np.unique(labels[i] * graph.n_nodes + j, return_inverse=True)[1]
+    matrix = csr_array((residuals, (i, partner)), shape=(graph.n_nodes, partner.max() + 1))
+    score, damping = rng.standard_normal(len(labels)), graph.degrees + graph.degrees.mean()
+    for _ in range(_POWER_STEPS):
+        score = matrix @ (matrix.T @ score) / damping
+        score /= np.sqrt(np.bincount(labels, score**2))[labels] + 1e-30
+    return score
 
 
 @kernel(fastmath=True)

@@ -1,18 +1,19 @@
 """A network laid out for the sweep, under one model: plain or degree-corrected, with covariates."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import vstack
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.degrees import degree_evidence, degree_weights
+from halfseen.networks.blocks.degrees import degree_evidence
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.sweep import Layout
 from halfseen.networks.designs.base import Design
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
+from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.graph.sparse import Matrix, Rows
 
 
@@ -24,7 +25,10 @@ class Problem:
     cell_class: Ints  # each cell's class in the graph's pair sets
     constant: float  # the part of the log-likelihood that no labelling changes
     design: Design | None = None  # only one that is not at random, and so shapes the fit
-    effects: Effects | None = field(default=None)
+    effects: Effects | None = None
+    strengths: Matrix | None = None  # of the links, if they have counts or weights
+    side_k: tuple[int, int] | None = None  # the blocks that each side must have
+    shrunk: bool = True  # whether the M step leans on the priors
 
     @classmethod
     def of(cls, graph: Graph, degree_corrected: bool, effects: Effects | None = None) -> "Problem":

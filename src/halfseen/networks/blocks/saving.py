@@ -12,7 +12,7 @@ from halfseen.networks.io.partial_graph import PartialGraph
 
 M = TypeVar("M", bound=FittedBlocks)
 KIND = "block model"
-VERSION = 1
+VERSION = 2
 
 
 def save(model: FittedBlocks, path: str | Path) -> None:
@@ -33,6 +33,8 @@ def save(model: FittedBlocks, path: str | Path) -> None:
         "icl_by_sampling_": model.icl_by_sampling_,
         "sampling_note_": model.sampling_note_,
         "effects_": model.effects_,
+        "effect_errors_": model.effect_errors_,
+        "better_communities_": model.better_communities_,
     }
     arrays |= {
         "memberships_": model.memberships_,
@@ -41,6 +43,8 @@ def save(model: FittedBlocks, path: str | Path) -> None:
         "connectivity_": model.connectivity_,
         "observed_rates_": model.observed_rates_,
         "weights_": model.weights_,
+        "confidence_": model.confidence_,
+        "mean_weights_": model.mean_weights_,
         "cells_": model.cells_,
         "boost_": model.boost_,
         "bounds_": model.bounds_,
@@ -50,19 +54,28 @@ def save(model: FittedBlocks, path: str | Path) -> None:
 
 
 def load(kind: type[M], path: str | Path) -> M:
-    meta, arrays, _ = load_model(path, KIND, VERSION)
+    meta, arrays, version = load_model(path, KIND, VERSION)
     try:
+        if version == 1:
+            _from_format_1(meta, arrays)
         parameters = meta["parameters"].items()
         given: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in parameters}
         model = kind(**given)
         _restore(model, meta, arrays)
         n, k = model.graph_.n_nodes, model.k_
         shapes = (model.memberships_.shape, model.observed_rates_.shape, model.weights_.shape[1:])
-        if shapes != ((n, k), (k, k), (n,)):
+        per_node = (model.labels_.shape, model.confidence_.shape)
+        if shapes != ((n, k), (k, k), (n,)) or per_node != ((n,), (n,)):
             raise ValueError("its arrays don't fit its network")
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
     return model
+
+
+def _from_format_1(meta: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """It had no standard errors, and gave the variational membership as the confidence."""
+    meta |= {"effect_errors_": {}, "better_communities_": 0}
+    arrays["confidence_"] = arrays["memberships_"].max(axis=1).astype(float)
 
 
 def _restore(model: FittedBlocks, meta: dict[str, Any], arrays: dict[str, Any]) -> None:
@@ -85,6 +98,10 @@ def _restore(model: FittedBlocks, meta: dict[str, Any], arrays: dict[str, Any]) 
     model.connectivity_ = arrays["connectivity_"]
     model.observed_rates_ = arrays["observed_rates_"]
     model.weights_ = arrays["weights_"]
+    model.effect_errors_ = meta["effect_errors_"]
+    model.better_communities_ = meta["better_communities_"]
+    model.confidence_ = arrays["confidence_"]
+    model.mean_weights_ = arrays.get("mean_weights_")
     model.cells_ = arrays.get("cells_")
     model.boost_ = arrays.get("boost_")
     model.bounds_ = tuple(arrays["bounds_"]) if "bounds_" in arrays else None

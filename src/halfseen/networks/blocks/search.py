@@ -1,6 +1,7 @@
 """The search over labellings and k: split every block, merge back, keep what the ICL prefers."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
+from halfseen.networks.partitions.agreement import weights_of_fits
 
 FIRST_K = 12  # the spectral start's blocks: more eigenvectors cost more than splitting does
 _RESUMED_SWEEPS = 10  # labels that are nearly right settle in this many
@@ -19,6 +21,11 @@ _RESUMED_SWEEPS = 10  # labels that are nearly right settle in this many
 _SMALL = 2e5
 _LARGE = 2e7
 _STEPS_PER_FIT = 2e9  # entries × blocks that one run of EM may use, which is a few seconds
+
+
+class Tried(NamedTuple):
+    score: float  # the ICL or, with k given, the bound
+    labels: Ints
 
 
 @dataclass
@@ -32,6 +39,19 @@ class Search:
     icl_by_k: dict[int, float] = field(default_factory=dict)
     most_sweeps: int = 60
     best: Fit = field(init=False)
+    annealed_icl: float | None = None
+    tried: list[Tried] = field(default_factory=list)
+
+    @property
+    def icl(self) -> float:
+        """That of the best fit or, after annealing, of the hard labels that it came from."""
+        return self.best.icl if self.annealed_icl is None else self.annealed_icl
+
+    def rivals(self) -> list[Tried]:
+        """The fits that came near the best."""
+        scores = np.array([each.score for each in self.tried])
+        near = np.flatnonzero(weights_of_fits(scores, len(self.best.labels)))
+        return [self.tried[at] for at in near]
 
     @property
     def work(self) -> int:
@@ -39,11 +59,13 @@ class Search:
         layout = self.problem.layout
         return len(layout.links.other) + len(layout.exceptions.other) // 2 + 10 * len(layout.cell)
 
-    def start(self, points: Floats) -> "Search":
-        k = min(self.most, max(self.fewest, FIRST_K))
-        for attempt in range(4 if self.work < _SMALL else 1):
-            labels = moves.clustered(points, self.problem.side, k, attempt % 2 == 0, self.rng)
-            self.offer(memberships(labels, k))
+    def start(self, embeddings: list[Floats]) -> "Search":
+        k, problem = min(self.most, max(self.fewest, FIRST_K)), self.problem
+        first = problem.side_k[0] if problem.side_k else None
+        for points in embeddings:
+            for attempt in range(4 if self.work < _SMALL else 1):
+                labels = moves.clustered(points, problem.side, k, attempt % 2 == 0, self.rng, first)
+                self.offer(memberships(labels, k))
         if self.fewest < k:
             merges = Merges(self.best, self.fewest)
             self.offer(merges.memberships(merges.best_k(self.most)))
@@ -63,11 +85,13 @@ class Search:
             and self.best.tau.max(axis=1).mean() < 0.9
         ):
             return self  # blocks this faint can't be split any further, and trying takes minutes
-        failures = 0
+        failures, kinds = 0, moves.splits_for(self.problem)
         for turn in track(range(rounds), "Splitting and merging blocks"):
-            failures = 0 if self._split_and_merge(moves.SPLITS[turn % 3]) else failures + 1
+            failures = 0 if self._split_and_merge(kinds[turn % len(kinds)]) else failures + 1
             work = self.work + 100 * self.best.k**2
-            if failures >= (6 if work < _SMALL else 3 if work < _LARGE else 1):
+            if failures >= (
+                2 * len(kinds) if work < _SMALL else len(kinds) if work < _LARGE else 1
+            ):
                 break
         return self
 
@@ -92,14 +116,15 @@ class Search:
         )
         latest = self.best.problem if self.icl_by_k else self.problem
         fit = refine(latest, tau, sweeps)
-        if not self.icl_by_k or self._gain(fit) > 0:
+        if not self.icl_by_k or self.score(fit) > self.score(self.best):
             self.best = fit
         self.icl_by_k[fit.k] = max(fit.icl, self.icl_by_k.get(fit.k, -np.inf))
+        self.tried.append(Tried(self.score(fit), fit.labels.astype(np.int16)))
         return fit
 
-    def _gain(self, fit: Fit) -> float:
+    def score(self, fit: Fit) -> float:
         # With k given, the ICL's price on doubtful labels would only favour emptying blocks.
-        return fit.bound - self.best.bound if self.fewest == self.most else fit.icl - self.best.icl
+        return fit.bound if self.fewest == self.most else fit.icl
 
     def _widened(self, fit: Fit, kind: str) -> Fit:
         return refine(
@@ -114,7 +139,7 @@ class Search:
         """Whether it gained enough to go on."""
         before = self.best
         wide = self._widened(before, kind)
-        if wide.k < self.fewest:
+        if not has_enough_blocks(wide, self.fewest):
             return False
         merges = Merges(wide, self.fewest)
         tau = merges.memberships(merges.best_k(self.most))
@@ -128,6 +153,11 @@ class Search:
         if self.work + 100 * before.k**2 > _SMALL:
             enough += 1e-3 * abs(before.link_icl)
         return max(self.best.icl - before.icl, self.best.bound - before.bound) > enough
+
+
+def has_enough_blocks(fit: Fit, fewest: int) -> bool:
+    by_side = np.bincount(fit.block_side, minlength=2)
+    return fit.k >= fewest and bool((by_side >= (fit.problem.side_k or (0, 0))).all())
 
 
 def _kept(overlap: Floats) -> float:

@@ -106,9 +106,7 @@ class Partition:
     @property
     def score(self) -> float:
         """What the search raises: the evidence, with small groups' labels made cheaper."""
-        sizes = self.inside[:, NODES]
-        discounts = _DISCOUNT * (sizes - 1) / (1 + sizes / (_SMALL_SHARE * sizes.sum()))
-        return self.evidence + float(discounts.sum())
+        return self.evidence + label_discount(self.inside[:, NODES])
 
     @property
     def is_real(self) -> bool:
@@ -166,6 +164,13 @@ class Partition:
         if gain <= 0:
             return 0.0, 0.0, 0.0
         return line.intercept - logit(share), float(line.slopes[0]), float(gain)
+
+
+def label_discount(sizes: Floats | Ints) -> float:
+    """What the labels of groups of these sizes cost less than their full price."""
+    return float(
+        (_DISCOUNT * (sizes - 1).clip(0) / (1 + sizes / (_SMALL_SHARE * sizes.sum()))).sum()
+    )
 
 
 def label_evidence(n: Any, k: Any, log_factorials: Any) -> Any:

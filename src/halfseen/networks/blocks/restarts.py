@@ -1,0 +1,186 @@
+"""A thorough search for small networks, so that every seed ends at the same answer.
+
+Fresh starts are annealed. If they disagree, they are bred: a child keeps together only the nodes
+that both of its parents do, merges those pieces greedily, and is annealed in turn.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.core.arrays import Floats, Ints
+from halfseen.core.notes import stage
+from halfseen.core.parallel import run_tasks, run_threads
+from halfseen.networks.blocks import moves
+from halfseen.networks.blocks.annealing import Annealer
+from halfseen.networks.blocks.em import Fit, memberships, refine, tally
+from halfseen.networks.blocks.merges import Merges
+from halfseen.networks.blocks.search import FIRST_K, Search, Tried, has_enough_blocks
+
+_SMALL = 400  # nodes, up to which every restart is made
+_LARGE = 1000  # from here on, none is: fits agree more, and each costs more
+_MOST_NODES = 2000  # for annealing, whose tables then take 200 MB
+_STUB = 0.1  # of the mean size of a block
+DEFAULT_RESTARTS = 12
+_FIRST_RESTARTS = 4  # if these all reach the best fit so far, the search ends
+_SAME = 0.01  # nats between two fits that are taken to be one
+_PATIENCE = 4  # generations with no gain
+_STEPS_PER_RESTART = 3e7  # entries weighed; the whole search may use this many for each restart
+_STEPS_PER_CHILD = 4e5  # what one child's Python costs, in those steps
+_FRESH = np.geomspace(2.0, 0.4, 60)  # temperatures
+_BRED = np.geomspace(1.2, 0.4, 20)
+_CLIMB = np.zeros(0)
+
+
+class Member(NamedTuple):
+    fit: Fit  # with hard labels
+    steps: float  # what it cost
+
+
+@dataclass(frozen=True, eq=False)
+class Breeder:
+    annealer: Annealer
+    fewest: int
+    most: int
+    points: Floats  # the spectral coordinates of the nodes
+
+    def annealed(self, fit: Fit, temperatures: Floats, rng: np.random.Generator) -> Member:
+        """The priors follow the labels, so the climb is repeated once they have been refitted."""
+        steps = _STEPS_PER_CHILD
+        found: list[Fit] = []
+        for schedule in (temperatures, _CLIMB, _CLIMB):
+            seed = int(rng.integers(2**62))
+            tau, more = self.annealer.run(fit, schedule, self.fewest, self.most, seed)
+            steps += more
+            if found and np.array_equal(tau, fit.tau):
+                break
+            found.append(fit := tally(self.annealer.problem, tau))
+        return Member(max(found, key=_icl), steps)
+
+    def fresh(self, best: Fit, seed: int) -> Member:
+        """From k-means on some of the coordinates, with a number of blocks near the best's."""
+        rng, problem = np.random.default_rng(seed), self.annealer.problem
+        k = int(
+            np.clip(rng.integers(best.k, best.k * 3 // 2 + FIRST_K // 2), self.fewest, self.most)
+        )
+        points = self.points * rng.random(self.points.shape[1], np.float32)
+        first = problem.side_k[0] if problem.side_k else None
+        labels = moves.clustered(points, problem.side, k, rng.random() < 0.5, rng, first)
+        member = self.annealed(tally(problem, memberships(labels, k)), _FRESH, rng)
+        return self._merged(member.fit, member.fit.labels, rng, member.steps)
+
+    def child(self, parents: tuple[Fit, Fit, int]) -> Member:
+        one, other, seed = parents
+        rng = np.random.default_rng(seed)
+        if one is other:
+            kinds = moves.splits_for(one.problem)
+            halves = moves.split(one, kinds[rng.integers(len(kinds))], rng)
+            # A few blocks stay cut, whether or not that pays at once; annealing may make it pay.
+            return self._merged(one, halves, rng, 0, extra=int(rng.integers(3)))
+        pieces = np.unique(one.labels * other.k + other.labels, return_inverse=True)[1]
+        return self._merged(one, pieces, rng, 0, extra=int(rng.integers(-1, 2)))
+
+    def _merged(
+        self, parent: Fit, pieces: Ints, rng: np.random.Generator, steps: float, extra: int = 0
+    ) -> Member:
+        wide = tally(parent.problem, memberships(pieces))
+        if not has_enough_blocks(wide, self.fewest):
+            return Member(parent, steps + _STEPS_PER_CHILD)
+        merges = Merges(wide, self.fewest)
+        k = int(np.clip(merges.best_k(self.most) + extra, self.fewest, min(self.most, wide.k)))
+        member = self.annealed(tally(parent.problem, merges.memberships(k)), _BRED, rng)
+        return Member(member.fit, member.steps + steps)
+
+
+def by_default(n: int) -> int:
+    """The restarts for a network of n nodes."""
+    return round(np.interp(n, (_SMALL, _LARGE), (DEFAULT_RESTARTS, 0)))
+
+
+def improve(search: Search, points: Floats, restarts: int) -> None:
+    """Carry a finished search on with this many fresh starts."""
+    if search.most == 1:
+        return
+    # The annealer holds every pair, and knows nothing of sampling designs.
+    if search.problem.design is not None or len(points) > _MOST_NODES:
+        fresh = [
+            Search(search.problem, search.fewest, search.most, rng)
+            for rng in search.rng.spawn(restarts)
+        ]
+        for tau in run_tasks(partial(_by_em, points), fresh, "Restarting the search"):
+            search.offer(tau)
+        return
+    if not (fits := thorough(search, points, restarts)):
+        return
+    softened = refine(fits[0].problem, fits[0].tau.copy())
+    if search.fewest == search.most and search.best.bound > softened.bound and _has_a_stub(fits[0]):
+        return
+    search.best, search.annealed_icl = softened, fits[0].icl
+    search.icl_by_k = {fit.k: fit.icl for fit in reversed(fits)}
+    search.tried = [Tried(fit.icl, fit.labels) for fit in fits[:restarts]]
+
+
+def _by_em(points: Floats, search: Search) -> Floats:
+    return search.start([points]).improve().best.tau
+
+
+def _has_a_stub(fit: Fit) -> bool:
+    """Asked for more blocks than hard labels can pay for, the ICL all but empties some."""
+    return bool(fit.sizes.min() < _STUB * fit.sizes.mean())
+
+
+def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
+    """Distinct hard fits, the best first, from a finished search and from fresh starts."""
+    problem, rng = search.best.problem, search.rng
+    breeder = Breeder(Annealer.of(problem), search.fewest, search.most, points)
+
+    def seeds(count: int) -> list[int]:
+        return list(map(int, rng.integers(2**62, size=count)))
+
+    members = [breeder.annealed(search.best, _CLIMB, rng)]
+    fresh = partial(breeder.fresh, search.best)
+    members += run_tasks(fresh, seeds(min(restarts, _FIRST_RESTARTS)), "Restarting the search")
+    if len(_distinct([member.fit for member in members])) > 1:
+        members += run_tasks(fresh, seeds(restarts + 1 - len(members)), "Restarting the search")
+    # A start whose soft blocks were nobody's likeliest has lost them.
+    every = [member.fit for member in members if has_enough_blocks(member.fit, search.fewest)]
+    population, idle = _distinct(every), 0
+    left = restarts * _STEPS_PER_RESTART - sum(member.steps for member in members)
+    while population and left > 0 and idle < (_PATIENCE if len(population) > 1 else 1):
+        stage("Breeding the best fits")
+        brood = restarts if len(population) > 1 else _FIRST_RESTARTS
+        parents = [
+            (fit, fit if rng.random() < 0.3 else population[rng.integers(len(population))], seed)
+            for fit, seed in zip(population * restarts, seeds(brood), strict=False)
+        ]
+        children = run_threads(breeder.child, parents)
+        left -= sum(child.steps for child in children)
+        every += [child.fit for child in children if has_enough_blocks(child.fit, search.fewest)]
+        before, population = population[0], _distinct(every)[:restarts]
+        idle = 0 if population[0].icl > before.icl + _SAME else idle + 1
+    return _distinct(every + _at_each_k(search, breeder))
+
+
+def _at_each_k(search: Search, breeder: Breeder) -> list[Fit]:
+    """The best that the first search found with each number of blocks, as hard labels."""
+    problem, fits = breeder.annealer.problem, []
+    ranked = sorted(search.tried, key=lambda tried: tried.score)
+    for k, labels in {len(np.unique(each.labels)): each.labels for each in ranked}.items():
+        start = tally(problem, memberships(np.unique(labels, return_inverse=True)[1]))
+        if has_enough_blocks(start, search.fewest):
+            fits.append(replace(breeder, fewest=k, most=k).annealed(start, _CLIMB, search.rng).fit)
+    return fits
+
+
+def _icl(fit: Fit) -> float:
+    return fit.icl
+
+
+def _distinct(fits: list[Fit]) -> list[Fit]:
+    kept: list[Fit] = []
+    for fit in sorted(fits, key=_icl, reverse=True):
+        if not kept or kept[-1].icl - fit.icl > _SAME:
+            kept.append(fit)
+    return kept
