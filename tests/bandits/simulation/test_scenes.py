@@ -125,7 +125,7 @@ def wearing_means(pulls, step, rng):
 
 def wearing_reward(pulls, arm, mean, rng):
     pulls[arm] += 1
-    return 1.0 if rng.random() < mean else 0.0
+    return rng.random() < mean
 
 
 def test_an_environment_of_ones_own_plays_alike_plain_or_compiled():

@@ -46,7 +46,7 @@ class Drifting(Environment):
     Examples
     --------
     >>> hs.bandits.Drifting([[0.8, 0.2], [0.2, 0.8]], changes=[500])
-    <Drifting: 2 arms with Bernoulli rewards, whose means change 1 time>
+    <Drifting: 2 arms with Bernoulli rewards, whose means change once>
     """
 
     setting = "arms"
@@ -71,7 +71,9 @@ class Drifting(Environment):
     def describe(self) -> str:
         ways = ["follow a random walk"] if self.walk else []
         if len(self.means) > 1:
-            changes = f"change {counted(len(self.means) - 1, 'time')}"
+            changes = (
+                f"change {len(self.means) - 1:,} times" if len(self.means) > 2 else "change once"
+            )
             ways.insert(0, "move gradually" if self.gradual else changes)
         arms = f"{counted(self.size, 'arm')} with {self._problem.facts['family'].title()} rewards"
         return f"{arms}, whose means {' and '.join(ways)}"

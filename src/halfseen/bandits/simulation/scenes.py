@@ -109,7 +109,8 @@ def _paid_as_drawn(scene: Scene, arm: int, drawn: float) -> float:
 
 
 def _paid_by_custom(scene: CustomScene, arm: int, drawn: float) -> float:
-    reward = float(scene.reward(scene.state, arm, drawn, scene.reward_rng))
+    # numba's float() refuses True and False, which are natural rewards.
+    reward = float(np.float64(scene.reward(scene.state, arm, drawn, scene.reward_rng)))
     if not scene.reward_range[0] <= reward <= scene.reward_range[1]:
         raise InputError(
             "The environment gave a reward that its family doesn't allow. For rewards outside "
