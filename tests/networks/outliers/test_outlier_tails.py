@@ -55,7 +55,7 @@ def test_one_way_p_values_are_uniform_however_loosely_directions_balance(spread)
     sent, received = rng.lognormal(0, spread, (2, 1500))
     links = rng.random((1500, 1500)) < 0.02 * np.outer(sent, received)
     graph = hs.PartialGraph.from_matrix(links.astype(float), directed=True)
-    views = groups.views(graph, np.zeros(1500, int), np.ones(1500, bool), 1)
+    views = groups.views(graph, degree_weights(graph), np.zeros(1500, int), np.ones(1500, bool), 1)
     for log_p in balance.log_p_values(*views):
         assert np.quantile(np.exp(log_p), [0.05, 0.5]) == pytest.approx([0.05, 0.5], abs=0.03)
 

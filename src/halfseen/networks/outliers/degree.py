@@ -16,6 +16,7 @@ from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.outliers.groups import View
 
 _STEP = 0.04  # between logarithms; degrees within 4% of each other are fitted as one
+_FINE_STEP = 0.002  # between typical degrees that are tested as one
 _GRID = _STEP * np.arange(-150, 201)  # logarithms of the factor
 # The candidate laws, from even degrees to a power law with no mean.
 _SPREADS = (0, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.31, 0.38, 0.46, 0.55, 0.66, 0.8, 1, 1.25, 1.6)
@@ -44,15 +45,23 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
         fitted = side & view.member & trusted
         laws = fit_unevenness(view.degree[fitted], typical[fitted], labels[fitted], k)
         uneven |= bool(laws[0].spread[0] + laws[0].tail[0])
-        at, tails = np.flatnonzero(side & (view.degree > 0)), []
-        for law in laws:
-            shift, spread, tail = (by_group[labels[at]] for by_group in law)
-            uncertainty = (
-                1 / known[at] + (spread**2 + tail**2) / others[at]
-            )  # about the typical degree
-            wider = Unevenness(shift, np.sqrt(spread**2 + uncertainty), tail)
-            tails.append(log_tail(view.degree[at], typical[at], wider))
-        found[at] = np.maximum(*tails)
+        at = np.flatnonzero(side & (view.degree > 0))
+        # Nodes of one group with the same degree, and like typical ones, get the same p-value.
+        rounded = np.round(np.log(typical[at]) / _FINE_STEP) % 2**20
+        keys = (view.degree[at].astype(np.int64) * k + labels[at]) * 2**20 + rounded.astype(
+            np.int64
+        )
+        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        some = np.tile(at[first], len(laws))
+        shift, spread, tail = (
+            np.concatenate([by_group[labels[at[first]]] for by_group in part])
+            for part in zip(*laws, strict=True)
+        )
+        # The typical degree is itself estimated, which widens the law.
+        uncertainty = 1 / known[some] + (spread**2 + tail**2) / others[some]
+        wider = Unevenness(shift, np.sqrt(spread**2 + uncertainty), tail)
+        tails = log_tail(view.degree[some], typical[some], wider)
+        found[at] = tails.reshape(len(laws), -1).max(axis=0)[alike]
     return found, uneven
 
 
@@ -68,11 +77,14 @@ def fit_unevenness(
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     tally = csr_array((np.ones(len(some), np.float32), (labels[some], row)), shape=(k, len(first)))
     some = some[first]
-    d, logs = degree[some, None], np.log(typical[some, None]) + _GRID
-    means = np.exp(logs)
-    chance = np.exp((d * logs - means - gammaln(d + 1)).clip(-50)).astype(np.float32)
+    d, usual = degree[some, None], typical[some, None]
+    log_chance = d * _GRID - usual * np.exp(_GRID) + (d * np.log(usual) - gammaln(d + 1))
+    # Smaller chances would give products too small for float32, which are slow to compute.
+    ordinary = np.exp(log_chance.astype(np.float32).clip(-50)) @ masses
     # An edge list shows no node without a link, so the likelihood is given one.
-    ordinary = chance @ masses / (-np.expm1(-means).astype(np.float32) @ masses)
+    levels, level = np.unique(np.round(np.log(typical[some]) / _STEP), return_inverse=True)
+    any_link = -np.expm1(-np.exp(_STEP * levels[:, None] + _GRID))
+    ordinary /= (any_link.astype(np.float32) @ masses)[level]
     ratio = degree[some] / typical[some]
     as_hub = np.where(ratio > _HUB, 1 / (degree[some] * 2 * np.sqrt(ratio / _HUB)), 0).astype(
         np.float32
@@ -94,9 +106,8 @@ def fit_unevenness(
 
 def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
     """log P(more than this degree, a tie counting half), for nodes with a link."""
-    reached, passed, linked = (
-        _beyond(shape, typical, law) for shape in (degree, degree + 1, np.ones(len(degree)))
-    )
+    shapes = np.stack([degree, degree + 1, np.ones(len(degree))])
+    reached, passed, linked = _beyond(shapes, typical, law)
     return np.asarray(np.minimum(np.logaddexp(reached, passed) - np.log(2) - linked, 0))
 
 

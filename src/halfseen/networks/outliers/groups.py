@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.degrees import degree_weights, observed_views
+from halfseen.networks.blocks.degrees import observed_views
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import group_sums
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
@@ -77,12 +77,14 @@ class View:
         return typical, known
 
     def _summed(self, table: Floats, weights: Floats | Mask) -> Floats:
-        return group_sums(self.labels, table.shape[1], table * weights[:, None])
+        """The rows of the table, weighted and added up by group."""
+        n, k = table.shape
+        members = csc_array((weights.astype(float), self.labels, np.arange(n + 1)), shape=(k, n))
+        return np.asarray(members @ table)
 
 
-def views(graph: Graph, labels: Ints, member: Mask, k: int) -> Iterator[View]:
-    """Links to nodes that are no group's member are left out."""
-    weight = degree_weights(graph)
+def views(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Iterator[View]:
+    """Links to nodes that are no group's member are left out. `weight` is the degree correction."""
     members = np.zeros((graph.n_nodes, k), np.float32)
     members[np.flatnonzero(member), labels[member]] = 1
     for view, seen in enumerate(observed_views(graph)):
@@ -99,7 +101,7 @@ def views(graph: Graph, labels: Ints, member: Mask, k: int) -> Iterator[View]:
         )
 
 
-def nearest(graph: Graph, labels: Ints, member: Mask, k: int) -> Ints:
+def nearest(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Ints:
     """The labels, with each non-member given to the group whose links are most like its own."""
     others = np.flatnonzero(~member)
     if not len(others):
@@ -108,7 +110,7 @@ def nearest(graph: Graph, labels: Ints, member: Mask, k: int) -> Ints:
     group_side = np.full(k, -1)
     group_side[labels[member]] = side[member]
     score = np.where(side[others, None] == group_side, 0.0, -np.inf)
-    for view in views(graph, labels, member, k):
+    for view in views(graph, weight, labels, member, k):
         degree, unit = view.degree[others, None], view.exposure[others] @ view.rates.T + 1e-12
         score += view.links[others] @ np.log(view.rates).T - degree * np.log(unit)
         usual = view.mean_weights[0]

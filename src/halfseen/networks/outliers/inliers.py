@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.blocks.degrees import degree_weights
 from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
@@ -35,11 +36,16 @@ class Separated:
         return self.blocks.k_
 
     @cached_property
+    def weight(self) -> Floats:
+        """Each node's degree correction in the whole network."""
+        return degree_weights(self.graph)
+
+    @cached_property
     def labels(self) -> Ints:
         """Each kept node's block, and each other node's nearest."""
         labels = np.zeros(len(self.kept), int)
         labels[self.kept] = self.blocks.labels_
-        return groups.nearest(self.graph, labels, self.kept, self.blocks.k_)
+        return groups.nearest(self.graph, self.weight, labels, self.kept, self.blocks.k_)
 
     def rates(self, i: Ints, j: Ints) -> Floats:
         ordinary, place = self.kept[i] & self.kept[j], np.cumsum(self.kept) - 1

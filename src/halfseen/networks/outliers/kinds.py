@@ -33,7 +33,7 @@ def portraits(fit: Separated) -> list[Portrait]:
     """One for each flagged node, in their order."""
     if not len(fit.flagged):
         return []
-    views = list(groups.views(fit.graph, fit.labels, fit.kept, fit.rank))
+    views = list(groups.views(fit.graph, fit.weight, fit.labels, fit.kept, fit.rank))
     return [_portrait(node, views, fit.scores.log_p_degree[node] < _MANY) for node in fit.flagged]
 
 

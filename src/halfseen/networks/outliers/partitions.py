@@ -37,8 +37,13 @@ class Partitioner:
         points = moves.coordinates(graph, k, np.random.default_rng(seed))
         return cls(Problem.of(graph, degree_corrected=True), points)
 
-    def labels(self, rng: np.random.Generator) -> Ints:
-        """After a split or two of each kind. A full search costs ten times that, or more."""
+    @property
+    def weight(self) -> Floats:
+        """Each node's degree correction."""
+        return self.problem.layout.weight.astype(float)
+
+    def labels(self, rng: np.random.Generator) -> tuple[Ints, float]:
+        """A partition and its ICL, after a split or two of each kind. A full search costs more."""
         problem, graph = self.problem, self.problem.graph
         k = min(FIRST_K, most_blocks(graph))
         start = moves.clustered(self.points, problem.side, k, True, rng)
@@ -49,7 +54,8 @@ class Partitioner:
                 halves = refine(problem, memberships(moves.split(fit, kind, rng)), 2, HARD, 0.01)
                 before, fit = fit, _merged(halves)
                 gain = fit.icl - before.icl
-        return in_tiers(graph, _merged(fit).labels, problem.layout.weight)
+        fit = _merged(fit)
+        return in_tiers(graph, fit.labels, self.weight), fit.icl
 
 
 def fewest_blocks(graph: Graph) -> int:

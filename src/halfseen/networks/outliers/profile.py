@@ -20,6 +20,7 @@ _CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -1))
 _ODD_SHARES = (0.01, 0.05)  # of the nodes, allowed for so that outliers don't widen the null
 _PRICE = 2.0  # nats that a parameter must gain
 _MOST_FITTED = 4000  # nodes; one number a group needs no more
+_MOST_FACTORS = 32  # a product of more could overflow, and is no quicker than the Gamma function
 
 
 class _Tables(NamedTuple):
@@ -100,25 +101,39 @@ def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
 
 
 @kernel
+def _log_rising(start: float, count: float) -> float:
+    """log of start × (start + 1) × ..., with `count` factors."""
+    if count > _MOST_FACTORS:
+        return math.lgamma(start + count) - math.lgamma(start)
+    product = 1.0
+    for step in range(int(count)):
+        product *= start + step
+    return math.log(product)
+
+
+@kernel
 def _likelihoods(tables: _Tables, nodes: Ints, concentrations: Floats) -> Floats:
     """By node and concentration. The last column is for a node that links anywhere."""
     shares = np.empty(tables.links.shape[1])
     logs = np.zeros((len(nodes), len(concentrations) + 1))
+    linked = np.empty(len(shares), np.int64)  # the groups that a node has links to
     for row, i in enumerate(nodes):
         known = _usual_shares(tables, i, shares)
-        reach = degree = 0.0
+        reach, degree, count = 0.0, 0.0, 0
         for b in range(len(shares)):
             reach += tables.exposure[i, b]
             degree += tables.links[i, b]
+            if tables.links[i, b] > 0:
+                linked[count] = b
+                count += 1
         for at in range(len(concentrations) + 1):
             odd = at == len(concentrations)
             size = 3.0 + len(shares) if odd else 1 / (1 / concentrations[at] + 1 / known)
-            total = math.lgamma(size) - math.lgamma(size + degree)
-            for b in range(len(shares)):
-                if tables.links[i, b] > 0:
-                    share = tables.exposure[i, b] / (reach + 1e-300) if odd else shares[b]
-                    alpha = max(size * share, 1e-12)
-                    total += math.lgamma(alpha + tables.links[i, b]) - math.lgamma(alpha)
+            total = -_log_rising(size, degree)
+            for place in range(count):
+                b = linked[place]
+                share = tables.exposure[i, b] / (reach + 1e-300) if odd else shares[b]
+                total += _log_rising(max(size * share, 1e-12), np.float64(tables.links[i, b]))
             logs[row, at] = total
     return logs
 
@@ -129,9 +144,8 @@ def beta_binomial_tail(x: float, n: float, share: float, size: float) -> float:
     if x <= n * share:
         return 0.0
     a, b = max(size * share, 1e-12), max(size * (1 - share), 1e-12)
-    first = math.lgamma(n + 1) - math.lgamma(x + 1) - math.lgamma(n - x + 1)
-    first += math.lgamma(x + a) + math.lgamma(n - x + b) - math.lgamma(n + a + b)
-    first += math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+    first = _log_rising(n - x + 1, x) - _log_rising(1.0, x)
+    first += _log_rising(a, x) + _log_rising(b, n - x) - _log_rising(a + b, n)
     total, term = 0.5, 1.0
     while x < n and term > 1e-9 * total:
         term *= (n - x) * (x + a) / ((x + 1) * (n - x - 1 + b))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import stdtrit
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.parallel import run_tasks
@@ -18,12 +19,12 @@ from halfseen.networks.outliers.subgraphs import among
 _WORK_OF_A_NODE = 10
 # Below this much work, at most this many partitions. Larger networks' partitions differ less.
 _PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)
-# After this many partitions, the rest are skipped if these agree.
-_FIRST = 4
-# They agree if each node that one of them finds this odd ...
-_ODD = np.log(1e-3)
-# ... has at least this share of that log p-value in all the others.
-_AGREEING = 0.7
+# Partitions are made this many at a time, whatever the number of threads.
+_AT_A_TIME = 2
+# More are made while the list at this rate is unsettled: p-values must not depend on the user's.
+_USUAL_FDR = 0.05
+# The list is settled once no more than this share of its length is in doubt.
+_UNSETTLED_SHARE = 0.2
 # Generous: leaving an ordinary node out of the second test costs little.
 _SUSPECT_FDR = 0.25
 # Nodes whose links go this far astray take no part in fitting the law of the degrees.
@@ -40,7 +41,7 @@ class Scores:
 
     log_p: Floats
     log_p_degree: Floats
-    labels: Ints  # by one of the partitions
+    labels: Ints  # by the best of the partitions
     tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
@@ -75,37 +76,54 @@ def score_nodes(graph: Graph, seed: int) -> Scores:
 
 
 def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
+    """The scores from each partition, the best partition first."""
     directions = 2 if graph.directed else 1
     work = graph.neighbours.nnz + directions * _WORK_OF_A_NODE * graph.n_nodes
-    count = next((count for most, count in _PARTITIONS if work < most), 1)
+    most = next((count for limit, count in _PARTITIONS if work < limit), 1)
     score = partial(_from_one_start, Partitioner.of(graph, seed))
-    seeds = [[seed, start] for start in range(count)]
-    each = run_tasks(score, seeds[:_FIRST], "Testing the nodes")
-    low, high = np.sort([one.log_p for one in each], axis=0)[[0, -1]]
-    if ((low < _ODD) & (high > _AGREEING * low)).any():
-        each += run_tasks(score, seeds[_FIRST:], "Testing them against other groups")
-    return each
+    found: list[tuple[float, Scores]] = []
+    for first in range(0, most, _AT_A_TIME):
+        seeds = [[seed, start] for start in range(first, min(first + _AT_A_TIME, most))]
+        found += run_tasks(score, seeds, "Testing the nodes")
+        if len(found) == most or _is_settled(np.array([scores.log_p for _, scores in found])):
+            break
+    return [scores for _, scores in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _from_one_start(partitioner: Partitioner, seed: list[int]) -> Scores:
-    """Test every node twice, the second time without the suspects, who would mask each other."""
-    graph, labels = partitioner.problem.graph, partitioner.labels(np.random.default_rng(seed))
+def _is_settled(log_p: Floats) -> bool:
+    """Whether more partitions than these, one a row, would hardly change who is flagged."""
+    count, n = log_p.shape
+    mean, error = log_p.mean(axis=0), log_p.std(axis=0, ddof=1) / count**0.5
+    flagged = len(discoveries(mean, _USUAL_FDR))
+    threshold = np.log(_USUAL_FDR * (flagged + 1) / n)
+    in_doubt = np.abs(mean - threshold) < stdtrit(count - 1, 0.95) * error
+    return bool(in_doubt.sum() <= _UNSETTLED_SHARE * flagged)
+
+
+def _from_one_start(partitioner: Partitioner, seed: list[int]) -> tuple[float, Scores]:
+    """The ICL of one partition, and the scores against it.
+
+    Every node is tested twice, the second time without the suspects, who would mask each other.
+    """
+    graph = partitioner.problem.graph
+    labels, icl = partitioner.labels(np.random.default_rng(seed))
+    weight = partitioner.weight
     grouped = ~loose_blocks(graph, labels)[labels]
-    labels = groups.nearest(graph, labels, grouped, labels.max() + 1)
-    log_p, by_degree, uneven = _tests(graph, labels, grouped)
+    labels = groups.nearest(graph, weight, labels, grouped, labels.max() + 1)
+    log_p, by_degree, uneven = _tests(graph, weight, labels, grouped)
     member = np.ones(len(labels), bool)
     member[discoveries(_empirical(log_p, grouped)[0], _SUSPECT_FDR)] = False
     if not member.all() or not grouped.all():
-        log_p, by_degree, uneven = _tests(graph, labels, member)
+        log_p, by_degree, uneven = _tests(graph, weight, labels, member)
     log_p, inflation = _empirical(log_p, grouped)
-    return Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
+    return icl, Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
 
 
-def _tests(graph: Graph, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
+def _tests(graph: Graph, weight: Floats, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
     side = groups.sides(graph)
     parts = [side == own for own in np.unique(side)]
     combined, by_degree, uneven = [], [], False
-    views = list(groups.views(graph, labels, member, labels.max() + 1))
+    views = list(groups.views(graph, weight, labels, member, labels.max() + 1))
     one_way = balance.log_p_values(*views) if graph.directed else None
     for at, view in enumerate(views):
         astray = profile.log_p_values(view, parts)

@@ -7,12 +7,13 @@ trains by hiding pairs does not: which pairs were tested next gives the hidden o
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.compiled import kernel, routine
 from halfseen.core.parallel import run_tasks
 from halfseen.networks import ranking
 from halfseen.networks.graph import sparse
@@ -21,9 +22,27 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import NetworkModel
 
 WIDTH = 8  # a node's own term, then its position
-_CHAINS, _DRAWS = 2, 16
-_STEPS, _FEWEST_STEPS, _WORK = 800, 160, 6e8
+_CHAINS = 2
+_DRAWS = 16  # from each chain
 _MOMENTUM = 0.9
+# A chain takes the most steps unless it would visit more than this many pairs, and then fewer.
+_WORK = 6e8
+_MOST_STEPS = 800
+_FEWEST_STEPS = 160
+# Non-links are most of the tests and each pulls weakly, so they take turns: a step visits one in
+# this many, with that many times the force. Momentum spans ten steps, and evens the turns out.
+_TURNS = 4
+# Scoring a pair takes every draw, so past this many candidates a search is quicker.
+_MOST_SCORED = 100_000
+
+
+class _Tests(NamedTuple):
+    """The tested pairs that one step visits."""
+
+    i: Ints
+    j: Ints
+    is_link: Floats
+    weight: Floats  # how many tests each stands for
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,17 +56,18 @@ class LatentSpace(NetworkModel):
 
     def _fit(self, graph: Graph, seed: int) -> None:
         i, j = graph.observed.members()
-        ends = i.astype(np.int32), (j + graph.n_nodes * graph.directed).astype(np.int32)
+        is_link = graph.has_link(i, j)
+        # As a receiver, node j of a directed network has row n + j.
+        first_receiver = graph.n_nodes if graph.directed else 0
         chain = partial(
-            _chain,
-            *ends,
-            graph.has_link(i, j).astype(np.float32),
-            graph.n_nodes * (1 + graph.directed),
-            seed,
+            _chain, i, j + first_receiver, is_link, first_receiver + graph.n_nodes, seed
         )
         self._draws = [
             draw for draws in run_tasks(chain, range(_CHAINS), "Sampling") for draw in draws
         ]
+
+    def _most_to_score(self, per_node: int | None) -> int:
+        return min(_MOST_SCORED, super()._most_to_score(per_node))
 
     def _factors(self, draw: Floats) -> ranking.Factors:
         n, ones = self.graph_.n_nodes, np.ones((self.graph_.n_nodes, 1), np.float32)
@@ -75,71 +95,98 @@ class LatentSpace(NetworkModel):
         return i, j, self.probabilities(i, j)
 
 
-def _chain(i: Ints, j: Ints, is_link: Floats, n: int, seed: int, number: int) -> list[Floats]:
+def _chain(i: Ints, j: Ints, is_link: Mask, n: int, seed: int, number: int) -> list[Floats]:
     """Draws by Langevin dynamics with momentum, each as (half the pair's constant, position)."""
     rng = np.random.default_rng([seed, number])
-    steps = int(np.clip(_WORK / (len(i) + 10 * n), _FEWEST_STEPS, _STEPS))
-    stiffness = sum(np.bincount(ends, 0.04 + 0.6 * is_link, n) for ends in (i, j))
-    pace = (0.25 / np.sqrt(1 + stiffness)).astype(np.float32)
+    steps = int(np.clip(_WORK / (len(i) + 10 * n), _FEWEST_STEPS, _MOST_STEPS))
+    turns = _in_turns(i, j, is_link)
+    stiffness = sum(np.bincount(ends, np.where(is_link, 0.64, 0.04), n) for ends in (i, j))
+    pace = np.repeat(0.25 / np.sqrt(1 + stiffness), WIDTH).astype(np.float32)
     state = 0.3 * rng.standard_normal((n, WIDTH), np.float32)
-    velocity = np.zeros_like(state)
-    level, variance, draws = (
-        math.log((is_link.sum() + 1) / (len(i) + 2)),
-        np.ones(WIDTH, np.float32),
-        [],
-    )
-    for step in range(steps):
-        # Momentum sums many kicks, so uniform ones serve as well as normal ones, and cost less.
-        noise = (rng.random(state.shape, np.float32) - 0.5) * 12**0.5
-        level += _step(i, j, is_link, level, state, velocity, pace, variance, noise)
+    velocity, variance = np.zeros(state.size, np.float32), np.ones(WIDTH, np.float32)
+    level = math.log((is_link.sum() + 1) / (len(i) + 2))
+    # Momentum sums many kicks, so uniform ones serve as well as normal ones. Each step reads its
+    # kicks from another place in one store, which costs far less than drawing them anew.
+    kicks = rng.random(2 * state.size + 2**16, np.float32) - np.float32(0.5)
+    kicks *= np.float32((12 * (1 - _MOMENTUM**2)) ** 0.5)
+    draws = []
+    for step, first in enumerate(rng.integers(len(kicks) - state.size, size=steps)):
+        force, level_step = _forces(turns[step % _TURNS], level, state, 1 / variance)
+        _move(state.ravel(), velocity, force.ravel(), pace, kicks[first : first + state.size])
+        level += level_step
         if step > steps // 5 and step % 10 == 0:  # the spreads are learned too
             squares = np.einsum("ij,ij->j", state, state)
-            variance[0], variance[1:] = (
-                (squares[0] + 10) / (n + 10),
-                (squares[1:].mean() + 1.5) / (n + 1.5),
-            )
+            variance[0] = (squares[0] + 10) / (n + 10)
+            variance[1:] = (squares[1:].mean() + 1.5) / (n + 1.5)
         if (steps - 1 - step) % (steps // 2 // _DRAWS) == 0 and step >= steps // 2:
             draws.append(state.copy())
-            draws[-1][:, 0] += level / 2 - (state[:, 1:] ** 2).sum(axis=1) / 4
+            draws[-1][:, 0] += level / 2 - np.einsum("ij,ij->i", state[:, 1:], state[:, 1:]) / 4
     return draws
 
 
+def _in_turns(i: Ints, j: Ints, is_link: Mask) -> list[_Tests]:
+    """Every link in each turn, and each non-link in one."""
+    turn = np.cumsum(~is_link) % _TURNS
+    weight = np.where(is_link, 1, _TURNS).astype(np.float32)
+    columns = i.astype(np.uint32), j.astype(np.uint32), is_link.astype(np.float32), weight
+    visited = (np.flatnonzero(is_link | (turn == number)) for number in range(_TURNS))
+    return [_Tests(*(column[at] for column in columns)) for at in visited]
+
+
 @kernel(fastmath=True)
-def _step(
-    i: Ints, j: Ints, is_link: Floats, level: float, state: Floats, velocity: Floats,
-    pace: Floats, variance: Floats, noise: Floats,
-) -> float:  # fmt: skip
-    """Move every node once; returns a damped Newton step for the level."""
-    # With a 1 for its own term, one product gives the log odds and one sum every force.
-    place, own = state.copy(), np.empty(len(state), np.float32)
+def _forces(tests: _Tests, level: float, state: Floats, precision: Floats) -> tuple[Floats, float]:
+    """The gradient of the log posterior at each node, and a damped Newton step for the level."""
+    i, j, is_link, weight = tests
+    one, half, quarter = np.float32(1), np.float32(0.5), np.float32(0.25)
+    own = np.empty(len(state), np.float32)
     for node in range(len(state)):
-        own[node], place[node, 0] = state[node, 0] + (level - 1) / 2, 1
+        length = np.float32(0)
         for x in range(1, WIDTH):
-            own[node] -= np.float32(0.25) * state[node, x] * state[node, x]
-    errors, one = np.empty(len(i), np.float32), np.float32(1)
+            length += state[node, x] * state[node, x]
+        own[node] = state[node, 0] + np.float32(level / 2) - quarter * length
+    residual = np.empty(len(i), np.float32)
     for at in range(len(i)):
-        a, b = np.uint32(i[at]), np.uint32(j[at])
+        a, b = i[at], j[at]
         log_odds = own[a] + own[b]
-        for x in range(WIDTH):
-            log_odds += place[a, x] * place[b, x]
-        errors[at] = log_odds
-    slope, curvature = 0.0, 1.0
+        for x in range(1, WIDTH):
+            log_odds += state[a, x] * state[b, x]
+        residual[at] = log_odds
+    slope, curvature = np.float32(0), one
     for at in range(len(i)):
-        chance = one / (one + np.exp(-max(errors[at], np.float32(-30))))
-        errors[at] = is_link[at] - chance
-        slope, curvature = slope + errors[at], curvature + chance * (one - chance)
-    force = np.zeros_like(state)
+        chance = one / (one + _exp(-residual[at]))
+        residual[at] = weight[at] * (is_link[at] - chance)
+        slope += residual[at]
+        curvature += weight[at] * chance * (one - chance)
+    force = np.zeros(state.shape, np.float32)
     for at in range(len(i)):
-        a, b, error = np.uint32(i[at]), np.uint32(j[at]), errors[at]
-        for x in range(WIDTH):
-            force[a, x] += error * place[b, x]
-            force[b, x] += error * place[a, x]
+        a, b, pull = i[at], j[at], residual[at]
+        force[a, 0] += pull
+        force[b, 0] += pull
+        for x in range(1, WIDTH):
+            force[a, x] += pull * state[b, x]
+            force[b, x] += pull * state[a, x]
     for node in range(len(state)):
-        for x in range(WIDTH):
-            pull = 1 / variance[x] + (0.5 * force[node, 0] if x else 0.0)
-            push = pace[node] * (force[node, x] - pull * state[node, x])
-            velocity[node, x] = (
-                _MOMENTUM * velocity[node, x] + push + (1 - _MOMENTUM**2) ** 0.5 * noise[node, x]
-            )
-            state[node, x] += pace[node] * velocity[node, x]
-    return 0.3 * slope / curvature
+        inward = half * force[node, 0]
+        force[node, 0] -= precision[0] * state[node, 0]
+        for x in range(1, WIDTH):
+            force[node, x] -= (precision[x] + inward) * state[node, x]
+    return force, 0.3 * float(slope / curvature)
+
+
+@routine
+def _exp(x: np.float32) -> np.float32:
+    """To 0.1% between -16 and 16. Unlike the library's, it is computed for many pairs at once."""
+    small = min(max(x, np.float32(-16)), np.float32(16)) * np.float32(1 / 256)
+    power = np.float32(1) + small * (
+        np.float32(1) + small * (np.float32(0.5) + small * np.float32(1 / 6))
+    )
+    for _ in range(8):
+        power *= power
+    return power
+
+
+@kernel(fastmath=True)
+def _move(state: Floats, velocity: Floats, force: Floats, pace: Floats, kicks: Floats) -> None:
+    for at in range(len(state)):
+        velocity[at] = np.float32(_MOMENTUM) * velocity[at] + pace[at] * force[at] + kicks[at]
+        state[at] += pace[at] * velocity[at]
