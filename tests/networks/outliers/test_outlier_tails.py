@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import halfseen as hs
-from halfseen.networks.blocks.degrees import degree_weights
+from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.outliers import balance, groups
 from halfseen.networks.outliers.degree import Unevenness, fit_unevenness, log_tail
 from halfseen.networks.outliers.profile import beta_binomial_tail

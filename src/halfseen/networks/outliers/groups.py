@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.degrees import observed_views
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.degrees import observed_views
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like

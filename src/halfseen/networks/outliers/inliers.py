@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.degrees import degree_weights
 from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
 from halfseen.networks.outliers.partitions import LARGE, fewest_blocks, most_blocks

@@ -1,5 +1,6 @@
 """The next batch of pairs to test."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,9 +16,11 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.links.predictor import LinkPredictor
 from halfseen.networks.lowrank.objective import check_settings
 from halfseen.networks.model import NetworkModel
-from halfseen.networks.probing.informative import at_random, informative_pairs, working_model
+from halfseen.networks.partitions.search import largest_first
+from halfseen.networks.probing.informative import at_random, informative_pairs
 from halfseen.networks.probing.latent import LatentSpace
 from halfseen.networks.probing.results import Batch
+from halfseen.networks.probing.working import WorkingBlocks
 from halfseen.report.reportable import ResultTable
 
 Goal = Literal["links", "blocks"]
@@ -94,13 +97,22 @@ def next_batch(
         by_succession = np.full(len(kept), 1 / (graph.observed.size + 2))
         return Batch(graph, goal, Pairs(i[kept], j[kept], by_succession))
     learned = graph.for_learning()
-    blocks = working_model(learned, k, seed) if goal == "blocks" else None
-    model = blocks or _link_model(learned, seed)
+    if goal == "blocks":
+        # Whether a pair is a link is all that a test tells, so counts play no part.
+        linked = replace(learned, links=learned.adjacency, counts=False)
+        model: NetworkModel = WorkingBlocks(k=k, random_state=seed).fit(linked)
+    else:
+        model = _link_model(learned, seed)
+    blocks = model.fit_ if isinstance(model, WorkingBlocks) else None
 
     def ranked(count: int) -> tuple[Ints, Ints]:
         count = min(count, graph.candidates.size, 4 * MAX_BATCH)
         with serial_blas():
-            return informative_pairs(blocks, count, rng) if blocks else model.best_pairs(count)[:2]
+            return (
+                informative_pairs(learned, blocks, count, rng)
+                if blocks
+                else model.best_pairs(count)[:2]
+            )
 
     for candidates in _CANDIDATES_UNDER_A_CAP if per_node else (1,):
         i, j = ranked(candidates * batch)
@@ -114,7 +126,7 @@ def next_batch(
         first = np.sort(np.unique(keys, return_index=True)[1])
         kept = first[_within_cap(i[first], j[first], batch, per_node)]
     pairs = Pairs(i[kept], j[kept], model.probabilities(i[kept], j[kept]))
-    return Batch(graph, goal, pairs, blocks.labels_ if blocks else None)
+    return Batch(graph, goal, pairs, largest_first(blocks.labels) if blocks else None)
 
 
 def _link_model(graph: Graph, seed: int) -> NetworkModel:

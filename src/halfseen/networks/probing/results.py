@@ -9,6 +9,7 @@ import polars as pl
 from halfseen.core.arrays import Ints
 from halfseen.networks.drawing.overlay import Overlay, Pairs
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.partitions.search import quick
 from halfseen.networks.probing.report import batch_page, replay_page
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
@@ -37,7 +38,7 @@ class Batch(Reportable):
         }
 
     def _overlay(self) -> Overlay:
-        return Overlay(self.graph, self.blocks, "block", self.pairs, "pair to test")
+        return _overlay(self.graph, self.blocks, self.pairs, "pair to test")
 
     def _page(self) -> Page:
         return batch_page(self._overlay(), self.goal)
@@ -58,7 +59,13 @@ class Rehearsal(Reportable):
         return self.graph.facts() | {"goal": self.goal} | self.table.row(-1, named=True)
 
     def _overlay(self) -> Overlay:
-        return Overlay(self.graph, self.blocks, "block", self.found, "link found by probing")
+        return _overlay(self.graph, self.blocks, self.found, "link found by probing")
 
     def _page(self) -> Page:
         return replay_page(self.table, self._overlay(), self.goal)
+
+
+def _overlay(graph: Graph, blocks: Ints | None, pairs: Pairs, title: str) -> Overlay:
+    if blocks is None:
+        return Overlay(graph, quick(graph), "group", pairs, title)
+    return Overlay(graph, blocks, "block", pairs, title)
