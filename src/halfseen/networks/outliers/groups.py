@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.degrees import observed_views
+from halfseen.networks.graph.pairs import PairSet
+from halfseen.networks.graph.sparse import Matrix
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
@@ -85,20 +87,34 @@ class View:
 
 def views(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Iterator[View]:
     """Links to nodes that are no group's member are left out. `weight` is the degree correction."""
-    members = np.zeros((graph.n_nodes, k), np.float32)
-    members[np.flatnonzero(member), labels[member]] = 1
     for view, seen in enumerate(observed_views(graph)):
         links = sparse.tidy(graph.adjacency.T) if view else graph.adjacency
-        exposure = seen @ (members * weight[-1 - view, :, None].astype(np.float32))
-        exposure[exposure < 1e-3] = 0  # what rounding leaves of a difference
+        partner_weight = weight[-1 - view]
         yield View(
-            sparse.multiply(links, members),
-            exposure,
+            _by_group(links, labels, member.astype(np.float32), k),
+            _exposure(seen, labels, np.where(member, partner_weight, 0).astype(np.float32), k),
             weight[view],
-            weight[-1 - view],
+            partner_weight,
             labels,
             member,
         )
+
+
+def _by_group(matrix: Matrix, labels: Ints, weight: Floats, k: int) -> Floats:
+    """Each row's entries, times their columns' weights, added up by the columns' groups."""
+    entries = matrix.data * weight[matrix.indices], labels[matrix.indices], matrix.indptr
+    return np.asarray(csr_array(entries, shape=(len(labels), k)).toarray())
+
+
+def _exposure(seen: PairSet, labels: Ints, weight: Floats, k: int) -> Floats:
+    """The weights of each node's observed partners, added up by group."""
+    by_class = np.bincount(seen.classes * k + labels, weight, len(seen.base) * k).reshape(-1, k)
+    exposure = (seen.base @ by_class).astype(np.float32)[seen.classes]
+    exposure[np.arange(len(labels)), labels] -= np.diag(seen.base)[seen.classes] * weight
+    if seen.exceptions.nnz:
+        exposure += _by_group(seen.exceptions, labels, weight, k)
+    exposure[exposure < 1e-3] = 0  # what rounding leaves of a difference
+    return np.asarray(exposure)
 
 
 def nearest(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Ints:

@@ -80,11 +80,10 @@ def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
     directions = 2 if graph.directed else 1
     work = graph.neighbours.nnz + directions * _WORK_OF_A_NODE * graph.n_nodes
     most = next((count for limit, count in _PARTITIONS if work < limit), 1)
-    score = partial(_from_one_start, Partitioner.of(graph, seed))
+    score = partial(_from_one_start, Partitioner.of(graph, seed), seed)
     found: list[tuple[float, Scores]] = []
     for first in range(0, most, _AT_A_TIME):
-        seeds = [[seed, start] for start in range(first, min(first + _AT_A_TIME, most))]
-        found += run_tasks(score, seeds, "Testing the nodes")
+        found += run_tasks(score, range(first, min(first + _AT_A_TIME, most)), "Testing the nodes")
         if len(found) == most or _is_settled(np.array([scores.log_p for _, scores in found])):
             break
     return [scores for _, scores in sorted(found, key=lambda pair: -pair[0])]
@@ -100,13 +99,13 @@ def _is_settled(log_p: Floats) -> bool:
     return bool(in_doubt.sum() <= _UNSETTLED_SHARE * flagged)
 
 
-def _from_one_start(partitioner: Partitioner, seed: list[int]) -> tuple[float, Scores]:
+def _from_one_start(partitioner: Partitioner, seed: int, start: int) -> tuple[float, Scores]:
     """The ICL of one partition, and the scores against it.
 
     Every node is tested twice, the second time without the suspects, who would mask each other.
     """
     graph = partitioner.problem.graph
-    labels, icl = partitioner.labels(np.random.default_rng(seed))
+    labels, icl = partitioner.labels(seed, start)
     weight = partitioner.weight
     grouped = ~loose_blocks(graph, labels)[labels]
     labels = groups.nearest(graph, weight, labels, grouped, labels.max() + 1)

@@ -8,6 +8,7 @@ from scipy.special import entr
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks.em import Fit
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.probing.working import is_flat
 
 # Pairs weighed for each one chosen.
 _CHOICES = 30
@@ -27,7 +28,7 @@ def informative_pairs(
     graph: Graph, fit: Fit, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
     """`count` candidates, the most informative first; at random while no groups are in sight."""
-    if fit.k == (2 if graph.bipartite else 1):
+    if is_flat(fit):
         return at_random(graph, count, rng)
     i, j = at_random(graph, max(count, min(_CHOICES * count, _MOST_WEIGHED // fit.k)), rng)
     tau = (fit.tau + np.float32(1e-4)) ** _TEMPER

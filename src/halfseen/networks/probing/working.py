@@ -36,31 +36,27 @@ class WorkingBlocks(NetworkModel):
     k: int | None = None
 
     def _fit(self, graph: Graph, seed: int) -> None:
-        rng, large = np.random.default_rng(seed), graph.n_links > _LARGE
+        rng = np.random.default_rng(seed)
         fewest, most = BlockModel(k=self.k)._k_range(graph)
-        if large and not self.k:
+        if graph.n_links > _LARGE and not self.k:
             most = min(most, _MOST_BLOCKS_IF_LARGE)
-        problem = Problem.of(graph, degree_corrected=not are_even(graph))
         points = moves.coordinates(graph, min(most, max(fewest, FIRST_K)), rng)
 
-        def started(k: int) -> Fit:
-            labels = moves.clustered(points[:, : _dimensions(graph, k)], problem.side, k, True, rng)
-            return refine(problem, memberships(labels, k), _SWEEPS_FROM_A_START)
-
-        sweeps = _SWEEPS_FROM_A_START if self.k else _SWEEPS_IN_SEARCH
-        fit = Search(problem, fewest, most, rng, most_sweeps=sweeps).start(points).improve().best
-        if self.k:
+        def best_fit(degree_corrected: bool) -> Fit:
+            problem = Problem.of(graph, degree_corrected)
+            sweeps = _SWEEPS_FROM_A_START if self.k else _SWEEPS_IN_SEARCH
+            search = Search(problem, fewest, most, rng, most_sweeps=sweeps)
+            fit = search.start(points).improve().best
+            if not self.k:
+                return _widened(fit, points, rng)
             flat = tally(problem, memberships(problem.side))
-            fit = fit if fit.bound > flat.bound else flat
-        else:
-            extra = 1 if large else _MOST_EXTRA_BLOCKS
-            for k in range(fit.k + 1, min(fit.k + extra, graph.n_nodes // 2) + 1):
-                if (wider := started(k)).bound <= fit.bound:
-                    break
-                fit = wider
-        if problem.degree_corrected:  # a node with no link yet must not get a weight of 0
-            weight = shrunk_weights(graph, problem.layout.weight, fit.tau, fit.rates)[0]
-            fit = tally(problem.with_weights(weight), fit.tau)
+            return fit if fit.bound > flat.bound else flat
+
+        fit = best_fit(degree_corrected=not are_even(graph))
+        if fit.problem.degree_corrected:
+            # Degree correction hides blocks that differ only in degree, such as a core.
+            plain = best_fit(degree_corrected=False) if is_flat(fit) else None
+            fit = plain if plain and not is_flat(plain) else _shrunk(fit)
         self.fit_ = fit
 
     def _factors(self) -> Factors:
@@ -79,6 +75,28 @@ class WorkingBlocks(NetworkModel):
         return self._search_factors(self._factors(), pairs, count, per_node)
 
 
-def _dimensions(graph: Graph, k: int) -> int | None:
-    """How many coordinates tell k blocks apart. A directed network's are not in order of size."""
-    return None if graph.directed else k
+def is_flat(fit: Fit) -> bool:
+    """Whether no groups are in sight: there is one block, or one for each side."""
+    return fit.k == (2 if fit.problem.graph.bipartite else 1)
+
+
+def _widened(fit: Fit, points: Floats, rng: np.random.Generator) -> Fit:
+    """Add one block after another, each time from a fresh start, while the bound rises."""
+    problem, graph = fit.problem, fit.problem.graph
+    extra = 1 if graph.n_links > _LARGE else _MOST_EXTRA_BLOCKS
+    for k in range(fit.k + 1, min(fit.k + extra, graph.n_nodes // 2) + 1):
+        # Later coordinates are noise. A directed network's are not in order of size.
+        leading = points if graph.directed else points[:, :k]
+        labels = moves.clustered(leading, problem.side, k, True, rng)
+        wider = refine(problem, memberships(labels, k), _SWEEPS_FROM_A_START)
+        if wider.bound <= fit.bound:
+            break
+        fit = wider
+    return fit
+
+
+def _shrunk(fit: Fit) -> Fit:
+    """With the weights shrunk, so that a node with no link yet doesn't get one of 0."""
+    problem = fit.problem
+    weight = shrunk_weights(problem.graph, problem.layout.weight, fit.tau, fit.rates)[0]
+    return tally(problem.with_weights(weight), fit.tau)
