@@ -121,7 +121,8 @@ def test_nodes_without_a_link_change_nothing_for_the_others():
 def test_a_hub_of_many_cliques_gets_its_true_rate_to_each():
     cliques = nx.disjoint_union_all([nx.complete_graph(8)] * 20)
     cliques.add_edges_from((160, node) for node in range(0, 160, 2))
-    model = hs.RobustLowRank().fit(hs.PartialGraph.from_matrix(nx.to_numpy_array(cliques)))
+    graph = hs.PartialGraph.from_matrix(nx.to_numpy_array(cliques), unlisted="absent")
+    model = hs.RobustLowRank().fit(graph)
     assert model.outliers_ == [160]
     assert model.probabilities(np.full(160, 160), np.arange(160)) == pytest.approx(0.5, abs=0.05)
 

@@ -176,7 +176,7 @@ def _score(
         score[a] = bias[a]
     for view in range(views):
         own = layout.weight[view, i]
-        _add_rows(score, terms.per_link[view], room.linked[view], np.float32(1), room.listed)
+        _add_rows(score, terms.per_link[view], room.linked[view], 1.0, room.listed)
         if has_exceptions:
             _add_rows(score, terms.per_pair[view, 0], room.seen[view], own, room.listed)
         for channel in range(channels):

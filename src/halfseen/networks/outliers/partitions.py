@@ -26,7 +26,7 @@ _CLEAR_COMMUNITIES = 0.1
 # A block that takes this share of its nodes from one earlier block is still that block.
 _UNDONE = 0.9
 # The tests need the groups only roughly.
-_SWEEPS = 4
+_SWEEPS = 6
 _SETTLED = 0.005  # the share of the nodes that moved in the last sweep
 
 

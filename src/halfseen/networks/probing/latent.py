@@ -128,9 +128,9 @@ def _in_turns(i: Ints, j: Ints, is_link: Mask) -> list[_Tests]:
     """Every link in each turn, and each non-link in one."""
     turn = np.cumsum(~is_link) % _TURNS
     weight = np.where(is_link, 1, _TURNS).astype(np.float32)
-    columns = i.astype(np.uint32), j.astype(np.uint32), is_link.astype(np.float32), weight
+    i, j, result = i.astype(np.uint32), j.astype(np.uint32), is_link.astype(np.float32)
     visited = (np.flatnonzero(is_link | (turn == number)) for number in range(_TURNS))
-    return [_Tests(*(column[at] for column in columns)) for at in visited]
+    return [_Tests(i[at], j[at], result[at], weight[at]) for at in visited]
 
 
 @kernel(fastmath=True)
