@@ -19,8 +19,6 @@ from halfseen.tables.cells import fold
 from halfseen.tables.grid import preview, stacked
 from halfseen.tables.options import TableOptions
 
-__all__ = ["Names", "Table", "fold", "is_counter"]
-
 Names: TypeAlias = str | Iterable[Any] | None
 
 _MARK_SEARCH = 300  # rows and columns
