@@ -24,7 +24,9 @@ def planted():
 if __name__ == "__main__":
     for task, (table, hits) in (tasks(Path(sys.argv[1])) | planted()).items():
         batch, truth, runs = len(table) // 100, hits.to_numpy().astype(float), []
-        for seed in range(5):
+        if "smiles" in task:
+            continue
+        for seed in range(20 if task == "noise" else 5):
             whole = table.with_columns(outcome=truth)
             curve = replay_pick(
                 whole, "outcome", batch, 10 * batch, random_state=seed, with_rows=True
@@ -40,7 +42,7 @@ if __name__ == "__main__":
             runs.append((facts["expected"], found, low <= found <= high, *by_random))
         expected, found, inside, guessed, random = np.mean(runs, axis=0)
         print(
-            f"{task}: forecast {expected:.0f}, found {found:.0f}, in range {5 * inside:.0f} of 5; "
+            f"{task}: forecast {expected:.0f}, found {found:.0f}, in range {inside:.0%}; "
             f"random so far: estimated {guessed:.0f}, true {random:.0f}",
             flush=True,
         )

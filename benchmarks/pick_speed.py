@@ -3,6 +3,7 @@
 python benchmarks/pick_speed.py [FIRST_CASE END_CASE]
 """
 
+import itertools
 import resource
 import subprocess
 import sys
@@ -50,10 +51,30 @@ def seconds(repeats, function, *arguments, **options):
         start = clocks()
         function(*arguments, **options)
         times.append(clocks() - start)
-    return "{:.2f} ({:.2f} CPU)".format(*np.min(times, axis=0))
+    return "{:.3f} ({:.3f} CPU)".format(*np.min(times, axis=0))
+
+
+def laboratory(rows, tried, kind):
+    """Numeric outcomes of sequences of four residues, or of five mixed columns."""
+    rng = np.random.default_rng(0)
+    levels = rng.integers(20, size=(5, rows))
+    y = sum(rng.normal(size=20)[column] for column in levels[:4]) + rng.normal(size=rows)
+    letters = np.array(list("ACDEFGHIKLMNPQRSTVWY"))[levels]
+    columns = {"sequence": np.ascontiguousarray(letters[:4].T).view("U4").ravel()}
+    if kind == "columns":
+        columns = {f"c{k}": letters[k] for k in range(3)} | {"a": levels[3], "b": rng.random(rows)}
+    return pl.DataFrame({**columns, "y": np.where(np.arange(rows) < tried, y, np.nan)})
 
 
 if __name__ == "__main__":
+    print("rows tried batch kind goal | python, one thread")
+    for rows, tried, batch in ((4000, 50, 5), (150_000, 240, 48)):
+        for kind, goal in itertools.product(("columns", "sequence"), ("best", "total")):
+            table = laboratory(rows, tried, kind)
+            times = [seconds(3, hs.pick, table, "y", batch, goal=goal)]
+            with hs.workers(1):
+                times.append(seconds(2, hs.pick, table, "y", batch, goal=goal))
+            print(rows, tried, batch, kind, goal, "|", *times, flush=True)
     hs.pick(sheet(300, 100), "y", 10)
     hs.pick(sheet(300, 0), "y", 10)
     least, most = (int(bound) for bound in sys.argv[1:] or (0, 4))

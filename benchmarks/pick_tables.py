@@ -2,7 +2,7 @@
 
     python benchmarks/pick_tables.py DATA [--seeds 5] [--no-rivals] [--tasks bank,shoppers]
 
-The last three tasks played no part in setting the picker's constants.
+enamine-smiles needs rdkit. The last three tasks played no part in setting the picker's constants.
 """
 
 import argparse
@@ -36,6 +36,7 @@ def tasks(data):
         "bank": (bank.drop("y", "duration"), bank["y"] == "yes"),
         "shoppers": (shoppers.drop("Revenue"), shoppers["Revenue"]),
         "enamine10k": (enamine.drop("smiles", "score", "hit"), enamine["hit"]),
+        "enamine-smiles": (enamine.select("smiles"), enamine["hit"]),
         "bank-default": (bank[::3].drop("default"), bank["default"][::3] == "yes"),
         "new-visitors": (shoppers.drop("VisitorType"), shoppers["VisitorType"] == "New_Visitor"),
         "digit-8": (pl.DataFrame(digits.data), pl.Series(digits.target == 8)),
@@ -61,7 +62,7 @@ def show(task, method, runs):
     cells = " / ".join(
         f"{mean:.0f} ± {error:.0f}" for mean, error in zip(means, errors, strict=True)
     )
-    print(f"{task:13} {method:9} {cells}", flush=True)
+    print(f"{task:15} {method:9} {cells}", flush=True)
 
 
 if __name__ == "__main__":
@@ -80,5 +81,5 @@ if __name__ == "__main__":
         curves = [replay_pick(sheet, "outcome", batch, random_state=seed) for seed in seeds]
         show(task, "random", [curve["random"].to_numpy()[[9, 19]] for curve in curves])
         show(task, "pick", [curve["found"].to_numpy()[[9, 19]] for curve in curves])
-        for name, model in {} if arguments.no_rivals else RIVALS.items():
+        for name, model in {} if arguments.no_rivals or "smiles" in task else RIVALS.items():
             show(task, name, [greedy(model, table, hits.to_numpy(), batch, seed) for seed in seeds])

@@ -88,9 +88,9 @@ def _short(cell: object) -> str:
     return f"{float(text):.4g}" if has_many_decimals else text.removesuffix(".0")
 
 
-def repeats(keys: pl.Series, outcomes: Outcomes, rows: Ints) -> pl.DataFrame:
-    """For each of `rows`: how many are the same candidate, their mean, and its deviation."""
-    measured = pl.DataFrame({"key": keys.gather(rows), "value": outcomes.values[rows]})
+def repeats(keys: pl.Series, values: Floats) -> pl.DataFrame:
+    """For each measurement: how many are of the same candidate, their mean, and its deviation."""
+    measured = pl.DataFrame({"key": keys, "value": values})
     mean = pl.col("value").mean().over("key")
     return measured.select(
         "key", count=pl.len().over("key"), mean=mean, deviation=pl.col("value") - mean

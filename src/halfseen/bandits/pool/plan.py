@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits.pool import findings
+from halfseen.bandits.pool.models.ranges import NORMAL_95, floored
 from halfseen.bandits.pool.outcomes import Mark, Outcomes
 from halfseen.bandits.pool.search.outlook import Outlook, look_ahead
 from halfseen.bandits.pool.search.pickers import Batch
@@ -44,8 +45,13 @@ class Plan:
                 self.batch.ranges(outcomes),
             )
             ours[f"estimate{suffix}"] = estimates
-            ours[f"low{suffix}"] = np.minimum(low, estimates)
-            ours[f"high{suffix}"] = np.maximum(high, estimates)
+            # No row is known better than a repeat of it would be.
+            margin = NORMAL_95 * (self.noise(outcomes) or 0)
+            near = estimates + np.array([[-margin], [margin]])
+            if margin:
+                near = floored(near, outcomes.ordinary[outcomes.tried])
+            ours[f"low{suffix}"] = np.minimum(low, near[0])
+            ours[f"high{suffix}"] = np.maximum(high, near[1])
         return self.beside_rows(pl.DataFrame(ours).fill_nan(None), rows)
 
     def beside_rows(self, ours: pl.DataFrame, rows: Ints) -> pl.DataFrame:
@@ -96,16 +102,19 @@ class Plan:
             rows = rows[first.values[rows] == (0 if first.minimize else 1)]
         return rows
 
-    @cached_property
-    def repeats(self) -> pl.DataFrame | None:
+    def repeats(self, outcomes: Outcomes) -> pl.DataFrame | None:
         """For each row with a number: its candidate's count and mean. None if none is repeated."""
-        first = self.outcomes
-        if first.binary or not self.columns.used:
+        if outcomes.binary or not self.columns.used:
             return None
-        rows = first.tried[~np.isin(first.values[first.tried], first.penalties)]
-        rows = rows[~np.isnan(first.values[rows])]
-        found = findings.repeats(self.columns.keys, first, rows).with_columns(row=rows + 1)
-        return found if (found["count"] > 1).any() else None
+        rows = np.flatnonzero(~np.isnan(outcomes.values))
+        rows = rows[~np.isin(outcomes.values[rows], outcomes.penalties)]
+        found = findings.repeats(self.columns.keys(rows), outcomes.values[rows])
+        return found.with_columns(row=rows + 1) if (found["count"] > 1).any() else None
+
+    def noise(self, outcomes: Outcomes) -> float | None:
+        """The standard deviation of repeated measurements, if there are any."""
+        repeats = self.repeats(outcomes)
+        return None if repeats is None else findings.noise(repeats)
 
     @cached_property
     def effects(self) -> list[findings.Effect]:
@@ -147,8 +156,8 @@ class Plan:
         elif len(rows) and not first.binary:
             facts["best"] = float(first.values[rows[0]])
             facts["best_rows"] = (rows[:_MOST_BEST_ROWS] + 1).tolist()
-        if self.repeats is not None:
-            facts["noise"] = findings.noise(self.repeats)
+        if (noise := self.noise(first)) is not None:
+            facts["noise"] = noise
         if self.effects:
             facts["good_levels"] = {
                 each.name: each.labels[np.argmax(first.sign * each.means)] for each in self.effects

@@ -136,8 +136,8 @@ def _add_best_rows(page: Page, plan: Plan) -> None:
         )
         return
     ours = pl.DataFrame({"row": rows + 1})
-    if plan.repeats is not None:
-        counts = plan.repeats.select("row", measurements="count", their_mean="mean")
+    if (repeats := plan.repeats(plan.outcomes)) is not None:
+        counts = repeats.select("row", measurements="count", their_mean="mean")
         ours = ours.join(counts, on="row", how="left", maintain_order="left")
     table = plan.beside_rows(ours, rows)
     leading = ["row", *(each.name for each in search.measured if each.name != "row")]
@@ -148,10 +148,10 @@ def _add_best_rows(page: Page, plan: Plan) -> None:
     page.table(
         table.select(*leading, *(c for c in table.columns if c not in leading))[:, :_MOST_COLUMNS]
     )
-    if plan.repeats is not None:
+    if repeats is not None:
         page.text(
             "Repeated measurements of one candidate have a standard deviation of "
-            f"{format_cell(noise(plan.repeats))}. Smaller differences between rows may be luck."
+            f"{format_cell(noise(repeats))}. Smaller differences between rows may be luck."
         )
     if search.n_aims > 1:
         page.chart(

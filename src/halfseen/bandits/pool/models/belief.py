@@ -13,6 +13,7 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.learning.gaussian_process import GaussianProcess, fit_gaussian_process
 
 MAX_PROCESS_ROWS = 300  # its fit grows with the cube of this
+_MAX_ROWS_FOR_HITS = 150  # with more yes/no outcomes it costs time and finds no more hits
 _FEWEST_FOR_TREES = 20  # with leaves of five rows, fewer leave nothing to split
 # The process's weight before any evidence, and how many outcomes that opinion is worth.
 _USUAL_WEIGHT = {"numbers": 1.0, "yes or no": 0.3}
@@ -61,9 +62,11 @@ def fit_belief(
     rows = np.flatnonzero(~np.isnan(values))
     if not (len(rows) and np.ptp(values[rows]) and inputs.features.columns):
         return None
-    # On one column the additive model is a process already, and one that knows what a hit is.
-    adds_nothing = outcomes.binary and len(inputs.features.columns) == 1
-    with_process = needs_process or (len(rows) <= MAX_PROCESS_ROWS and not adds_nothing)
+    most = MAX_PROCESS_ROWS
+    if outcomes.binary:
+        # On one column the additive model is a process already, and one that knows what a hit is.
+        most = _MAX_ROWS_FOR_HITS if len(inputs.features.columns) > 1 else 0
+    with_process = needs_process or len(rows) <= most
     warps = with_process and not outcomes.binary
     scale, target = Scale.fit(values[rows], outcomes.sign, "bad side" if warps else "none")
     learner = _Learner(inputs, outcomes, scale, rows, with_process, rng)

@@ -14,6 +14,10 @@ from halfseen.learning.gaussian_process import fit_gaussian_process
 TAILS = np.array([[0.05], [0.95]])
 NORMAL_95 = 1.645
 _PRIOR_ERRORS = 5  # imagined held-out errors of the size that the process expects
+# Three corrections to a fitted process's ranges, set by their coverage on replayed searches.
+_OPTIMISM = 1.15  # its held-out errors are too small, since its covariance was fitted to them
+_TRUST = 0.6  # it is too sure of which rows it knows well; 0 would make all ranges alike
+_WIDER_ABOVE = 0.17  # ranks are crowded among the good rows, where a search has spent its tries
 _NEIGHBOURS = 150  # held-out rows of a like estimate; enough to find their 5% and 95%
 _NEAR_ZERO = 0.05  # of the outcomes' span
 
@@ -58,9 +62,12 @@ def _by_ranks(belief: Belief, inputs: Inputs, rows: Ints) -> Floats:
     scale, target = Scale.fit(values, outcomes.sign, "ranks")
     process = fit_gaussian_process(inputs.factors(belief.rows, target), belief.rows, target)
     mean, variance = process.predict(rows)
+    usual = np.exp(np.log(process.held_out_variance).mean())
     squares = np.sum((target - process.held_out) ** 2 / process.held_out_variance)
     misfit = (squares + _PRIOR_ERRORS) / (count + _PRIOR_ERRORS)
-    deviation = np.sqrt(misfit * (variance + process.covariance.noise_variance))
+    variance = usual * ((variance + process.covariance.noise_variance) / usual) ** _TRUST
+    widening = _OPTIMISM * np.exp(_WIDER_ABOVE * mean.clip(-NORMAL_95, NORMAL_95))
+    deviation = widening * np.sqrt(misfit * variance)
     return scale.outcomes(mean + stdtrit(count - 1, TAILS) * deviation)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from halfseen.bandits.pool.models.additive import Additive, inverse_root
 from halfseen.bandits.pool.models.belief import Belief
@@ -16,6 +17,10 @@ from halfseen.core.arrays import Floats, Ints, Singles
 
 _DRAWS = 16
 _MAX_SIMULATED = 100_000
+_FOCUS = 3.0  # later tries go to the contenders, and say this many times as much about them
+# The squared standard errors of held-out skill at which a signal is as likely as none. Chance
+# reaches 4 often, since the models and the rows were both chosen by the outcomes.
+_EVEN_ODDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class _Posterior:
     additive: Additive
     features: Features
     slopes: Floats  # how much each row's expected outcome moves with its score
+    unexplained: float  # the variance of all errors, in units of the additive model's own
 
     def deviation_of_sum(self, rows: Ints) -> float:
         """The standard deviation of the sum of these rows' outcomes, by noise and by error."""
@@ -48,6 +54,7 @@ class _Posterior:
         root = inverse_root(self.additive.precision)
         tables = self.additive.tables(root @ rng.normal(size=(len(root), count)))
         scores = self.additive.project(self.features.of(rows), tables)
+        scores *= np.sqrt(self.unexplained)
         return np.asarray(scores.T * self.slopes[rows], np.float32, order="C")
 
 
@@ -62,6 +69,9 @@ def look_ahead(search: Search, batch: Batch, left: float) -> Outlook | None:
     if batch.inputs and (belief := batch.beliefs.get(outcomes.name)):
         posterior = _posterior(belief, batch.inputs.features, estimates)
         gain = _gain_from_learning(search, estimates, posterior, len(batch.rows), len(best))
+        # The best of many estimates look good even where the columns say nothing.
+        trust = _chance_of_signal(belief)
+        estimates, gain = trust * estimates + (1 - trust) * values[belief.rows].mean(), trust * gain
         margin = NORMAL_95 * posterior.deviation_of_sum(best)
         # The gain is itself rough: it may be nothing, or twice as much.
         ends = estimates[best].sum() + np.sort([0, 2 * gain]) + [-margin, margin]
@@ -88,14 +98,25 @@ def _best_rows(search: Search, estimates: Floats, left: float) -> Ints:
     return rows[np.cumsum(search.costs[rows]) <= left * COST_TOLERANCE]
 
 
+def _chance_of_signal(belief: Belief) -> float:
+    """That the columns say anything of the outcome, by how held-out estimates follow it."""
+    if not np.ptp(belief.held_out):
+        return 0.0
+    correlation = max(np.corrcoef(belief.held_out, belief.target)[0, 1], 0)
+    evidence = -len(belief.target) * np.log(max(1 - correlation**2, 1e-9))
+    return float(expit((evidence - _EVEN_ODDS) / 2))
+
+
 def _posterior(belief: Belief, features: Features, estimates: Floats) -> _Posterior:
     rng = np.random.default_rng(0)
     model = belief.model or fit_model(features, belief.rows, belief.target, False, rng)
+    # As far as the forests have earned a say, they have as much left to learn.
+    unexplained = 1 + min(float(model.weights.sum()), 1)
     if belief.outcomes.binary:
         chances = estimates.clip(0, 1)
-        return _Posterior(model.additive, features, chances * (1 - chances))
+        return _Posterior(model.additive, features, chances * (1 - chances), unexplained)
     above, below = (belief.scale.outcomes(belief.mean + step) for step in (0.5, -0.5))
-    return _Posterior(model.additive, features, np.abs(above - below))
+    return _Posterior(model.additive, features, np.abs(above - below), unexplained)
 
 
 def _gain_from_learning(
@@ -112,7 +133,7 @@ def _gain_from_learning(
         count = max(1, round(tries_left * _MAX_SIMULATED / len(rows)))
         rows = rng.choice(rows, _MAX_SIMULATED, replace=False)
     more = max(tries_left - batch, 0) / 2  # outcomes in hand, on average over the later batches
-    moves = np.sqrt(more / (more + len(search.tried))) * posterior.draws(rows, _DRAWS, rng)
+    moves = np.sqrt(more / (more + len(search.tried) / _FOCUS)) * posterior.draws(rows, _DRAWS, rng)
     now = estimates[rows]
     if outcomes.binary:
         room = np.minimum(now, 1 - now)

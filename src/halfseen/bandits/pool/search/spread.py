@@ -1,7 +1,8 @@
 """A batch for when the outcomes say nothing yet: a space-filling design among the table's rows.
 
-Each next row is at the levels that have been used least, as in a Latin hypercube. Among rows that
-are about as good by that rule, it is the farthest from every row before it.
+Each next row is at the levels that have been used least for their share of the table, as in a
+Latin hypercube, and no category is used twice while another is unused. Among rows that are about
+as good by that rule, it is the farthest from every row before it.
 """
 
 import numpy as np
@@ -14,7 +15,8 @@ _USUAL_POOL = 3000  # rows to choose among
 _MAX_DESIGNED = 1000  # more rows than this cover a table well enough by chance
 _MAX_COLUMNS = 32
 _MAX_TAKEN = 1000
-_FIRST_USE = 1e4  # the worth of a category not yet used: more than any balance of other columns
+_LEAST_EXPECTED = 0.25  # rows; a rarer stratum is not shunned more for being so
+_FIRST_USE = 100.0  # the worth of a category not yet used: more than any balance of other columns
 _DISTANCE_WORTH = 3.0  # of a unit of distance, in repeats of a level for each column
 
 
@@ -41,9 +43,13 @@ def spread_batch(
         [_positions(column)[row] for column, row in zip(columns, codes, strict=True)]
     )
     is_category = np.array([column.values is None for column in columns])
-    # A column with many strata should repeat them least.
-    repeat_costs = np.array([len(np.unique(row)) for row in stratum_of]) / (designed + len(taken))
-    places = _design(stratum_of, positions, is_category, repeat_costs, len(taken), designed)
+    costs = np.array(
+        [
+            _repeat_costs(*pair, designed + len(taken))[row]
+            for *pair, row in zip(columns, strata, stratum_of, strict=True)
+        ]
+    )
+    places = _design(stratum_of, positions, is_category, costs, len(taken), designed)
     chosen = rows[places]
     return np.concatenate([chosen, order[~np.isin(order, chosen)][: size - designed]])
 
@@ -53,6 +59,12 @@ def _strata(column: Column, count: int) -> Ints:
     if column.values is None or len(column.values) <= count:
         return np.arange(len(column.counts))
     return column.strata(count)
+
+
+def _repeat_costs(column: Column, strata: Ints, size: int) -> Floats:
+    """One over the rows that each stratum should have: this minimises Pearson's chi-squared."""
+    shares = np.bincount(strata, column.counts) / column.counts.sum()
+    return np.asarray(1 / np.maximum(size * shares, _LEAST_EXPECTED))
 
 
 def _positions(column: Column) -> Singles:
@@ -72,9 +84,10 @@ def _design(
 ) -> Ints:
     """Positions of `size` rows, given the first `taken`. The arrays are columns x rows."""
     width, count = stratum_of.shape
-    costs, distances = np.zeros(count), np.zeros(count, np.float32)
+    costs, distances = repeat_costs.sum(axis=0) / 2, np.zeros(count, np.float32)
     nearest = np.full(count, np.float32(width))
     used = np.zeros((width, stratum_of.max() + 1), np.bool_)
+    levels = np.array([strata.max() for strata in stratum_of])
     chosen = np.arange(taken + size)
     for step in range(taken + size):
         if step >= taken:
@@ -87,9 +100,9 @@ def _design(
         distances[:] = 0
         for column in range(width):
             stratum, position = stratum_of[column, last], positions[column, last]
-            repeat = repeat_costs[column]
+            repeat = repeat_costs[column, last]
             if is_category[column] and not used[column, stratum]:
-                repeat += _FIRST_USE * repeat_costs[column] ** 2
+                repeat += _FIRST_USE * levels[column] ** 2
             used[column, stratum] = True
             for row in range(count):
                 costs[row] += repeat if stratum_of[column, row] == stratum else 0.0

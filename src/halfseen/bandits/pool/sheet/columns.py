@@ -1,13 +1,13 @@
 """Which columns of a sheet to learn from."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from halfseen.bandits.pool.sheet.aims import Search
 from halfseen.bandits.pool.sheet.structures import NEEDS_CHEM, Structure, read_structure
+from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.tables import Column, Names, Table, cells, type_columns
@@ -22,10 +22,11 @@ class Columns:
     left_out: dict[str, str]  # the reason for each
     structures: dict[str, Structure]  # of those used columns that hold molecules or sequences
 
-    @cached_property
-    def keys(self) -> pl.Series:
-        """A number for each row. Rows share it if they agree in every used column."""
-        typed = [pl.Series(str(place), values) for place, values in enumerate(self.used.values())]
+    def keys(self, rows: Ints) -> pl.Series:
+        """A number for each of these rows. Rows share it if they agree in every used column."""
+        typed = [
+            pl.Series(str(place), values[rows]) for place, values in enumerate(self.used.values())
+        ]
         return pl.DataFrame(typed).hash_rows()
 
 

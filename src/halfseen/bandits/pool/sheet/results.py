@@ -98,7 +98,7 @@ def refuse_pasted_batch(sheet: Table, search: Search, columns: Columns) -> None:
     untried = search.untried
     if not columns.used or len(untried) < _MANY_UNTRIED or untried[-1] >= len(sheet) - _PASTED_ROWS:
         return
-    keys = columns.keys
+    keys = columns.keys(np.arange(len(sheet)))
     open_keys = keys.gather(untried)
     copied = keys.tail(_PASTED_ROWS).is_in(open_keys.implode()).all()
     if copied and open_keys.n_unique() > 0.99 * len(untried):  # else rows are alike by chance
