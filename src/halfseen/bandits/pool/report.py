@@ -22,7 +22,7 @@ from halfseen.report.text import format_cell
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 9
 _MOST_POINTS = 200
 _BEST_ROWS = 5
 _CHARTED_COLUMNS = 4
@@ -145,9 +145,8 @@ def _add_best_rows(page: Page, plan: Plan) -> None:
     table = table.with_columns(
         _spelled(each, rows) for each in search.measured if each.name != "row"
     )
-    page.table(
-        table.select(*leading, *(c for c in table.columns if c not in leading))[:, :_MOST_COLUMNS]
-    )
+    others = [name for name in table.columns if name not in leading]
+    _add_table(page, table.select(*leading, *others), len(leading))
     if repeats is not None:
         page.text(
             "Repeated measurements of one candidate have a standard deviation of "
@@ -157,6 +156,23 @@ def _add_best_rows(page: Page, plan: Plan) -> None:
         page.chart(
             Chart("front", partial(_draw_front, plan)), "The first two outcomes of the tried rows."
         )
+
+
+def _shortened(text: str) -> str:
+    """Long names, such as SMILES, differ at their ends."""
+    half = _LABEL_WIDTH // 2
+    return text if len(text) <= _LABEL_WIDTH else f"{text[:half]}…{text[-half:]}"
+
+
+def _add_table(page: Page, table: pl.DataFrame, ours: int = 0) -> None:
+    """Our columns, and the first of the user's, with long cells shortened."""
+    table = table[:, : ours + _MOST_COLUMNS]
+    texts = [column for column in table if column.dtype == pl.String]
+    short = [
+        pl.Series(each.name, [cell and _shortened(cell) for cell in each], pl.String)
+        for each in texts
+    ]
+    page.table(table.with_columns(short))
 
 
 def _spelled(outcomes: Outcomes, rows: Ints) -> pl.Series:
@@ -194,9 +210,9 @@ def _add_effects(page: Page, plan: Plan) -> None:
         lines.append(
             {"column": effect.name, "best": best, "at_best": high, "worst": worst, "at_worst": low}
         )
-    page.table(pl.DataFrame(lines))
+    _add_table(page, pl.DataFrame(lines))
     for effect in plan.effects[:_CHARTED_COLUMNS]:
-        height = 1.0 + 0.24 * min(len(effect.labels), _CHARTED_LEVELS)
+        height = 1.2 + 0.24 * min(len(effect.labels), _CHARTED_LEVELS)
         chart = Chart(f"levels of {effect.name}", partial(_draw_effect, effect, what), (5, height))
         some = (
             f"The best {_CHARTED_LEVELS} levels"
@@ -208,14 +224,15 @@ def _add_effects(page: Page, plan: Plan) -> None:
 
 def _draw_effect(effect: Effect, what: str, axes: Axes) -> None:
     places = -np.arange(min(len(effect.labels), _CHARTED_LEVELS))
-    tries, half = effect.tries[: len(places)], _LABEL_WIDTH // 2
+    tries = effect.tries[: len(places)]
     names = [
-        f"{label if len(label) <= _LABEL_WIDTH else f'{label[:half]}…{label[-half:]}'} ({count:,})"
+        f"{_shortened(label)} ({count:,})"
         for label, count in zip(effect.labels, tries, strict=False)
     ]
     axes.plot(effect.means[: len(places)], places, "o-" if effect.is_ordered else "o")
     axes.set_yticks(places, names, fontsize="small")
     axes.grid(axis="y", color="#e8ecf0")
+    axes.set_title(_shortened(effect.name), fontsize="medium")
     axes.set(xlabel=what, ylim=(places[-1] - 0.6, 0.6))
 
 
@@ -230,9 +247,10 @@ def _add_batch(page: Page, plan: Plan) -> None:
         text, table = "", table.drop(table.columns[1 : 1 + 3 * len(search.measured)])
     if search.costs is not None:
         cost = search.cost_of(plan.batch.rows)
-        text += f" The batch costs {cost:,g}, of the {plan.budget_left:,g} that is left."
+        text += f" The batch costs {format_cell(cost)}, of the {format_cell(plan.budget_left)} that is left."
     page.section("The batch", text)
-    page.table(table.drop([each.name for each in search.measured], strict=False)[:, :_MOST_COLUMNS])
+    table = table.drop([each.name for each in search.measured], strict=False)
+    _add_table(page, table, 3 * len(search.measured))
     if not plan.table["low"].has_nulls():
         page.chart(Chart("batch", partial(_draw_batch, plan)), "Each row's estimate and 90% range.")
 
@@ -246,7 +264,7 @@ def _draw_batch(plan: Plan, axes: Axes) -> None:
         axes.axhline(
             first.values[plan.best_rows[0]], linestyle="--", color=GREY, label="best so far"
         )
-        axes.legend()
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
     axes.set_xticks(
         places, map(str, shown["row"]), rotation=90 if shown.height > 6 else 0, fontsize="small"
     )

@@ -17,7 +17,8 @@ from halfseen.core.arrays import Floats, Ints, Singles
 
 _DRAWS = 16
 _MAX_SIMULATED = 100_000
-_FOCUS = 3.0  # later tries go to the contenders, and say this many times as much about them
+_LEFT_TO_FORESTS = 2.0  # in interactions, for each unit that the additive model has yet to learn
+_FOCUS = 4.0  # later tries go to the contenders, and say this many times as much about them
 # The squared standard errors of held-out skill at which a signal is as likely as none. Chance
 # reaches 4 often, since the models and the rows were both chosen by the outcomes.
 _EVEN_ODDS = 6.0
@@ -110,8 +111,7 @@ def _chance_of_signal(belief: Belief) -> float:
 def _posterior(belief: Belief, features: Features, estimates: Floats) -> _Posterior:
     rng = np.random.default_rng(0)
     model = belief.model or fit_model(features, belief.rows, belief.target, False, rng)
-    # As far as the forests have earned a say, they have as much left to learn.
-    unexplained = 1 + min(float(model.weights.sum()), 1)
+    unexplained = 1 + _LEFT_TO_FORESTS * min(float(model.weights.sum()), 1)
     if belief.outcomes.binary:
         chances = estimates.clip(0, 1)
         return _Posterior(model.additive, features, chances * (1 - chances), unexplained)
