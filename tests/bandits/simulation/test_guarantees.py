@@ -46,7 +46,11 @@ def test_oful_is_under_its_bound():
 
 def test_ucbf_grows_as_the_cube_root_up_to_logarithms():
     sizes = np.array([1e3, 1e4, 1e5])
-    regrets = [regret(bandits.Pool([0, 1], n), "ucbf", n // 5) for n in sizes]
+    bins = np.floor(np.cbrt(sizes / np.log(sizes) ** 2))  # Theorem II.1's, whatever the budget
+    regrets = [
+        regret(bandits.Pool([0, 1], n), {"name": "ucbf", "n_bins": k, "label": "ucbf"}, n // 5)
+        for n, k in zip(sizes, bins, strict=True)
+    ]
     assert regrets == pytest.approx([37, 101, 301], rel=0.1)
     assert slope(sizes, regrets / np.log(sizes) ** (4 / 3)) == pytest.approx(1 / 3, abs=0.06)
 
