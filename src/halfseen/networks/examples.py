@@ -31,6 +31,8 @@ def les_miserables(hide: float = 0.15, random_state: int = 0) -> tuple[PartialGr
     """
     import networkx as nx
 
-    whole = PartialGraph.from_networkx(nx.les_miserables_graph(), unlisted="absent")
+    whole = PartialGraph.from_networkx(
+        nx.les_miserables_graph(), unlisted="absent", ignore="weight"
+    )
     whole = replace(whole, origin="Les Misérables")
     return whole.hiding(*whole.possible.sample(hide, np.random.default_rng(random_state))), whole

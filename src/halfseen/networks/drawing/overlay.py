@@ -58,9 +58,9 @@ class Overlay:
         return np.bincount(self.membership)
 
     @cached_property
-    def largest_groups(self) -> Ints:
-        """The groups that have a node, the largest first."""
-        order = np.argsort(-self.group_sizes, kind="stable")
+    def main_groups(self) -> Ints:
+        """The groups that have a node, those with most links first: a small core matters too."""
+        order = np.argsort(-np.bincount(self.membership, self.graph.degrees), kind="stable")
         return order[self.group_sizes[order] > 0]
 
     @cached_property

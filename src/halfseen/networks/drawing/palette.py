@@ -11,14 +11,14 @@ _STRONG = (
     "#e884bd", "#96634b", "#14707a", "#9cc35c", "#3d3a8f", "#f2b09c",
 )  # fmt: skip
 KEYED_GROUPS = len(_STRONG)
-_PALENESS = 0.55  # the share of light grey in the colours of the smaller groups
+_PALENESS = 0.55  # the share of light grey in the colours of the other groups
 _LIGHT_GREY = 0.85
 
 PREDICTED = "#d7191c"
 DOUBTFUL = "#111111"
 INK = "#1c2430"
 LINK = "#7c8796"
-SMALLER_GROUPS = "#c3cad3"
+OTHER_GROUPS = "#c3cad3"
 
 
 def channels(colour: str) -> Floats:
@@ -31,10 +31,10 @@ def hex_code(colour: Floats) -> str:
 
 
 def group_colours(overlay: Overlay) -> Floats:
-    """A row of channels for each group. The largest get strong colours, and the rest pale ones."""
+    """A row of channels for each group. The main ones get strong colours, and the rest pale ones."""
     rank = np.zeros(len(overlay.group_sizes), int)
-    rank[overlay.largest_groups] = np.arange(len(overlay.largest_groups))
+    rank[overlay.main_groups] = np.arange(len(overlay.main_groups))
     colours = np.array([channels(colour) for colour in _STRONG])[rank % KEYED_GROUPS]
-    smaller = rank >= KEYED_GROUPS
-    colours[smaller] += _PALENESS * (_LIGHT_GREY - colours[smaller])
+    minor = rank >= KEYED_GROUPS
+    colours[minor] += _PALENESS * (_LIGHT_GREY - colours[minor])
     return np.asarray(colours)

@@ -98,23 +98,23 @@ def close_up(overlay: Overlay) -> Scene:
         for i, j in zip(pairs.i, pairs.j, strict=True):
             nodes += [np.array([i, j]), *_around_pair(graph, i, j)]
     if not has_findings(overlay):
-        for group in overlay.largest_groups[:KEYED_GROUPS]:
+        for group in overlay.main_groups[:KEYED_GROUPS]:
             around = _neighbours(graph, overlay.leaders[group])
             inside = around[overlay.membership[around] == group]
-            count = max(KEYED_GROUPS, 100 // len(overlay.largest_groups))
+            count = max(KEYED_GROUPS, 100 // len(overlay.main_groups))
             nodes += [overlay.leaders[[group]], _best_connected(graph, inside, count)]
     return _scene_of(overlay, np.unique(np.concatenate(nodes)), _CLOSE_PAIRS, findings_first=True)
 
 
 def mapped_groups(overlay: Overlay) -> Ints:
     """The groups that get a disc on the map."""
-    largest = overlay.largest_groups[:_MAPPED_GROUPS]
-    sizes = overlay.group_sizes[largest]
-    return np.asarray(largest[sizes * _MOST_SIZE_RATIO >= sizes[0]])
+    main = overlay.main_groups[:_MAPPED_GROUPS]
+    sizes = overlay.group_sizes[main]
+    return np.asarray(main[sizes * _MOST_SIZE_RATIO >= sizes.max()])
 
 
 def group_map(overlay: Overlay) -> Scene:
-    """A disc for each of the largest groups, and lines to the groups that it links to most."""
+    """A disc for each of the main groups, and lines to the groups that it links to most."""
     graph, shown = overlay.graph, mapped_groups(overlay)
     count = len(shown)
     place = np.full(len(overlay.group_sizes), count)  # the other groups share one more place
@@ -165,7 +165,7 @@ def _scene_of(overlay: Overlay, nodes: Ints, marked_pairs: int, findings_first: 
     predicted = within(overlay.predicted.head(marked_pairs))
     doubtful = within(overlay.doubtful.head(min(marked_pairs, MARKED_DOUBTS)))
     outliers, degrees = present(overlay.outliers), graph.degrees[nodes]
-    leaders = present(overlay.leaders[overlay.largest_groups[:KEYED_GROUPS]])
+    leaders = present(overlay.leaders[overlay.main_groups[:KEYED_GROUPS]])
     hubs = np.argsort(-degrees, kind="stable")
     findings = [outliers[:_CLOSE_NODES], predicted.ends, doubtful.ends, outliers]
     if findings_first:

@@ -55,25 +55,23 @@ def _key(overlay: Overlay, scene: Scene) -> list[KeyEntry]:
             KeyEntry("disc", palette.LINK, "source"),
             KeyEntry("square", palette.LINK, "target"),
         ]
-    if len(overlay.largest_groups) > 1:
+    if len(overlay.main_groups) > 1:
         present, colours = set(scene.groups.tolist()), palette.group_colours(overlay)
-        keyed = [g for g in overlay.largest_groups[: palette.KEYED_GROUPS] if g in present]
-        for group in keyed:
+        keyed = [g for g in overlay.main_groups[: palette.KEYED_GROUPS] if g in present]
+        for group in sorted(keyed):
             leader = shown_names(overlay.graph, overlay.leaders[[group]])[0][:_LONGEST_IN_KEY]
             leader = f"node {leader}" if leader.isdigit() else leader
             text = f"{overlay.group_title} {group} ({leader})"
             key.append(KeyEntry("disc", palette.hex_code(colours[group]), text))
         if others := len(present) - len(keyed):
-            key.append(
-                KeyEntry("disc", palette.SMALLER_GROUPS, f"{others:,} smaller, in pale colours")
-            )
+            key.append(KeyEntry("disc", palette.OTHER_GROUPS, f"{others:,} more, in pale colours"))
     return key
 
 
 def _whole_caption(overlay: Overlay, scene: Scene) -> str:
     graph = overlay.graph
     sentences = ["Larger nodes have more links."]
-    if len(overlay.largest_groups) > 1:
+    if len(overlay.main_groups) > 1:
         sentences.append(f"The key names the best-connected node of each {overlay.group_title}.")
     if graph.counts or graph.weights is not None:
         sentences.append("Heavier links are thicker.")
@@ -97,9 +95,9 @@ def _map_caption(overlay: Overlay, scene: Scene) -> str:
     ]
     if scene.names:
         sentences.append("The name beside it is that of its best-connected node.")
-    if len(scene.areas) < len(overlay.largest_groups):
+    if len(scene.areas) < len(overlay.main_groups):
         sentences.append(
-            f"These are the largest {len(scene.areas)} of {len(overlay.largest_groups):,}, and "
+            f"These are the main {len(scene.areas)} of {len(overlay.main_groups):,}, and "
             f"hold {scene.areas.sum() / overlay.graph.n_nodes:.0%} of the nodes."
         )
     return " ".join(sentences)
@@ -108,8 +106,8 @@ def _map_caption(overlay: Overlay, scene: Scene) -> str:
 def _close_caption(overlay: Overlay, scene: Scene) -> str:
     if scenes.has_findings(overlay):
         subject = "the top findings"
-    elif len(overlay.largest_groups) > 1:
-        subject = "the best-connected nodes of the largest groups"
+    elif len(overlay.main_groups) > 1:
+        subject = "the best-connected nodes of the main groups"
     else:
         subject = "the best-connected node"
     return (

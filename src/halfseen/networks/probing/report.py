@@ -33,6 +33,7 @@ def batch_page(overlay: Overlay, goal: str) -> Page:
         (f"{expected[-1]:,.1f}", "links expected among them"),
         (f"{expected[-1] / count:.1%}", f"expected hit rate{so_far}"),
     )
+    add_network(page, overlay)
     page.section(
         "The batch", "Test these, add a “link” column of 1 and 0, and append the rows to the input."
     )
@@ -47,7 +48,6 @@ def batch_page(overlay: Overlay, goal: str) -> Page:
         axes.set(xlabel="pairs tested, in order", ylabel="links expected")
 
     page.chart(Chart("expected links", draw), "What to expect if you stop part of the way down.")
-    add_network(page, overlay)
     nodes, times = np.unique(pairs.ends, return_counts=True)
     busiest = np.argsort(-times, kind="stable")[:_BUSIEST_NODES]
     page.section(
