@@ -71,6 +71,8 @@ class Partitioner:
             while gain > _WORTH_REPEATING * graph.n_links:
                 before, fit = fit, _split_and_merged(fit, kind, rng)
                 gain = fit.icl - before.icl
+        if graph.n_links <= LARGE:  # a spare block would make its neighbours' nodes look mixed
+            fit = refine(problem, _merged(fit), _SWEEPS, tolerance=_SETTLED)
         return in_tiers(graph, fit.labels, self.weight), fit.icl
 
 
@@ -93,14 +95,19 @@ def _communities(problem: Problem, seed: int) -> Fit:
 
 
 def _split_and_merged(fit: Fit, kind: str, rng: np.random.Generator) -> Fit:
-    graph = fit.problem.graph
-    sweeps = 1 if graph.n_links > LARGE else 2
-    halves = refine(fit.problem, memberships(moves.split(fit, kind, rng)), sweeps, HARD, 0.01)
-    merges = Merges(halves, fewest_blocks(graph))
-    tau = merges.memberships(merges.best_k(most_blocks(graph)))
-    if tau.shape[1] == fit.k:
-        moved_to = np.bincount(fit.labels * fit.k + tau.argmax(axis=1), minlength=fit.k**2)
-        moved_to = moved_to.reshape(fit.k, fit.k)
-        if (moved_to.max(axis=0) >= _UNDONE * moved_to.sum(axis=0)).all():
+    large = fit.problem.graph.n_links > LARGE
+    halves = memberships(moves.split(fit, kind, rng))
+    tau = _merged(refine(fit.problem, halves, 1 if large else 2, HARD, 0.01))
+    if large and tau.shape[1] == fit.k:
+        moved = np.bincount(fit.labels * fit.k + tau.argmax(axis=1), minlength=fit.k**2)
+        moved = moved.reshape(fit.k, fit.k)
+        if (moved.max(axis=0) >= _UNDONE * moved.sum(axis=0)).all():
             return fit  # the merges only undid the splits
     return refine(fit.problem, tau, _SWEEPS, tolerance=_SETTLED)
+
+
+def _merged(fit: Fit) -> Floats:
+    """The memberships after the merges that the ICL prefers."""
+    graph = fit.problem.graph
+    merges = Merges(fit, fewest_blocks(graph))
+    return merges.memberships(merges.best_k(most_blocks(graph)))

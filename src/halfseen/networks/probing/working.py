@@ -8,8 +8,8 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.degrees import are_even, shrunk_weights
 from halfseen.networks.blocks.em import Fit, memberships, refine, tally
-from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.request import range_of
 from halfseen.networks.blocks.search import FIRST_K, Search
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.pairs import PairSet
@@ -37,7 +37,7 @@ class WorkingBlocks(NetworkModel):
 
     def _fit(self, graph: Graph, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        fewest, most = BlockModel(k=self.k)._k_range(graph)
+        fewest, most = range_of(self.k, graph)[:2]
         if graph.n_links > _LARGE and not self.k:
             most = min(most, _MOST_BLOCKS_IF_LARGE)
         points = moves.coordinates(graph, min(most, max(fewest, FIRST_K)), rng)
@@ -46,7 +46,7 @@ class WorkingBlocks(NetworkModel):
             problem = Problem.of(graph, degree_corrected)
             sweeps = _SWEEPS_FROM_A_START if self.k else _SWEEPS_IN_SEARCH
             search = Search(problem, fewest, most, rng, most_sweeps=sweeps)
-            fit = search.start(points).improve().best
+            fit = search.start([points]).improve().best
             if not self.k:
                 return _widened(fit, points, rng)
             flat = tally(problem, memberships(problem.side))
