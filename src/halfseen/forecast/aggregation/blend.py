@@ -8,10 +8,14 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.forecast.series.timing import Timing
 
-# Errors are remembered twice: for days, to follow a change, and for weeks, to stay steady.
-_HALF_LIVES = np.array([4.0, 40.0])
-_SHARES = np.array([1.0, 0.25])
-_PULL_TO_PRIOR = 1.5
+# The mix's errors are remembered twice: for days, to follow a change, and for months.
+_HALF_LIVES = np.array([2.0, 100.0])
+_SHARES = np.array([1.0, 0.15])
+_PULL_TO_PRIOR = 10.0  # in days of errors
+_TILT = 12  # an expert whose error is a tenth larger gets a third of the share
+_RECORD_HALF_LIFE_DAYS = 20
+_RECORD_PRIOR_DAYS = 10  # after which half of the tilt applies
+_LEAST_SHARE = 0.002  # so that no expert is ever shut out
 
 
 class Rounds(NamedTuple):
@@ -43,8 +47,29 @@ def blend_weights(experts: Floats, actual: Floats, prior: Floats, rounds: Rounds
     errors = (errors / np.sqrt(scale)[..., None]).clip(-1e3, 1e3)
     products = errors.swapaxes(2, 3) @ errors
     products = (products + products.mean(axis=0)) / 2
-    daily = _minimise(products, rows, prior, 0.5 ** (1 / _HALF_LIVES), _SHARES)
+    daily = _minimise(
+        products,
+        rows,
+        _earned(prior, np.abs(errors).sum(axis=2)),
+        0.5 ** (1 / _HALF_LIVES),
+        _SHARES,
+    )
     return daily[:, rounds.of_row]
+
+
+def _earned(prior: Floats, sizes: Floats) -> Floats:
+    """(zone, day, expert): the prior, tilted towards the experts whose own errors have been small.
+
+    Such shares are far steadier than the weights that minimise the mix's error.
+    """
+    keep = 0.5 ** (1 / _RECORD_HALF_LIFE_DAYS)
+    news = np.dstack([(sizes + sizes.mean(axis=0)) / 2, sizes.any(axis=2)])
+    for day in range(1, news.shape[1]):
+        news[:, day] += keep * news[:, day - 1]
+    totals, days = news[..., :-1] + 1e-100, news[..., -1:]
+    ratios = totals / totals.min(axis=2, keepdims=True)
+    shares = prior * ratios.clip(None, 10) ** (-_TILT * days / (days + _RECORD_PRIOR_DAYS))
+    return np.asarray((shares / shares.sum(axis=2, keepdims=True)).clip(_LEAST_SHARE))
 
 
 @kernel
@@ -52,11 +77,11 @@ def _minimise(products: Floats, rows: Ints, prior: Floats, keep: Floats, shares:
     zones, days, count, _ = products.shape
     out, cost = np.empty((zones, days, count)), np.empty((count, count))
     for zone in range(zones):
-        memory, weights = np.zeros((len(keep), count, count)), prior.copy()
+        memory, weights = np.zeros((len(keep), count, count)), np.full(count, 1 / count)
         for day in range(days):
             for i in range(count):
                 for j in range(count):
-                    cost[i, j] = _PULL_TO_PRIOR / (count * prior[i]) if i == j else 0.0
+                    cost[i, j] = _PULL_TO_PRIOR / (count * prior[zone, day, i]) if i == j else 0.0
                     for m in range(len(keep)):
                         if rows[zone, day]:
                             memory[m, i, j] = keep[m] * memory[m, i, j] + products[zone, day, i, j]

@@ -161,7 +161,7 @@ def aggregate(
     --------
     >>> table = {"y": [1, 2, 3], "low": [0, 1, 2], "high": [4, 5, 6]}
     >>> hs.forecast.aggregate(table, "y").table["low"].round(2).to_list()
-    [0.5, 1.0, 0.53]
+    [0.5, 1.0, 0.64]
     """
     if delay is not None and (not isinstance(delay, int | np.integer) or delay < 0):
         raise InputError(f"{option('delay')} must be a whole number from 0, not {delay}.")

@@ -14,7 +14,13 @@ _TAILS = {0.3: 0.58, 0.15: 1.25, 0.05: 2.2, 0.01: 3.5}
 _ANCHOR = list(_TAILS).index(0.05)  # the others give way to it where they would cross
 _RATE = 0.06  # how fast, per day, the log of a bound answers to misses
 _PERSISTENCE = 0.85  # how much of a residual is still there a day later
-_LONG_DAYS, _SLOT_DAYS, _RECENT_DAYS = 60, 40, 5  # the memories of the means of errors
+_MOST_SPEED_UP = 3  # of that rate, where a day has many readings to judge by
+# The memories of the means of errors: of all, of those at one time of day, and of the latest.
+_LONG_DAYS = 30
+_SLOT_DAYS = 15
+_RECENT_DAYS = 4
+_SHARES = (0.37, 0.3, 0.33)  # of a size: fixed, as recent errors, and as the experts disagree
+_MOST_DISCORD = 6
 _STEADYING_DAYS = 10  # of the whole day's errors, which steady those of one time of day
 _KEPT_DAYS = 3  # what the errors made with observed weather count for, once forecasts stand in
 _WIDER_ON_HOLIDAYS = 0.4
@@ -40,15 +46,17 @@ def error_sizes(zone: Zone, origin: int, errors: Floats, spread: Floats, drift: 
     before = np.arange(max(timing.latest[origin], 0) + 1)
     repeated = np.abs(zone.load[before] - zone.lag_columns(zone.carried, before)["lag_day"])
     usual = np.nan_to_num(so_far(sizes, _LONG_DAYS), nan=float(np.nanmean(repeated)))
-    by_slot = np.append(_recent_mean(sizes, _SLOT_DAYS, per_day, restart, _KEPT_DAYS), np.nan)
+    hourly = _recent_mean(sizes, max(per_day // 24, 1), 1, 0, 0)
+    by_slot = np.append(_recent_mean(hourly, _SLOT_DAYS, per_day, restart, _KEPT_DAYS), np.nan)
     same_slot = by_slot[(timing.days_before(rows, timing.lag_days[rows]) - origin).clip(-1)]
     learnt = rows - origin - np.where(latest >= restart, restart, 0)
     trust = learnt / (learnt + _STEADYING_DAYS * per_day)
-    shape = trust * np.where(np.isnan(same_slot), usual, same_slot) + (1 - trust) * usual
+    shape = usual * np.nan_to_num(same_slot / (usual + 1e-100), nan=1).clip(0.01) ** trust
     recent = np.nan_to_num(so_far(sizes, _RECENT_DAYS) / (usual + 1e-100), nan=1)
+    spread = _recent_mean(spread, max(per_day // 8, 1), 1, 0, 0)
     discord = spread / (_recent_mean(spread, _SLOT_DAYS, per_day, 0, 0) + 1e-100)
     unusual = np.maximum(zone.calendar["holiday"][rows], zone.calendar["year_end_work"][rows])
-    size = shape * (0.4 + 0.3 * recent + 0.3 * discord.clip(0, 6))
+    size = shape * (_SHARES[0] + _SHARES[1] * recent + _SHARES[2] * discord.clip(0, _MOST_DISCORD))
     size *= 1 + _WIDER_ON_HOLIDAYS * unusual
 
     # As the last load recedes, the error grows to that of a model that uses none.
@@ -63,7 +71,7 @@ def error_multiples(ratios: Floats, latest: Ints, per_day: int, levels: Sequence
     `latest` is the newest of the ratios that each position may learn from.
     """
     days_ahead = max(1.0, float(np.median(np.arange(len(latest)) - latest)) / per_day)
-    rate = _RATE / per_day / days_ahead**0.5
+    rate = _RATE * min(per_day**0.5, _MOST_SPEED_UP) / per_day / days_ahead**0.5
     odds = np.log([(1 - tail) / tail for tail in (0.5, *_TAILS)])
     sides = {}
     for sign in (-1, 1):

@@ -9,16 +9,22 @@ from halfseen.core.compiled import kernel
 
 
 @kernel
-def smoothed(values: Floats, keep: float, stride: int) -> Floats:
-    """Exponential smoothing of every `stride`-th value. A gap repeats the last result."""
+def robustly_smoothed(values: Floats, keep: float, stride: int, limit: float) -> Floats:
+    """As `smoothed`, but a value further than `limit` from the mean counts as only that far."""
     out = values.copy()
     for i in range(stride, len(values)):
         before = out[i - stride]
         if np.isnan(values[i]):
             out[i] = before
         elif not np.isnan(before):
-            out[i] = keep * before + (1 - keep) * values[i]
+            value = min(max(values[i], before - limit), before + limit)
+            out[i] = keep * before + (1 - keep) * value
     return out
+
+
+def smoothed(values: Floats, keep: float, stride: int) -> Floats:
+    """Exponential smoothing of every `stride`-th value. A gap repeats the last result."""
+    return robustly_smoothed(values, keep, stride, np.inf)
 
 
 def carried_forward(values: Floats, per_day: int, strides: Sequence[int] = ()) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from halfseen.core.arrays import Floats
-from halfseen.forecast.models.additive.design import Columns
+from halfseen.forecast.models.additive.design import Columns, DesignMatrix
 from halfseen.forecast.models.additive.fitting import AdditiveFit, Target, fit_groups, nearest
 from halfseen.forecast.models.terms import YEAR_DAYS, zone_design
 from halfseen.forecast.series.zone import Zone
@@ -16,6 +16,7 @@ _DAILY_CORRELATION = 0.5  # of the errors; allowing for it keeps a passing shift
 _HALF_LIFE_DAYS = 730  # of a day's weight in the second model
 _HUBER = 1.5  # mean errors, beyond which a row counts for less
 _SEARCHED_SLOTS = 6
+_SETTLED_YEARS = 3
 _MOST_ROWS = 75_000  # that a fit takes, unless that is under three years
 _AS_LOGARITHM, _AS_LINE = 10.0, 0.05  # values of `bend`
 _FAR_FROM_ZERO = 0.15  # of its mean: a load that stays above this can be taken in logarithms
@@ -69,8 +70,10 @@ class Baseline:
         return (values - mean) / deviation if deviation > 1e-9 * abs(mean) else 0 * values
 
     @classmethod
-    def fit(cls, zone: Zone, stop: int, formula: str | None) -> tuple[Self, Usual]:
-        """From the loads before `stop`."""
+    def fit(
+        cls, zone: Zone, stop: int, formula: str | None, last: "Baseline | None"
+    ) -> tuple[Self, Usual]:
+        """From the loads before `stop`. The `last` fit may lend its smoothing."""
         timing, axis = zone.timing, zone.timing.axis
         known = ~np.isnan(zone.load[:stop])
         window = int(np.clip(_MOST_ROWS // axis.per_day, 3 * YEAR_DAYS, 8 * 366)) * axis.per_day
@@ -86,20 +89,23 @@ class Baseline:
             carried[group[1:]] = _DAILY_CORRELATION ** np.maximum(np.diff(axis.day[group]), 1)
         scaled = np.arcsinh(bend * zone.load / size)
 
-        # Neighbouring times of day need much the same smoothing, so only a few are searched.
-        filled = np.flatnonzero([len(group) for group in groups])
-        searched = filled[:: -(-len(filled) // _SEARCHED_SLOTS)]
-        chosen = [groups[slot] for slot in searched]
         fit = partial(fit_groups, design, zone.observed_columns, carried=carried)
-        smoothing = fit([Target(scaled)], chosen, tolerance=0.3)[0].log_smoothing
+        days = zone.days_known(stop)
+        if last and last.bend == bend and last._smoothing_serves(design, days):
+            smoothing = last.first.log_smoothing[last.first.nearest_fitted()]
+        else:
+            # Neighbouring times of day need much the same smoothing, so only a few are searched.
+            filled = np.flatnonzero([len(group) for group in groups])
+            searched = filled[:: -(-len(filled) // _SEARCHED_SLOTS)]
+            found = fit([Target(scaled)], [groups[slot] for slot in searched], tolerance=0.3)[0]
+            smoothing = found.log_smoothing[nearest(searched, len(groups))]
         weights = 0.5 ** ((axis.day[rows[-1]] - axis.day[:stop]).clip(0) / _HALF_LIFE_DAYS)
         first, second = fit(
             [Target(scaled), Target(zone.load / size, weights)],
             groups,
-            log_smoothing=smoothing[nearest(searched, len(groups))],
+            log_smoothing=smoothing,
             huber=_HUBER,
         )
-        days = zone.days_known(stop)
         baseline = cls(first, second, size, bend, since, unit=1.0, days=days, moments={})
         usual = baseline.usual(zone)
         inputs = {"usual": usual.observed.load, "weather": usual.observed.weather}
@@ -110,6 +116,12 @@ class Baseline:
         unit = _usual_change(usual.residual[:stop], axis.per_day, scaled[rows].std(), bend)
         baseline = replace(baseline, unit=unit, moments=moments)
         return baseline, usual._replace(error=usual.error / unit, residual=usual.residual / unit)
+
+    def _smoothing_serves(self, design: DesignMatrix, days: int) -> bool:
+        """With years of history, the best smoothing moves slowly: once a year is enough."""
+        own = self.first.design
+        is_alike = own.names == design.names and own.penalties.shape == design.penalties.shape
+        return is_alike and days // YEAR_DAYS == self.days // YEAR_DAYS >= _SETTLED_YEARS
 
     def usual(self, zone: Zone) -> Usual:
         observed = self._fitted(zone, zone.observed_columns)

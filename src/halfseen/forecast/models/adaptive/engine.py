@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import ClassVar
 
 import numpy as np
@@ -50,15 +51,21 @@ class Adaptive:
             stop = min(start + week, size)
             if start >= state.season[1]:
                 if news := state._has_news(zones, start):
-                    fit = partial(Baseline.fit, stop=latest[start] + 1, formula=self.formula)
-                    baselines, usual = zip(*run_tasks(fit, zones, "Zones"), strict=True)
+                    fit = partial(_fitted, stop=latest[start] + 1, formula=self.formula)
+                    last = zip_longest(zones, state.baselines)
+                    baselines, usual = zip(*run_tasks(fit, last, "Zones"), strict=True)
                     state = replace(state, baselines=baselines)
                 state = replace(state, season=state._season_from(start, week, plan, news))
                 season = None
             if season is None:
                 pairs = zip(state.baselines, zones, strict=True)
                 usual = usual or tuple(run_tasks(_usual, pairs, "Zones"))
-                span = Span(state.season[0], start, min(state.season[1], size))
+                span = Span(
+                    state.season[0],
+                    start,
+                    min(state.season[1], size),
+                    state.season[0] == plan.origin,
+                )
                 training = network is None or start > self.at or stop < span.stop
                 season = Season(zones, state.baselines, usual, span, self.seed, training)
                 network = network and network.on_inputs(season.input_names)
@@ -91,6 +98,12 @@ class Adaptive:
 
     def model(self, zone: int) -> ZoneModel:
         return ZoneModel(self.baselines[zone].second, self.baselines[zone].size)
+
+
+def _fitted(
+    pair: tuple[Zone, Baseline | None], stop: int, formula: str | None
+) -> tuple[Baseline, Usual]:
+    return Baseline.fit(pair[0], stop, formula, last=pair[1])
 
 
 def _usual(pair: tuple[Baseline, Zone]) -> Usual:

@@ -7,6 +7,7 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
+from halfseen.forecast.models.adaptive.like_days import from_like_days
 from halfseen.forecast.models.adaptive.recent import recent_regression
 from halfseen.forecast.models.adaptive.signals import (
     Memory,
@@ -24,15 +25,17 @@ FILTERS = {
     "steady Kalman filter": 0.26,
     "quick Kalman filter": 0.17,
     "Kalman filter, effects added": 0.27,
-    "similar days": 0.21,
+    "similar days": 0.12,
     "additive model": 0.03,
     "last day": 0.03,
     "last week": 0.03,
 }
+LIKE_DAYS = "like days"
 RECENT = "recent regression"
-EXPERTS = [*NETWORKS, *FILTERS, RECENT]
+EXPERTS = [*NETWORKS, *FILTERS, RECENT, LIKE_DAYS]
 MAX_NAMED_ZONES = 24  # beyond this the network is not told which zone it sees
 
+_LIKE_DAYS_SHARE = 0.13
 _FILTERED_DAYS = 730
 _LARGEST_INPUT = 40.0
 _PRIOR_VARIANCE = 0.03  # of a filter's coefficients
@@ -55,11 +58,12 @@ _LEVELS = ("constant", "rest_day", "weather effect")
 
 
 def prior_weights(days: float, zones: int) -> Floats:
-    """The networks start with more trust, the more they had to learn from."""
+    """A long history earns the networks more trust, and a short one the recent regression."""
     share = float(np.interp(days * zones**0.5, [60, 2000], [0.3, 0.65]))
     kinds = ((NETWORKS, share), (FILTERS, 1 - share))
-    others = np.array([part * weight for kind, part in kinds for weight in kind.values()])
-    return np.append(0.8 * others, 0.2)
+    around_baselines = np.array([part * weight for kind, part in kinds for weight in kind.values()])
+    own = [np.interp(days, [60, 400], [0.48, 0.12]), _LIKE_DAYS_SHARE]
+    return np.append((1 - sum(own)) * around_baselines / around_baselines.sum(), own)
 
 
 class Examples(NamedTuple):
@@ -126,6 +130,7 @@ class ZoneWork:
         for name, column in (("last day", "lag_day"), ("last week", "lag_week")):
             out[name] = self.baseline.scaled(zone.columns[column][self.first : stop])
         out[RECENT] = recent_regression(zone, self.baseline, self.since, self.first, stop)
+        out[LIKE_DAYS] = from_like_days(zone, self.baseline, self.since, self.first, stop)
         return out
 
     def _recent(self, memory: Memory, rows: Ints, lags: Lags) -> dict[str, Floats]:

@@ -4,6 +4,8 @@ It owes nothing to the baselines. They fit each time of day apart and on years o
 serves poorly when the history is short, wind and sun make the load, or habits have changed.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -16,18 +18,32 @@ from halfseen.forecast.series.zone import Zone
 
 _WINDOW_DAYS = 100  # with loads, that a season's regression starts from
 _WARM_UP_DAYS = 4  # whose errors say more of the start than of the load
-_SHAPE_HALF_LIFE_DAYS = 13
-_MEMORY_HALF_LIFE_DAYS = 90
-_SHAPE_PENALTY = 0.2  # in days' worth of rows, as is the next
-_MEMORY_PENALTY = 1.5
 _HARMONICS = 6  # of the day's shape; each kind of day departs from it with fewer
+_PIECES = {"temp_s85": 4, "temp_s99": 2}  # of each input's bent line
+_COVARIATE_PIECES = 4
 _ERROR_DAYS = 7  # over which the usual error is measured
-_UNPENALISED = 100.0  # the size of a constant column that the penalty should spare
-_HUBER = 0.7  # mean errors, beyond which a row counts for less
+_HUBER = 0.8  # usual errors, beyond which a row counts for less
+
+
+class Prior(NamedTuple):
+    """Of some coefficients. A day of rows says about 1 / variance of one whose column is near 1."""
+
+    variance: float
+    drift: float = 0.0  # the variance gained each day
+
+
+# The level and the day's shape move within days; the weather's effects are learnt over weeks.
+_LEVEL = Prior(1e4, 0.2)
+_SHAPE = Prior(36, 0.03)
+_EFFECT = Prior(4)
+_CURVE = Prior(16)
+_MEMORY = Prior(0.125)
+_EFFECTS_HALF_LIFE_DAYS = 30
+_MEMORY_HALF_LIFE_DAYS = 90
 
 
 def recent_regression(zone: Zone, baseline: Baseline, since: int, first: int, stop: int) -> Floats:
-    """Forecasts from `first` to `stop`, on the baseline's scale, in a season that began at `since`.
+    """Forecasts from `first` to `stop`, on the baseline's scale. The season began at `since`.
 
     One regression gives the load from the calendar and the weather. A second corrects it from its
     own recent errors. Both are solved anew for each day.
@@ -42,10 +58,10 @@ def recent_regression(zone: Zone, baseline: Baseline, since: int, first: int, st
     centre = np.nanmean(load[past - start])
     load = (load - centre) / baseline.unit
 
-    observed = _shape(zone, zone.observed_columns, rows, past)
-    expected = _shape(zone, zone.columns, rows, past) if zone.has_forecasts else observed
+    observed, priors = _regressors(zone, zone.observed_columns, rows, past)
+    expected = _regressors(zone, zone.columns, rows, past)[0] if zone.has_forecasts else observed
     per_day = timing.axis.per_day
-    slopes = _daily_ridge(observed, load, rounds, _SHAPE_HALF_LIFE_DAYS, _SHAPE_PENALTY * per_day)
+    slopes = _daily_slopes(observed, load, rounds, priors, _EFFECTS_HALF_LIFE_DAYS, per_day)
     level = np.einsum("rc,rc->r", expected, slopes)
     residual = np.full(stop, np.nan)
     residual[rows] = load - np.einsum("rc,rc->r", observed, slopes)
@@ -55,12 +71,13 @@ def recent_regression(zone: Zone, baseline: Baseline, since: int, first: int, st
     memory = remember(residual, zone, rows, lags)
     signals = np.column_stack([memory.anchor, *memory.deviations().values()])
     error = np.where(np.isnan(residual[rows]), np.nan, load - level)
-    slopes = _daily_ridge(signals, error, rounds, _MEMORY_HALF_LIFE_DAYS, _MEMORY_PENALTY * per_day)
+    priors = [_MEMORY] * signals.shape[1]
+    slopes = _daily_slopes(signals, error, rounds, priors, _MEMORY_HALF_LIFE_DAYS, per_day)
     found = level + np.einsum("rc,rc->r", signals, slopes)
     return np.asarray(centre + baseline.unit * found[first - start :])
 
 
-def _shape(zone: Zone, columns: Columns, rows: Ints, past: Ints) -> Floats:
+def _regressors(zone: Zone, columns: Columns, rows: Ints, past: Ints) -> tuple[Floats, list[Prior]]:
     """(row, column): the day's shape by kind of day, and a bent line for each input."""
     axis, calendar = zone.timing.axis, zone.calendar
     turn = 2 * np.pi * np.arange(axis.per_day) / axis.per_day
@@ -78,17 +95,17 @@ def _shape(zone: Zone, columns: Columns, rows: Ints, past: Ints) -> Floats:
     after_rest = rest[(rows - per_day).clip(0)]
     last_workday = calendar["weekday"][rows] == (zone.timing.weekend - 1) % 7
     parts = [
-        _UNPENALISED * waves[:1],
-        3 * waves[1:],
-        through_the_day(is_rest, 4),
-        through_the_day(is_rest * after_rest, 3),
-        through_the_day((1 - is_rest) * after_rest, 2),
-        through_the_day((1 - is_rest) * last_workday, 2),
-        through_the_day(calendar["holiday"][rows], 2),
+        (waves[:1], _LEVEL),
+        (waves[1:], _SHAPE),
+        (through_the_day(is_rest, 4), _EFFECT),
+        (through_the_day(is_rest * after_rest, 3), _EFFECT),
+        (through_the_day((1 - is_rest) * after_rest, 2), _EFFECT),
+        (through_the_day(np.where(last_workday, 1 - is_rest, 0), 2), _EFFECT),
+        (through_the_day(calendar["holiday"][rows], 2), _EFFECT),
     ]
-    inputs = dict.fromkeys(zone.covariates, 6)
-    if zone.temperature:
-        inputs |= {"temp_s85": 4, "temp_s99": 2}
+    inputs = (_PIECES if zone.temperature else {}) | dict.fromkeys(
+        zone.covariates, _COVARIATE_PIECES
+    )
     for name, pieces in inputs.items():
         known, values = zone.observed_columns[name][past], columns[name][rows]
         if not (spread := known.std()):
@@ -97,30 +114,44 @@ def _shape(zone: Zone, columns: Columns, rows: Ints, past: Ints) -> Floats:
         low, high = knots[:-1].copy(), knots[1:].copy()
         if name not in zone.covariates:
             low[0], high[-1] = -np.inf, np.inf  # heating and cooling go on; a turbine does not
-        bent = values.clip(low[:, None], high[:, None]) - known.mean()
-        parts += [bent / spread, through_the_day((values - known.mean()) / spread, 2)[1:]]
-    return np.ascontiguousarray(np.vstack(parts).T)
+        bent = values.clip(low[:, None], high[:, None])
+        middles = known.clip(low[:, None], high[:, None]).mean(axis=1, keepdims=True)
+        parts.append(((bent - middles) / spread, _CURVE))
+        parts.append((through_the_day((values - known.mean()) / spread, 2)[1:], _EFFECT))
+    priors = [prior for part, prior in parts for _ in part]
+    return np.ascontiguousarray(np.vstack([part for part, _ in parts]).T), priors
 
 
-def _daily_ridge(
-    inputs: Floats, target: Floats, rounds: Rounds, half_life: float, penalty: float
+def _daily_slopes(
+    inputs: Floats,
+    target: Floats,
+    rounds: Rounds,
+    priors: list[Prior],
+    half_life: float,
+    per_day: int,
 ) -> Floats:
     """Each row's coefficients, from the rows known at its cut-off. Recent ones weigh most.
 
-    A row that the coefficients of its day missed by far counts for less, as under a Huber loss.
+    This is a Kalman filter in information form that takes a day at a time. A row that the
+    coefficients of its day missed by far counts for less, as under a Huber loss.
     """
-    width, keep = inputs.shape[1], 0.5 ** (1 / half_life)
-    gram, cross, ridge = np.zeros((width, width)), np.zeros(width), penalty * np.eye(width)
+    variances, drifts = np.array(priors).T
+    width, keep, drifting = len(priors), 0.5 ** (1 / half_life), np.flatnonzero(drifts)
+    penalty, steadiness = np.diag(1 / variances), np.diag(1 / drifts[drifting])
+    information = np.zeros((width, width + 1))  # X'X, and then X'y
     out, slopes = np.empty((len(rounds.news), width)), np.zeros(width)
+    rows, is_known = np.column_stack([inputs, target]), ~np.isnan(target)
     usual, count = 0.0, 0
     for day, news in enumerate(rounds.news):
-        if len(news := news[(news >= 0) & ~np.isnan(target[news])]):
-            some, outcomes = inputs[news], target[news]
-            misses = np.abs(outcomes - some @ slopes)
+        if len(some := rows[news[(news >= 0) & is_known[news]]]):
+            if len(drifting):
+                own = information[drifting]
+                information -= own[:, :-1].T @ lapack.dposv(own[:, drifting] + steadiness, own)[1]
+            misses = np.abs(some[:, -1] - some[:, :-1] @ slopes)
             count += 1
             usual += (misses.mean() - usual) / min(count, _ERROR_DAYS)
-            weighted = some.T / np.maximum(misses / (_HUBER * usual + 1e-100), 1)
-            gram, cross = keep * gram + weighted @ some, keep * cross + weighted @ outcomes
-            slopes = lapack.dposv(gram + ridge, cross)[1]
+            weights = 1 / per_day / np.maximum(misses / (_HUBER * usual + 1e-100), 1)
+            information = keep * information + (some[:, :-1].T * weights) @ some
+            slopes = lapack.dposv(information[:, :-1] + penalty, information[:, -1])[1]
         out[day] = slopes
     return out[rounds.of_row]

@@ -13,7 +13,8 @@ from halfseen.forecast.models.adaptive.network import BATCH, MEMBERS, Ensemble
 from halfseen.forecast.models.adaptive.signals import imagined_changes
 from halfseen.forecast.series.zone import Zone
 
-_OLD_EXAMPLES = 120_000
+_FIRST_EXAMPLES = 120_000
+_OLD_EXAMPLES = 50_000  # that later seasons go on training with
 _RECENT_DAYS = 30
 _RECENT_SHARE = 0.1
 _IMAGINED_SHARE = np.repeat([0.6, 0.1], MEMBERS // 2)[:, None]  # for changes, and for calm
@@ -28,6 +29,7 @@ class Span(NamedTuple):
     since: int  # where the season began
     first: int  # the first position to forecast
     stop: int
+    is_first: bool  # the first season, in which the network is trained from scratch
 
 
 class Season:
@@ -43,7 +45,8 @@ class Season:
         training: bool,
     ) -> None:
         self.timing, self.baselines, self.seed = zones[0].timing, baselines, seed
-        since, self.first, stop = span
+        since, self.first, stop, is_first = span
+        most_rows = (_FIRST_EXAMPLES if is_first else _OLD_EXAMPLES) // len(zones)
         self.usual = [parts.until(stop) for parts in usual]
         residuals = np.array([parts.residual for parts in self.usual]).clip(-50, 50)
         counts = (~np.isnan(residuals)).sum(axis=0)
@@ -54,7 +57,7 @@ class Season:
         for index, zone in enumerate(zones):
             rows = np.arange(self.first, stop)
             if training:
-                older = self._older_rows(self.usual[index], since, len(zones), rng)
+                older = self._older_rows(self.usual[index], since, most_rows, rng)
                 rows = np.append(older, np.arange(since, stop))
             # One zone's upset, such as an outage, must not drag the others along.
             mine = self.usual[index].residual
@@ -67,14 +70,14 @@ class Season:
         ordered = [kinds[kind] for kind in range(1 + training) for kinds in examples]
         self.examples = Examples(*(np.concatenate(part) for part in zip(*ordered, strict=True)))
 
-    def _older_rows(self, usual: Usual, since: int, zones: int, rng: np.random.Generator) -> Ints:
+    def _older_rows(self, usual: Usual, since: int, most: int, rng: np.random.Generator) -> Ints:
         """The recent rows before the season, and a sample of the others that have a past."""
         latest = self.timing.latest
         first = int(np.searchsorted(latest, 0))
         recent = max(latest[since] - _RECENT_DAYS * self.timing.axis.per_day, first)
         old = first + np.flatnonzero(~np.isnan(usual.residual[first:recent]))
-        if len(old) > _OLD_EXAMPLES // zones:
-            old = np.sort(rng.choice(old, _OLD_EXAMPLES // zones, replace=False))
+        if len(old) > most:
+            old = np.sort(rng.choice(old, most, replace=False))
         return np.append(old, np.arange(min(recent, since), since))
 
     def train(self, network: Ensemble | None, at: int) -> Ensemble:

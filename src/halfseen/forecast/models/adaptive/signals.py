@@ -10,14 +10,19 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.models.terms import YEAR_DAYS
-from halfseen.forecast.series.filters import smoothed, trailing_mean
+from halfseen.forecast.series.filters import robustly_smoothed, smoothed, trailing_mean
 from halfseen.forecast.series.timing import Lags
 from halfseen.forecast.series.zone import Zone
 
 Signals = dict[str, Floats]
 
 # How much of its value each mean of residuals keeps, from one day or week to the next.
-_SLOW, _VERY_SLOW, _SIMILAR_DAYS, _SAME_WEEKDAY = 0.85, 0.97, 0.3, 0.7
+_SIMILAR_DAYS = 0.3
+_STEADY = 0.6
+_SAME_WEEKDAY = 0.7
+_SLOW = 0.85
+_VERY_SLOW = 0.97
+ODD_DAY = 1.5  # usual changes: the most that one day counts for in a robust mean
 _FADING = 0.5  # each missing day moves the last residual this far towards the slow mean
 _GAP_MEMORY_HOURS = 12  # for how long a gap keeps the departure of the reading before it
 
@@ -71,6 +76,16 @@ def remember(residual: Floats, zone: Zone, rows: Ints, lags: Lags) -> Memory:
         "two weeks": filled[lags.two_weeks],
         "same weekday": by_weekday[lags.week] + slow[lags.day],
     }
+    # An unmarked holiday should not be expected again.
+    steady_rest, steady_work = (
+        np.nan_to_num(
+            robustly_smoothed(np.where(kind, residual, np.nan), _STEADY, per_day, ODD_DAY)
+        )
+        for kind in (rest, ~rest)
+    )
+    others["steady similar days"] = np.where(
+        rest[rows], steady_rest[lags.day], steady_work[lags.day]
+    )
     if per_day > 1:
         hour, quarter = max(per_day // 24, 1), max(per_day // 4, 1)
         day, hours, part = (trailing_mean(filled, max(per_day // n, 1)) for n in (1, 8, 4))
