@@ -5,23 +5,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from forecast_support import LOAD, TIME, VALUES, day, errors
 from polars.testing import assert_frame_equal
 
 import halfseen as hs
 from halfseen.forecast import example_load
 
-TIME, LOAD = pl.col("time"), pl.col("load")
 FIRST = pl.col("zone") == "zone_1"
-VALUES = ["forecast", "q05", "q95"]
 METHODS = ["auto", "thesis", "additive"]
-
-
-def day(number, hours=0):
-    return datetime(2023, 1, 2) + timedelta(number, hours=hours)
-
-
-def errors(rows):
-    return 100 * (rows["forecast"] / rows["actual"] - 1).abs().mean()
 
 
 @pytest.fixture(scope="module")

@@ -281,9 +281,8 @@ class Forecaster(Settings, Reportable):
     def _later(self, table: Any, is_kept: bool) -> Read:
         self._require_fitted()
         layout = replace(self.layout_, date_order=self.date_order or self.layout_.date_order)
-        later = read_later(
-            open_table(table, layout, self._reading()), self.weather, layout, is_kept
-        )
+        opened, zones = open_table(table, layout, self._reading()), self.state_.panel.zones
+        later = read_later(opened, self.weather, layout, zones, is_kept)
         return later._replace(layout=replace(self.layout_, step=later.layout.step))
 
     def _joined(self, later: Read) -> tuple[State, Layout]:

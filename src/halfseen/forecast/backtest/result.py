@@ -278,6 +278,7 @@ class Forecast(Reportable):
         """The zones, what each forecast saw, the scores, and the repairs that were made."""
         plan, scores = self._run.state.plan, self.scores()
         overall = scores.filter(pl.col("zone") == self.total).drop("zone", "rows").to_dicts()
+        last = int(np.flatnonzero(self._run.state.panel.listed.any(axis=0))[-1])
         lead, zones = plan.schedule.lead, self.zones
         repairs = self.repairs().group_by("repair", maintain_order=True).agg(pl.sum("readings"))
         return {
@@ -299,7 +300,7 @@ class Forecast(Reportable):
             "peaks": peak_scores(self._checked_peaks),
             "repairs": dict(repairs.iter_rows()),
             "stations": self.station_weights().filter(pl.col("weight") > 0).to_dicts(),
-            "weights": self.weights().drop("time").row(-1, named=True),
+            "weights": self.weights().drop("time").row(max(last - plan.origin, 0), named=True),
         }
 
     def _page(self) -> Page:

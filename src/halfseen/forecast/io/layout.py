@@ -48,7 +48,7 @@ class Layout:
         inputs += [*self.outside_stations, *self.outside_covariates]
         names = [self.zone, self.holiday, *(self.time or ()), *(self.target or ())]
         names += [*(self.experts or ()), *inputs, *(name + FORECAST for name in inputs)]
-        return {found for name in names if name and (found := table.find(name))}
+        return {found for name in names if name and (found := table.find(name, False))}
 
     def settled(self, table: Table) -> "Layout":
         """With the columns that need no option filled in, and every name as the table spells it."""

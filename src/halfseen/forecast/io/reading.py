@@ -29,8 +29,7 @@ from halfseen.forecast.series.panel import (
     check_size,
     station_key,
 )
-from halfseen.tables import Table
-from halfseen.tables.cells import fold
+from halfseen.tables import Table, level_names
 from halfseen.tables.zones import DAY
 
 MAX_ZONES = 1000
@@ -129,7 +128,7 @@ def _day_by_day(table: Table, layout: Layout) -> Table | None:
 
 def check_load_columns(table: Table, layout: Layout) -> None:
     """A later table may lack the loads, but not hold them under another name."""
-    absent = [name for name in layout.target or () if not table.find(name)]
+    absent = [name for name in layout.target or () if not table.find(name, by_number=False)]
     spare = set(table.variables) - layout.columns(table)
     if (
         absent
@@ -148,9 +147,8 @@ def _with_blanks(table: Table, layout: Layout) -> Table:
     names += [*layout.outside_stations, *layout.outside_covariates]
     inputs = (*(layout.temperature or ()), *(layout.covariates or ()))
     names += [name for name in inputs if forecast_column(table, name)]
-    # By title alone: a station may be named by a number, which `find` would take for a position.
-    titles = set(map(fold, table.columns))
-    blanks = [pl.lit(None, pl.Float64).alias(name) for name in names if fold(name) not in titles]
+    absent = {name for name in names if not table.find(name, by_number=False)}
+    blanks = [pl.lit(None, pl.Float64).alias(name) for name in sorted(absent)]
     return replace(table, frame=table.frame.with_columns(blanks))
 
 
@@ -167,7 +165,7 @@ def _note_unused(table: Table, layout: Layout) -> None:
 def _zones(table: Table, layout: Layout, targets: list[str]) -> tuple[list[str], Ints]:
     if not layout.zone:
         return list(layout.target or targets), np.zeros(len(table), np.int64)
-    names = table.text(layout.zone)
+    names = level_names(table, layout.zone).fill_null(table.text(layout.zone))  # NA is a name
     if names.null_count():
         raise InputError(f"{table.where(names.is_null().arg_max() or 0)} has no zone. Name it.")
     # Sorted, so that the order of the rows changes nothing.

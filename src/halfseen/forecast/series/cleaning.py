@@ -16,7 +16,8 @@ from halfseen.forecast.series.panel import Panel
 
 _WINDOW_DAYS = 15
 _STUCK_ODDS = 10_000  # against so many equal readings in a row, for a meter to count as stuck
-_LEAST_REPEAT_CHANCE = 0.003  # so that it takes three equal readings at least
+_REPEAT_CHANCE = 0.003  # at least, where the load may be flat: it then takes three equal readings
+_RAMP = 0.02  # the share of days on which the load hardly moves, at a time when it ramps
 _REPEAT_MEMORY_DAYS = 30
 _SELDOM = 0.3  # the share of steps at which a cause may move, and still count as a switch
 _SHAPE_DAYS = 5  # whose median shape fills the steps between coarse readings
@@ -112,14 +113,20 @@ def _wild_at_first(load: Floats, per_day: int) -> Mask:
 def _stuck(load: Floats, per_day: int) -> Mask:
     """Runs of one value that chance can't explain, given how often the zone repeats itself."""
     out = np.zeros(len(load), np.bool_)
-    by_slot, overall = np.zeros(per_day), 0.0
+    repeating, creeping = np.zeros(per_day), np.zeros(per_day)  # chances, by time of day
+    repeating_overall, usual_step = 0.0, 0.0
     before, odds, repeats, count = np.nan, 1.0, 0, 0
     for at in range(len(load)):
         if np.isnan(load[at]):
             continue
-        slot, is_repeat = at % per_day, load[at] == before and before != 0
+        slot, step = at % per_day, abs(load[at] - before) if count else 0.0
+        is_repeat = load[at] == before and before != 0
         if is_repeat:
-            odds, repeats = odds / max(by_slot[slot], overall, _LEAST_REPEAT_CHANCE), repeats + 1
+            # Where the load always climbs or falls, the first repeat is already too many.
+            is_ramp = creeping[slot] < _RAMP and per_day > 1
+            anywhere = repeating_overall**2 if is_ramp else max(repeating_overall, _REPEAT_CHANCE)
+            chance = max(repeating[slot], anywhere)
+            odds, repeats = odds / max(chance, 0.5 / _STUCK_ODDS), repeats + 1
         else:
             before, odds, repeats = load[at], 1.0, 0
         count += 1
@@ -127,9 +134,12 @@ def _stuck(load: Floats, per_day: int) -> Mask:
             out[at] = repeats <= LASTING_DAYS * per_day
             if out[at]:
                 continue
-        days, seen = min(count / per_day, _REPEAT_MEMORY_DAYS), 1.0 if is_repeat else 0.0
-        by_slot[slot] += (seen - by_slot[slot]) / max(days, 1.0)
-        overall += (seen - overall) / max(days * per_day, 1.0)
+        days = min(max(count / per_day, 1.0), _REPEAT_MEMORY_DAYS)
+        readings = min(count, _REPEAT_MEMORY_DAYS * per_day)
+        repeating[slot] += ((1.0 if is_repeat else 0.0) - repeating[slot]) / days
+        creeping[slot] += ((1.0 if step <= usual_step / 2 else 0.0) - creeping[slot]) / days
+        repeating_overall += ((1.0 if is_repeat else 0.0) - repeating_overall) / readings
+        usual_step += (step - usual_step) / readings
     return out
 
 

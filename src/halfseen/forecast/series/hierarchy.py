@@ -16,7 +16,7 @@ from halfseen.tables.cells import fold
 TOTAL = "total"
 _ADDS_UP = 1e-3  # the usual gap between a sum and its parts, as a share of it
 _WITH_LOSSES = (0.95, 1.2)  # the ratios to its parts that a total with losses may have
-_STEADIER = 0.4  # how much steadier such a ratio is than that between two halves of the parts
+_STEADIER = 0.8  # such a ratio's noise, at most, over that of the parts' sum
 _MOST_ROWS = 5000  # that are searched for sums
 
 
@@ -220,4 +220,7 @@ def _moves_with(total: Floats, parts: Floats) -> bool:
         return float(np.median(np.abs(np.diff(gap)))) if len(gap) > 1 else np.inf
 
     halves = parts[0::2].sum(axis=0), parts[1::2].sum(axis=0)
-    return unsteadiness(total, parts.sum(axis=0)) < _STEADIER * unsteadiness(*halves)
+    share = np.abs(halves[0]).sum() / (np.abs(halves).sum() or 1)
+    noise_of_the_sum = np.sqrt(share * (1 - share)) * unsteadiness(*halves)
+    limit = _STEADIER * min(noise_of_the_sum, unsteadiness(total, 0 * total) / 2)
+    return bool(unsteadiness(total, parts.sum(axis=0)) < limit)

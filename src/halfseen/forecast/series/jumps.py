@@ -118,12 +118,13 @@ def _is_abrupt(
     move = value - good[last_good]
     if is_free or not reach:
         return False
-    least, most, moves = np.inf, -np.inf, 0
+    least, most, moves, has_weekday = np.inf, -np.inf, 0, False
     for back in range(per_day, min(_WINDOW_DAYS * per_day, last_good) + 1, per_day):
         usual = good[at - back] - good[last_good - back]
         if not np.isnan(usual):
             least, most, moves = min(least, usual), max(most, usual), moves + 1
-    if moves < _FEWEST_MOVES:
+            has_weekday |= back % (7 * per_day) == 0
+    if moves < _FEWEST_MOVES or not has_weekday:
         return doubted and not low / 2 <= value <= 2 * high
     # A glitch is only over once the load is well back, or its tail would pass for a new level.
     share = _LEAST_MOVE if per_day >= 12 else _LEAST_SLOW_MOVE

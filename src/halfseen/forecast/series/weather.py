@@ -103,7 +103,7 @@ def _expected_errors(errors: Floats, forecast: Floats, timing: Timing) -> Floats
     def past(values: Floats, positions: Ints) -> Floats:
         return np.where(positions < 0, 0, np.nan_to_num(values)[positions.clip(0)])
 
-    bias = smoothed(errors, _WEEK_MEMORY, per_day)
+    bias = smoothed(np.append(np.zeros(per_day), errors), _WEEK_MEMORY, per_day)[per_day:]
     fresh = np.nan_to_num(errors - bias)
     anomaly = forecast - smoothed(forecast, _WEEK_MEMORY, per_day)[(at - per_day).clip(0)]
     quarter, base = per_day // 4, past(bias, same_time)

@@ -51,9 +51,10 @@ def as_shares(importances: Floats) -> Floats:
 
 
 def boruta_selection(inputs: Floats, target: Floats, seed: int) -> Ints:
-    """The columns that Boruta (Kursa and Rudnicki, 2010) does not reject; all, if it rejects all.
+    """The columns that Boruta (Kursa and Rudnicki, 2010) keeps; all, if it would keep none.
 
-    In each round a column scores a hit if it is more important than every shuffled copy.
+    In each round a column scores a hit if it is more important than every shuffled copy. One
+    with too few hits is dropped on the way, and one that is kept has hit in most rounds.
     """
     from scipy.stats import binom
 
@@ -68,8 +69,9 @@ def boruta_selection(inputs: Floats, target: Floats, seed: int) -> Ints:
         hits[kept] += importance[: len(kept)] > importance[len(kept) :].max()
         kept = kept[binom.cdf(hits[kept], done, 0.5) >= _BORUTA_LEVEL / width]
         if not len(kept):
-            return np.arange(width)
-    return kept
+            break
+    kept = kept[hits[kept] > _BORUTA_ROUNDS / 2]
+    return kept if len(kept) else np.arange(width)
 
 
 def accumulated_local_effects(
