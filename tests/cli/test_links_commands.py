@@ -83,6 +83,15 @@ def test_names_stay_text_and_our_output_reads_back(cli):
         ("links net.csv --report net.csv", "is an input"),
         ("links net.csv --report nowhere/r.html", "folder doesn't exist"),
         ("links net.csv --fast", "--fast"),
+        ("links", "Give a network file"),
+        ("links net.csv --for 1,zz", "no node 'zz'"),
+        ("links net.csv --horizon 30d", "needs the time"),
+        ("links net.csv --repeats", "needs the time"),
+        ("links net.csv --doubtful 5 --top 3", "--doubtful takes no --top"),
+        ("links net.csv --model sbm --save m.npz", "need the model auto"),
+        ("links net.csv --load net.csv", "holds its network"),
+        ("links --load net.csv", "not a saved model"),
+        ("evaluate net.csv --repeats 0", "--repeats must be"),
         ("evaluate net.csv --hide 2", "between 0 and 1"),
         ("evaluate net.csv --model magic", "No model 'magic'"),
     ],
@@ -107,3 +116,41 @@ def test_the_demo_finds_real_links_and_overwrites_nothing(cli):
 @pytest.mark.parametrize("name", ["blocks", "outliers", "pick", "simulate", "forecast"])
 def test_other_commands_have_demos(cli, name):
     assert cli("demo", name).table.height and "<svg" in Path("halfseen-demo.html").read_text()
+
+
+def test_a_saved_model_is_asked_again_for_a_few_nodes_and_for_doubts(cli, network):
+    first = cli("links", "net.csv", "--for", "3,4", "--per-node", 2, "--save", "m.npz").table
+    Path("net.csv").unlink()
+    assert cli("links", "--load", "m.npz", "--for", 3, "--for", 4, "--per-node", 2).table.equals(
+        first
+    )
+    assert set(first["source"]) == {3, 4}
+    doubts = cli("links", "--load", "m.npz", "--doubtful", 5, "--report", "r.html").table
+    assert network[0].has_link(*locate_pairs(network[0], doubts)).sum() == 5
+    assert "Doubtful links in net.csv" in Path("r.html").read_text()
+    assert cli("links", "--load", "m.npz", "-o", "net.gexf").code == 0
+    assert "predicted" in Path("net.gexf").read_text()
+
+
+def test_dated_links_are_predicted_and_tested_by_date(cli):
+    i, j = planted(n=60).graph.links.nonzero()
+    days = pl.Series(19_000 + i + j, dtype=pl.Int32).cast(pl.Date)
+    pl.DataFrame({"source": i, "target": j, "when": days}).write_csv("net.csv")
+    outcome = cli("links", "net.csv", "--time", "when", "--horizon", "2w", "--report", "r.html")
+    assert "within 14 days" in outcome.err and outcome.table.height == 100
+    assert "fitted to the events up to 2022-" in Path("r.html").read_text()
+    table = cli("evaluate", "net.csv", "--time", "when", "--repeats", 2, "--model", "sbm").table
+    assert {"hits_at_100", "ndcg_at_20", "auc_se"} <= set(table.columns)
+    refused = cli("links", "net.csv", "--time", "when", "--horizon", "1y")
+    assert refused.code == 2 and "longer than the history" in refused.err
+
+
+def test_a_test_file_is_taken_out_of_the_network_and_strangers_are_counted(cli, network):
+    i, j = network[0].links.nonzero()
+    rows = [f"{a},{b}" for a, b in zip(i[:9], j[:9], strict=True)]
+    Path("test.csv").write_text("\n".join(["source,target", *rows, "1,zz"]))
+    outcome = cli(
+        "evaluate", "net.csv", "--test", "test.csv", "--model", "sbm", "--summary", "s.json"
+    )
+    assert "9 test pairs are links of the network too" in outcome.err and "'zz'" in outcome.err
+    assert json.loads(Path("s.json").read_text())["hidden_links"] == 9

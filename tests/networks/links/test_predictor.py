@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import networkx as nx
@@ -107,3 +108,57 @@ def test_candidate_generation_finds_the_exhaustive_best(kind, monkeypatch):
 def test_tiny_networks_get_modest_probabilities(edges, options):
     top = hs.LinkPredictor().fit(hs.PartialGraph.from_edges(edges, **options)).top()
     assert top.height and top["probability"].is_between(0, 0.5).all()
+
+
+@pytest.mark.parametrize(
+    "network", [nx.grid_2d_graph(20, 20), nx.balanced_tree(3, 5)], ids=["grid", "tree"]
+)
+def test_probabilities_add_up_to_the_missing_rate_where_no_link_looks_missing(network):
+    graph = hs.PartialGraph.from_networkx(network)
+    total = hs.LinkPredictor().fit(graph).top(None)["probability"].sum()
+    assert total == pytest.approx(graph.n_links / 9, rel=0.06)
+
+
+def test_one_network_gives_one_result_as_a_matrix_or_as_a_list():
+    links = planted(n=50).graph.links
+    graphs = (
+        hs.PartialGraph.from_matrix(links.toarray()),
+        hs.PartialGraph.from_matrix(links.toarray(), unlisted="absent"),
+        hs.PartialGraph.from_edges(np.column_stack(links.nonzero())),
+    )
+    first, *others = (hs.LinkPredictor(missing_rate=0.2).fit(graph).top() for graph in graphs)
+    assert all(first.equals(other) for other in others)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_few_nodes_get_their_part_of_the_whole_ranking(kind, monkeypatch):
+    fitted = hs.LinkPredictor().fit(planted(kind, n=80).graph)
+    i, j, p = fitted.best_pairs(None)
+    own = (i == 7) | ((j == 7) & (kind != "directed"))
+    for limit in (model.SCORE_ALL_BELOW, 0):
+        monkeypatch.setattr(model, "SCORE_ALL_BELOW", limit)
+        found = fitted.top(3, for_nodes=[7])["probability"]
+        np.testing.assert_allclose(found, p[own][:3], rtol=1e-4)
+    assert fitted.top(None, 2, for_nodes=[7, 8]).height in (3, 4)
+    with pytest.raises(hs.InputError, match="no node 'zz'"):
+        fitted.top(for_nodes="zz")
+
+
+def test_reasons_name_what_raised_the_score():
+    lattice = hs.PartialGraph.from_networkx(nx.watts_strogatz_graph(150, 8, 0.1, seed=0))
+    fitted = hs.LinkPredictor().fit(lattice)
+    assert hs.explain(fitted.top(10), fitted)["reason"].str.contains("shared neighbours").all()
+    fitted = hs.LinkPredictor().fit(planted("bipartite", n=60).graph)
+    source, target, *_, reason = hs.explain(fitted.top(1), fitted).row(0)
+    node, named, other = re.search(
+        r"(\d+) has links like those of (.*?), which \w+ linked with (\d+)", reason
+    ).groups()
+    assert {int(node), int(other)} == {source, target}
+    assert all(fitted.graph_.links[int(name), int(other)] for name in named.split(", "))
+
+
+def test_the_range_of_links_to_expect_is_wider_than_chance_alone():
+    top = hs.LinkPredictor().fit(planted(sampling=designs.Dyad(0.7)).graph).top(300)
+    p, (low, high) = top["probability"].to_numpy(), top.summary["expected_links_range"]
+    by_chance = 2 * 1.645 * np.sqrt(p @ (1 - p))
+    assert low < p.sum() < high and by_chance < high - low < 6 * by_chance

@@ -18,6 +18,7 @@ from halfseen.networks.evaluation.report import Tested, evaluation_page
 from halfseen.networks.evaluation.splits import Split
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.history import formed_links
 from halfseen.networks.model import NetworkModel
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
@@ -154,12 +155,21 @@ def compare(
 def _fresh(model: NetworkModel, split: Split, hide: float, repeat: int) -> NetworkModel:
     missing_rate, parameters = hide, model.get_params()
     if split.kind in ("listed links", "later links"):
-        missing_rate = split.is_link.sum() / (split.is_link.sum() + split.graph.n_links)
+        missing_rate = 1 - split.graph.n_links / (split.graph.n_links + _links_to_find(split))
     seed = None if model.random_state is None else model.random_state + repeat
     changes: dict[str, Any] = {"missing_rate": missing_rate, "random_state": seed}
     if "horizon" in parameters:
         changes |= {"horizon": _as_given(split), "repeats": False}
     return replace(model, **changes)
+
+
+def _links_to_find(split: Split) -> float:
+    """How many a model is told to expect. Of the future, it hears only how many came lately."""
+    events = split.graph.events
+    if events is None or split.horizon is None:
+        return float(split.is_link.sum())
+    now = events.time[-1]
+    return 0.5 + len(formed_links(split.graph).between(now - split.horizon, now).time)
 
 
 def _as_given(split: Split) -> float | str | None:

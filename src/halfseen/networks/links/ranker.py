@@ -21,6 +21,9 @@ TIMELESS = "timeless"  # over time, the stack that was trained on folds; the oth
 TIMELESS_ODDS = "position/timeless log odds"
 _STEADY_OVER_TIME = ("recent/", "degrees/links", "reverse/is a link")
 _STEADY_IN_CHOICES = ("alike/three steps", "degrees/links, source", "degrees/links, target")
+_VOTES = ("/vote", "/vote by ridge")
+_STEADY_FOR_NEW = ("/plain ridge", "/vote by likeness", "/likeness", "/cosine to neighbours")
+_PERSISTENCE = 0.95  # over time, the best pairs link about a tenth less often than in the windows
 _PAIRS_AT_ONCE = 2**19
 _ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
 
@@ -99,17 +102,20 @@ def train_stacks(graph: Graph, cases: dict[str, Cases], seed: int) -> dict[str, 
         usual = (*SIMPLE_MODELS, RECENT_ACTIVITY, TIMELESS_ODDS, OTHER_DEGREE)
         simple = [column for column in usual if column in some.columns]
         if name != NONE_NEW:
-            simple += [column for column in some.columns if column.endswith("/vote")]
-        recipe = _recipe(graph, list(some.columns)) if name == NONE_NEW else USUAL
+            simple += [column for column in some.columns if column.endswith(_VOTES)]
+        recipe = _recipe(graph, list(some.columns), name != NONE_NEW)
         stacks[name] = Stack.train(some, simple or [NEW_END], seed, recipe)
     return stacks
 
 
-def _recipe(graph: Graph, names: list[str]) -> Recipe:
+def _recipe(graph: Graph, names: list[str], for_new: bool) -> Recipe:
     """Where the links to be found are unlike the cases, a straight line carries over best."""
+    if for_new:  # the cases are of nodes that do have links
+        steady = tuple(name for name in names if name.endswith(_STEADY_FOR_NEW))
+        return CAUTIOUS._replace(linear=steady, linear_share=1 / 2) if steady else USUAL
     if RECENT_ACTIVITY in names:  # the future is never quite like the windows
         steady = tuple(name for name in names if name.startswith(_STEADY_OVER_TIME))
-        return CAUTIOUS._replace(linear=steady, linear_share=1 / 2)
+        return CAUTIOUS._replace(linear=steady, linear_share=1 / 2, persistence=_PERSISTENCE)
     if graph.bipartite and graph.open_world:  # nor is what people choose next a random draw
         steady = tuple(name for name in names if name in _STEADY_IN_CHOICES or "/vote" in name)
         return USUAL._replace(linear=steady, linear_share=1 / 3)

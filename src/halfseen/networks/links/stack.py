@@ -38,6 +38,7 @@ class Recipe(NamedTuple):
     weight_decay: float
     linear: tuple[str, ...] = ()  # the features of a logistic regression, besides the simple models
     linear_share: float = 0.0  # its weight in the result
+    persistence: float = 1.0  # how much of a difference in log odds holds beyond the cases
 
 
 USUAL = Recipe(epochs=8, fewest_steps=450, weight_decay=0.15)
@@ -124,6 +125,7 @@ class Stack:
             blend = np.pad(blend, (0, len(linear)))
             blend += share * (np.append(0, fit.slopes / spread) - blend)
         calibration = _fit_calibration(intercept + terms @ blend, target, offset)
+        calibration[1] *= recipe.persistence
         return cls(scaling, members, simple, intercept, blend, calibration, typical)
 
     def log_odds(self, columns: Columns, member: int | None = None) -> Floats:

@@ -72,7 +72,7 @@ def from_folds(
     )
     used = min(USUAL_FOLDS, math.ceil(LINKS_WANTED * count / graph.n_links))
     folds = partition(graph, count, np.random.default_rng(seed))[:used]
-    shares = zip(folds, *(np.array_split(ends, used) for ends in probe), strict=True)
+    shares = zip(folds, *(np.array_split(ends, len(folds)) for ends in probe), strict=True)
     non_links = two_sided_pairs(without_negative_ties(graph, graph.non_links))
     task = partial(_from_fold, graph, side, non_links, new, seed)
     return _together(run_tasks(task, shares, "Hiding pairs to learn from"))

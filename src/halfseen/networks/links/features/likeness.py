@@ -28,6 +28,8 @@ _WORD_WORK = 3e8  # steps for finding the nearest by words, or 3,000 a node if t
 _ALL_PAIRS_BELOW = 20_000  # nodes; more are split into cells, and compared within them
 _CELL_SIZE = 1000
 _SPLITS = 4
+_POWER_STEPS = 2
+_RIDGE = 0.7  # the variance of a link that likeness leaves unexplained, over that which it explains
 _PAIRS_FOR_THE_SCALE = 20_000
 
 
@@ -68,6 +70,24 @@ class Likeness(ABC):
             return [unit_rows(points)]
 
         return self._memo.recall([f"{self.name} points"], compute)[0]
+
+    @cached_property
+    def ridge(self) -> tuple[Floats, Floats]:
+        """A ridge regression, on the points, of whether the nodes of one side link to a given node.
+
+        Returns the centred points and their weights. A node's prediction, less the mean, is its
+        weights times the summed points of those that do link. It leaves the node's own answer out.
+        """
+        points, weights = np.zeros_like(self.points), np.zeros_like(self.points)
+        side = self._possible.classes & SECOND_SIDE
+        for each in np.unique(side[self.known & self._has_say]):
+            own = self.known & (side == each)
+            points[own] = self.points[own] - self.points[own & self._has_say].mean(axis=0)
+            fitted = points[own & self._has_say]
+            inverse = np.linalg.inv(fitted.T @ fitted + _RIDGE * np.eye(points.shape[1]))
+            weights[own] = points[own] @ inverse.astype(np.float32)
+        leverage = np.where(self._has_say, np.einsum("ij,ij->i", points, weights), 0)
+        return points, weights / (1 - leverage[:, None]).astype(np.float32)
 
     @cached_property
     def voters(self) -> Nearest:
@@ -119,8 +139,10 @@ class Likeness(ABC):
         """Points whose products are those of a symmetric operator, as far as their width allows."""
         n = len(self.known)
         width = min(self._width, int(self.known.sum()))
-        start = np.random.default_rng(0).standard_normal((n, width), dtype=np.float32)
-        values, vectors = spectral.leading_eigenpairs(apply, start, width, 4, 0.01)
+        vectors: Floats = np.random.default_rng(0).standard_normal((n, width), dtype=np.float32)
+        # One power at a time: the spectrum falls so steeply that a filter would lose its tail.
+        for _ in range(_POWER_STEPS):
+            values, vectors = spectral.leading_eigenpairs(apply, apply(vectors), width, 1, 0)
         return np.asarray(vectors * np.sqrt(values.clip(0), dtype=np.float32))
 
 

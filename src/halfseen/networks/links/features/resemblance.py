@@ -7,7 +7,7 @@ from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse, spectral
-from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.sparse import entry
 from halfseen.networks.links.features.columns import Columns, labelled, log, squash
 from halfseen.networks.links.features.likeness import Likeness, unit_rows
@@ -40,6 +40,10 @@ class Resemblance:
         self._own, links = likeness.points, graph.neighbours
         self._company = sparse.multiply(links, self._own)
         self._company /= np.maximum(self._degrees, 1)[:, None]
+        self._summed = sparse.multiply(links, likeness.ridge[0])
+        side = graph.observed.classes & SECOND_SIDE
+        able = np.bincount(side[self._has_say], minlength=2).clip(1)
+        self._share_linked = self._degrees / able[1 - side if graph.bipartite else side]
         looped = sparse.tidy(links + diags_array(np.ones(graph.n_nodes)))
         step, points = spectral.scaled(looped, (self._degrees + 1) ** -0.5), self._own
         for done in range(1, _FAR_STEPS + 1):
@@ -111,7 +115,11 @@ class Resemblance:
             2**15,
         )  # fmt: skip
         usual = voters.likeness[node, :8].mean(axis=1)
+        ridge = sparse.row_products(self.likeness.ridge[1], self._summed, node, other)
+        ridge = np.maximum(ridge + self._share_linked[other], 0)
         return {
+            "vote by ridge": log(ridge, min(0.03, self._graph.density)),
+            "plain ridge": ridge,
             "vote": log(votes[:, _BROAD], 0.02),
             "sharp vote": np.sqrt(votes[:, _SHARP]),
             "vote by likeness": np.sqrt(votes[:, _BY_LIKENESS]),
