@@ -238,7 +238,7 @@ def doubtful(data):
     print("mean", np.mean(rows, axis=0).round(3))
 
 
-def ten_million_events(_, count=10_000_000):
+def made_up_events(count):
     """Nodes in groups, each most active for a while after it joins; most events are repeats."""
     rng, n, pairs = np.random.default_rng(0), count // 20, count // 3
     chance = heavy_tails(n) / n
@@ -249,10 +249,12 @@ def ten_million_events(_, count=10_000_000):
     pair = np.append(np.arange(pairs), rng.integers(pairs, size=count - pairs))
     delay = np.where(np.arange(count) < pairs, 0, rng.exponential(0.03, count))
     seconds = (1.5e9 + 1e8 * ((formed[pair] + delay) % 1)).astype(np.int64)
+    return pl.DataFrame({"source": i[pair], "target": j[pair], "time": seconds})
+
+
+def ten_million_events(_):
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "events.csv"
-        pl.DataFrame({"source": i[pair], "target": j[pair], "time": seconds}).write_csv(path)
-        del i, j, pair, delay, seconds
+        made_up_events(10_000_000).write_csv(path := Path(folder) / "events.csv")
         before = sum(os.times()[2:4])
         used = command("links", path, "--time", "time", "--horizon", "30d", "--top", 1000)
     print("(s, MB)", used, f"{sum(os.times()[2:4]) - before:.0f} CPU s")
