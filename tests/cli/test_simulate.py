@@ -203,3 +203,13 @@ def test_code_of_ones_own_runs_from_a_toml_file_only_if_trusted(cli):
     flags = ["--environment", "lab/mine.py:problem", "--policy", "lab/mine.py:stubborn,ucb"]
     assert cli("simulate", *flags, *SHORT).table.equals(table)
     assert "nothing called 'x'" in cli("simulate", "--environment", "lab/mine.py:x").err
+
+
+def test_code_may_lie_in_a_folder_with_a_comma_in_its_name(cli):
+    (folder := Path("runs, 2024")).mkdir()
+    (folder / "mine.py").write_text(
+        "class First:\n    def ask(self): return 0\n    def tell(self, arm, reward): pass\n"
+        "policy = First()\n"
+    )
+    (folder / "s.toml").write_text('means = [0.9, 0.1]\npolicies = "ucb, mine.py:policy"\n')
+    assert cli("simulate", folder / "s.toml", "--trust", *SHORT).table["policy"].n_unique() == 2

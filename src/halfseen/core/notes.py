@@ -30,7 +30,7 @@ class Progress(NamedTuple):
 
     @property
     def time_left(self) -> str:
-        if not (self.total and self.done):
+        if not (self.total and 0 < self.done < self.total):
             return ""
         left = max(1.0, self.seconds * (self.total - self.done) / self.done)
         return f"about {left:.0f} s left" if left < 100 else f"about {left / 60:.0f} min left"

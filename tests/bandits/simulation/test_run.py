@@ -193,3 +193,17 @@ def test_a_pool_is_judged_against_its_best_items():
 def test_mistakes_are_named(environment, policy, options, message):
     with pytest.raises(InputError, match=message):
         bandits.simulate(environment, policy, **options)
+
+
+def test_a_subclass_with_its_own_steps_sees_each_runs_items():
+    class Watched(bandits.PoolKLUCB):
+        def ask(self):
+            return super().ask()
+
+    problem = bandits.Pool(lambda a: a, size=200)
+    items = problem.problem().facts["covariates"]
+    plain, watched = (
+        bandits.simulate(problem, kind(items, horizon=40), 40, 30)["regret"][-1]
+        for kind in (bandits.PoolKLUCB, Watched)
+    )
+    assert watched == pytest.approx(plain, rel=0.3)

@@ -19,6 +19,11 @@ from halfseen.core.errors import InputError
 GRID = 2**20  # points are the middles of this many equal cells
 
 
+def grid_point(arm: Any) -> Any:
+    """The point of [0, 1] that stands for a cell of the grid: its centre."""
+    return (arm + 0.5) / GRID
+
+
 class ContinuumState(NamedTuple):
     stream: Stream
     bins: Any  # the state of the K-armed policy

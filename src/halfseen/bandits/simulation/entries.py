@@ -1,6 +1,7 @@
 """The policies of a simulation as users list them: their labels, names and options."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from halfseen.bandits import checks
@@ -53,6 +54,7 @@ def named_policy(
     policy = make_policy(name, setting, immediate=immediate, random_state=0, **given)
     used = policy.get_params()
     for key, value in options.items():
+        # By identity, since a value may be an array: the very object given must have been kept.
         if key in _SET_BY_SIMULATION or key not in used or used[key] is not value:
             raise InputError(f"{name} has no option {key!r} in a simulation.")
     return policy
@@ -62,11 +64,17 @@ def _listed(policies: Any) -> list[Any]:
     is_list = isinstance(policies, Iterable) and not isinstance(policies, str | Mapping)
     entries = []
     for entry in policies if is_list else [policies]:
-        if isinstance(entry, str):
+        if isinstance(entry, str) and not _is_one_reference(entry):
             entries += [name.strip() for name in entry.split(",") if name.strip()]
         else:
             entries.append(entry)
     return entries
+
+
+def _is_one_reference(text: str) -> bool:
+    """Whether the text is FILE.py:NAME alone. The file's path may hold commas of its own."""
+    path, _, name = text.rpartition(":")
+    return name.isidentifier() and path.endswith(".py") and Path(path).is_file()
 
 
 def _entry(given: Any, label: str | None = None) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfseen.bandits import checks
-from halfseen.bandits.arms.continuum import GRID
+from halfseen.bandits.arms.continuum import GRID, grid_point
 from halfseen.bandits.designs.groups import group_signs
 from halfseen.bandits.divergence import BERNOULLI, FAMILIES, GAUSSIAN, POISSON, RANGES, family_code
 from halfseen.bandits.pool.ucbf import MAX_ITEMS
@@ -299,7 +299,7 @@ class Continuum(Environment):
     setting = "continuum"
 
     def __init__(self, mean: Curve) -> None:
-        means = _heights(mean, (np.arange(GRID) + 0.5) / GRID)
+        means = _heights(mean, grid_point(np.arange(GRID)))
         self._problem = Problem(means, means, BERNOULLI, 1.0)
 
     def describe(self) -> str:

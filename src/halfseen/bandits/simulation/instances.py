@@ -1,4 +1,4 @@
-"""Ready-made problems: the hard instances of chapter III, and random ones."""
+"""Ready-made problems: the hard instances of Gaucher's thesis (2022, chapter III), and others."""
 
 import math
 

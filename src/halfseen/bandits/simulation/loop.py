@@ -128,7 +128,7 @@ def advance(
         if step < world.log.shape[1]:
             world.log[0, step], world.log[1, step] = arm, reward
         queue[_ARM, slot], queue[_NEXT, slot], world.rewards[slot] = arm, -1, reward
-        if wrap > 1:
+        if wrap > 1:  # a longer ring means that rewards wait; otherwise this pull is told at once
             due = step + delay
             if jitter:
                 due += _extra_delay(world.stream, jitter)
@@ -138,6 +138,7 @@ def advance(
             else:
                 queue[_NEXT, queue[_LAST, due]] = slot
             queue[_LAST, due] = slot
+            # From here on, `slot` walks the chain of rewards that are due at this step.
             slot, queue[_FIRST, step & wrap] = queue[_FIRST, step & wrap], -1
         while slot >= 0:
             if scene is not None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core.errors import NumbaError
 
-from halfseen.bandits.arms.continuum import GRID
+from halfseen.bandits.arms.continuum import GRID, grid_point
 from halfseen.bandits.arms.identification import FixedConfidence
 from halfseen.bandits.catalog import policy_name
 from halfseen.bandits.contextual.learner import ContextualLearner
@@ -44,8 +44,11 @@ class Rules(NamedTuple):
 class Player:
     """One entry of a simulation, ready to play run after run on one problem.
 
-    The entry is a mapping with a "name" and options, a Policy, a CustomPolicy, an object with
-    `ask()` and `tell(arm, reward)`, or a function from a NumPy generator to such an object.
+    A mapping with a "name" and options, or a Policy, becomes `policy`: its arrays are reset before
+    each run, and the compiled loop plays it. A CustomPolicy gets a fresh copy of its state, and is
+    compiled if it says so. Anything else is played in Python through `ask()` and `tell(arm,
+    reward)`: a Policy that overrides those, an object that has them, or a function from a NumPy
+    generator to such an object. A problem that can't be compiled puts every entry in Python.
     """
 
     def __init__(
@@ -60,9 +63,11 @@ class Player:
             self.policy = _by_name(entry, environment, problem, rules)
         elif isinstance(entry, type) and issubclass(entry, Policy):
             raise InputError(f"Give a policy's name or an object, not the class {entry.__name__}.")
-        elif isinstance(entry, Policy) and not _overrides_steps(entry):
+        elif isinstance(entry, Policy):
+            # A pool's items may be drawn afresh for each run.
             items = {key: problem.facts[key] for key in {"covariates"} & problem.facts.keys()}
-            self.policy = replace(entry, **(items if hasattr(entry, "covariates") else {}))
+            self._entry = replace(entry, **(items if hasattr(entry, "covariates") else {}))
+            self.policy = None if _overrides_steps(entry) else self._entry
         elif not (isinstance(entry, CustomPolicy) or callable(entry) or hasattr(entry, "ask")):
             raise InputError(f"A {type(entry).__name__} is not a policy, nor the name of one.")
         if self.policy is not None:
@@ -186,7 +191,7 @@ def _ask_point(policy: Any, rng: np.random.Generator) -> int:
 
 
 def _tell_point(policy: Any, arm: int, reward: float) -> None:
-    policy.tell((arm + 0.5) / GRID, reward)
+    policy.tell(grid_point(arm), reward)
 
 
 def _check_fit(policy: Policy, setting: str, problem: Problem) -> None:

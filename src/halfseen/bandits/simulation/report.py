@@ -114,7 +114,8 @@ def _add_identification(page: Page, found: Findings) -> None:
     page.section(
         "Finding the best arm",
         "A run names a winner once its rewards rule out every other arm, at a risk of "
-        f"{summary['delta']:g}. The same rule judges every policy.",
+        f"{summary['delta']:g}. The same rule judges every policy, except that one which was "
+        "given a delta of its own is judged at that.",
     )
     page.chart(
         Chart("stopped", partial(_shares, found.table, shown, "stopped")),

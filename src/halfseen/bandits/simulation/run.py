@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.arms.continuum import GRID
+from halfseen.bandits.arms.continuum import grid_point
 from halfseen.bandits.arms.stopping import USUAL_DELTA
 from halfseen.bandits.policy import Policy, changing_arrays
 from halfseen.bandits.simulation.entries import labelled
@@ -235,7 +235,7 @@ def trace(
     world.stream[0] = seeds[1]
     Player(entry, environment, problem, rules).play(world, seed, int(seeds[0]), None, horizon)
     is_point = environment.setting == "continuum"
-    arms = (world.log[0] + 0.5) / GRID if is_point else world.log[0].astype(np.int64)
+    arms = grid_point(world.log[0]) if is_point else world.log[0].astype(np.int64)
     table = pl.DataFrame({"step": np.arange(1, horizon + 1), "arm": arms, "reward": world.log[1]})
     regret = float(environment._regrets(problem, marks, world.regrets[:-1])[0])
     return ResultTable(table, Trace(table, label, environment.describe(), regret))
@@ -328,6 +328,8 @@ def _feedback(delay: int, jitter: int, batch: int) -> Feedback:
 
 
 def _seeds(seed: int, runs: int) -> Any:
+    """For each run, the seeds of its problem, its rewards and its policy."""
+    # The 1 keeps these apart from what a policy draws from the same seed.
     return np.random.SeedSequence([seed, 1]).generate_state(3 * runs, np.uint64).reshape(runs, 3)
 
 

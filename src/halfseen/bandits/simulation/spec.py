@@ -104,7 +104,8 @@ def _with_code_in(folder: Path, value: Any, trust: bool) -> Any:
             f"It names Python code to run, {checks.shown(value)}. If you trust that code, give "
             f"{option('trust', True)}."
         )
-    return ",".join(str(folder / part.strip()) if names_code(part) else part for part in parts)
+    names = [str(folder / part.strip()) if names_code(part) else part for part in parts]
+    return names if len(names) > 1 else names[0]
 
 
 def _parsed(text: str) -> dict[str, Any]:
