@@ -216,6 +216,7 @@ def test_the_total_of_many_zones_survives_their_gaps():
     assert total["actual"].count() == 0 and errors(total.drop("actual").join(truth, "time")) < 1
 
 
+@pytest.mark.filterwarnings("ignore::halfseen.InputWarning")
 @pytest.mark.parametrize("method", METHODS[:2])
 def test_a_zone_that_stops_does_not_hold_the_others_back(method):
     loads = example_load(days=90, zones=3, per_day=1, change_day=62)

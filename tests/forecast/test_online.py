@@ -83,11 +83,12 @@ def test_a_kalman_filter_without_drift_is_ridge_regression():
     np.testing.assert_allclose(kalman_forecasts(inputs, target, prior=3, seen=seen), expected)
 
 
-def test_the_blend_cancels_opposite_biases(advice):
-    experts, actual = advice
+def test_the_blend_shares_its_weight_among_the_good_experts():
+    experts = np.random.default_rng(0).standard_normal((1, 2000, 3)) * [1, 1, 4]
     rounds = Rounds(np.arange(-10, 1990).clip(-1).reshape(-1, 10), np.arange(2000) // 10)
-    weights = blend_weights(experts[None, :, :2], actual[None], np.array([0.5, 0.5]), rounds)
-    np.testing.assert_allclose(weights[0, -1], [0.75, 0.25], atol=0.02)
+    weights = blend_weights(experts, np.zeros((1, 2000)), np.full(3, 1 / 3), rounds)
+    np.testing.assert_allclose(weights[0, 0], 1 / 3, atol=1e-4)
+    np.testing.assert_allclose(weights[0, 1000:].mean(axis=0), [0.5, 0.5, 0], atol=0.08)
 
 
 def test_bounds_settle_on_skewed_errors():

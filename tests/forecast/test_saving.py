@@ -26,9 +26,9 @@ def frozen(name):
     return json.loads((FROZEN / f"{name}.json").read_text())
 
 
-@pytest.mark.parametrize(("method", "tolerance"), [("auto", 0.01), ("thesis", 1e-4)])
+@pytest.mark.parametrize(("method", "tolerance"), [("auto", 0.02), ("thesis", 1e-4)])
 def test_models_of_format_1_open_and_go_on_learning(method, tolerance, tmp_path):
-    """The files hold 21 days of two zones. Since then the default has gained an expert."""
+    """The files hold 21 days of two zones. The default now has more experts, weighed anew."""
     model = hs.Forecaster.load(FROZEN / f"{method}_1.npz")
     tomorrow = {"time": [day(21)] * 2, "zone": ["zone_1", "zone_2"], "temperature": [3.0, 4.0]}
     found = model.predict(tomorrow)["forecast"]

@@ -129,12 +129,17 @@ def _method(saved: Record) -> Engine:
 
 
 def _past_forecasts(saved: Record, names: list[str]) -> NDArray[np.float32]:
-    """In the order of `names`. An expert that the file lacks takes the median of the others."""
+    """In the order of `names`. An expert that the file lacks has to earn its weight.
+
+    So its past is that of whichever expert was furthest from the others.
+    """
     values: NDArray[np.float32] = saved["values"]
     if not values.size or saved["experts"] == names:
         return values
     columns = dict(zip(saved["experts"], np.moveaxis(values, 2, 0), strict=True))
-    return np.stack([columns.get(name, np.median(values, axis=2)) for name in names], axis=2)
+    furthest = np.abs(values - np.median(values, axis=2, keepdims=True)).argmax(2, keepdims=True)
+    stand_in = np.take_along_axis(values, furthest, axis=2)[..., 0]
+    return np.stack([columns.get(name, stand_in) for name in names], axis=2)
 
 
 def _networks(saved: Record | None) -> Ensemble | None:
