@@ -130,7 +130,7 @@ def noise(_):
 
 
 def right_when_given_90(fits):
-    """Of the nodes given 85 to 95%: their mean confidence, the share that are right, their count."""
+    """Of the nodes given 85 to 95%: their mean confidence, the share right, and their count."""
     confidences, are_right = [], []
     for labels, confidence, truth in fits:
         shared = coo_array((np.ones(len(truth)), (labels, truth))).toarray()

@@ -6,9 +6,7 @@ from scipy.special import gammaln, xlogy
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.degrees import degree_weights as degree_weights
-from halfseen.networks.graph.degrees import observed_views as observed_views
-from halfseen.networks.graph.degrees import strengths
+from halfseen.networks.graph.degrees import observed_views, strengths
 from halfseen.networks.model import capped
 
 _SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)  # from weights that span decades to nearly equal ones

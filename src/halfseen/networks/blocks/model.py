@@ -17,7 +17,6 @@ from halfseen.networks.blocks.em import Fit
 from halfseen.networks.blocks.estimators import ESTIMATORS, HARD_ESTIMATORS, estimate
 from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.report import blocks_page
-from halfseen.networks.blocks.request import DEFAULT_MOST as DEFAULT_MOST
 from halfseen.networks.blocks.request import Request, design_for, range_of, restarts_for
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.ties import ties_of

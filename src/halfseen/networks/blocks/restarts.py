@@ -115,8 +115,11 @@ def improve(search: Search, points: Floats, restarts: int) -> None:
     if not (fits := thorough(search, points, restarts)):
         return
     softened = refine(fits[0].problem, fits[0].tau.copy())
-    if search.fewest == search.most and search.best.bound > softened.bound and _has_a_stub(fits[0]):
+    is_faint = search.fewest == search.most and _has_a_stub(fits[0])
+    if is_faint and search.best.bound > softened.bound and _uses_every_block(search.best):
         return
+    if not _uses_every_block(softened):
+        softened = fits[0]
     search.best, search.annealed_icl = softened, fits[0].icl
     search.icl_by_k = {fit.k: fit.icl for fit in reversed(fits)}
     search.tried = [Tried(fit.icl, fit.labels) for fit in fits[:restarts]]
@@ -124,6 +127,10 @@ def improve(search: Search, points: Floats, restarts: int) -> None:
 
 def _by_em(points: Floats, search: Search) -> Floats:
     return search.start([points]).improve().best.tau
+
+
+def _uses_every_block(fit: Fit) -> bool:
+    return len(np.unique(fit.labels)) == fit.k
 
 
 def _has_a_stub(fit: Fit) -> bool:

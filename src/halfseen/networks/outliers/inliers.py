@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.networks.blocks.model import DEFAULT_MOST, BlockModel
+from halfseen.networks.blocks.model import BlockModel
+from halfseen.networks.blocks.request import DEFAULT_MOST
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.degrees import degree_weights

@@ -8,8 +8,8 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine, tally
 from halfseen.networks.blocks.merges import Merges
-from halfseen.networks.blocks.model import DEFAULT_MOST
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.request import DEFAULT_MOST
 from halfseen.networks.blocks.search import FIRST_K
 from halfseen.networks.blocks.sweep import HARD
 from halfseen.networks.graph.base import Graph

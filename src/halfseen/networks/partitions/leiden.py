@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from halfseen.core.arrays import Ints
+from halfseen.core.arrays import Floats, Ints
 from halfseen.core.notes import stage
 from halfseen.networks.partitions.moves import NO_EXPOSURE, Prices, move_nodes, subgroups
 from halfseen.networks.partitions.network import (
     EXPOSURE,
     LINKS,
+    NODES,
     Network,
     aggregated,
     group_totals,
@@ -16,7 +17,8 @@ from halfseen.networks.partitions.network import (
 
 LARGE = 400_000  # entries of a network past which time matters more than the last few nats
 _VISITS = 30  # to a node, on average. Moves end long before, unless there is nothing to find
-_VISITS_IF_LARGE = 6
+_VISITS_IF_LARGE = 4
+_ROUGH_VISITS = 2
 _STALLED = 0.9  # subgroups for each node, at which a level is no smaller than the one below
 _LOOSER = 0.8  # a subgroup may be this much sparser than its group, so that subgroups grow large
 _RUN = 64  # nodes visited in a row on a large network, so that their rows are read in order
@@ -31,22 +33,19 @@ def singletons(network: Network) -> Ints:
     return np.arange(network.n, dtype=np.int32)
 
 
-def moved(network: Network, labels: Ints, prices: Prices, rng: np.random.Generator) -> Ints:
-    """The labels once no node gains by moving."""
-    stage("Finding communities")
-    labels, pull = labels.copy(), network.mass @ network.coupling
-    mass, inside = group_totals(network, labels, network.n)
-    visits = network.n * (_VISITS_IF_LARGE if size_of(network) > LARGE else _VISITS)
-    move_nodes(network, pull, labels, mass, inside, prices, _shuffled(network, rng), visits)
-    return renumbered(labels)
+def moved(
+    network: Network, labels: Ints, prices: Prices, rng: np.random.Generator, visits: int = 0
+) -> Ints:
+    """The labels once no node gains by moving, or after so many visits to each on average."""
+    return _moved(network, labels, prices, rng, visits)[0]
 
 
 def leiden(network: Network, labels: Ints, prices: Prices, rng: np.random.Generator) -> Ints:
     """Move the nodes, then subgroups of them, then subgroups of those, and so on."""
-    labels = moved(network, labels, prices, rng)
+    labels, inside = _moved(network, labels, prices, rng, 0)
     if labels.max() + 1 == network.n:
         return labels
-    parts = _subgroups(network, labels, prices, rng)
+    parts = _subgroups(network, labels, inside, prices, rng)
     return moved_together(network, labels, parts, prices, rng)
 
 
@@ -58,8 +57,8 @@ def by_modularity(network: Network, rng: np.random.Generator) -> Ints:
 
 
 def louvain(network: Network, labels: Ints, prices: Prices, rng: np.random.Generator) -> Ints:
-    """Move the nodes, then whole groups. It can't split a group, and is several times quicker."""
-    labels = moved(network, labels, prices, rng)
+    """A rough pass: move the nodes briefly, then whole groups. It can't split a group."""
+    labels = moved(network, labels, prices, rng, _ROUGH_VISITS)
     if labels.max() + 1 > _STALLED * network.n:
         return labels
     above = aggregated(network, labels)
@@ -75,11 +74,27 @@ def moved_together(
     return leiden(aggregated(network, parts), of_part, prices, rng)[parts]
 
 
-def _subgroups(network: Network, labels: Ints, prices: Prices, rng: np.random.Generator) -> Ints:
+def _moved(
+    network: Network, labels: Ints, prices: Prices, rng: np.random.Generator, visits: int
+) -> tuple[Ints, Floats]:
+    """The new labels; and, unless the prices are modularity's, what is inside each group."""
+    stage("Finding communities")
+    labels, pull = labels.copy(), network.mass @ network.coupling
+    # Modularity has no use for the links inside groups, so they are not counted for it.
+    unused = None if prices.shape else np.zeros(network.n)
+    mass, inside = group_totals(network, labels, network.n, unused)
+    visits = visits or (_VISITS_IF_LARGE if size_of(network) > LARGE else _VISITS)
+    order = _shuffled(network, rng)
+    move_nodes(network, pull, labels, mass, inside, prices, order, visits * network.n)
+    return renumbered(labels), inside[inside[:, NODES] > 0]
+
+
+def _subgroups(
+    network: Network, labels: Ints, inside: Floats, prices: Prices, rng: np.random.Generator
+) -> Ints:
     k = int(labels.max()) + 1
     bar, per_bonus = np.full(k, prices.outside), 1.0
     if prices.shape:
-        inside = group_totals(network, labels, k)[1]
         bar = _LOOSER * inside[:, LINKS] / (inside[:, EXPOSURE] + NO_EXPOSURE)
         per_bonus = 1 / np.log1p(k)  # a link inside a group is worth about log k nats
     pull, order = network.mass @ network.coupling, _shuffled(network, rng)

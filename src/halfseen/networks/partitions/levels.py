@@ -29,7 +29,8 @@ _FEWEST_TO_GROUP = 4
 
 def coarser_levels(network: Network, labels: Ints, seed: int) -> list[Ints]:
     """Groups of the groups, then groups of those, while the links between them show any."""
-    levels, groups = [], labels
+    levels: list[Ints] = []
+    groups = labels
     network = network._replace(bonus=no_rows(network.n))
     while True:
         network = aggregated(network, groups)
@@ -95,8 +96,9 @@ def _inside_only(network: Network, labels: Ints, open_groups: Mask) -> Network:
         for rows in (network.links, network.listed)
     )
     inner = network._replace(links=links, bonus=no_rows(network.n), listed=listed)
-    inner = rescaled(inner, row_sums(links) / row_sums(network.links))
-    inside = group_totals(inner, labels, len(open_groups))[1]
+    strength = row_sums(links)
+    inner = rescaled(inner, strength / row_sums(network.links))
+    inside = group_totals(inner, labels, len(open_groups), strength)[1]
     return rescaled(inner, np.sqrt(inside[:, LINKS] / inside[:, EXPOSURE].clip(1e-12))[labels])
 
 

@@ -9,7 +9,14 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel, routine
 from halfseen.learning.priors import log_gamma
 from halfseen.networks.graph.sparse import Rows
-from halfseen.networks.partitions.network import EXPOSURE, LINKS, NODES, Network
+from halfseen.networks.partitions.network import (
+    EXPOSURE,
+    LINKS,
+    NODES,
+    Network,
+    entries_of,
+    group_at,
+)
 
 _LEAST_GAIN = 1e-5  # or rounding could move a node back and forth
 _WORTH_WEIGHING = 0.3  # of a node's links to its best-linked group; a group with fewer can't win
@@ -48,9 +55,9 @@ def worth(links: float, exposure: float, nodes: float, prices: Prices) -> float:
 def gather(rows: Rows, i: int, labels: Ints, sums: Floats, met: Ints) -> int:
     """Add row i to `sums` by group. List the groups in `met`, and return their number."""
     count = 0
-    for at in range(rows.start[i], rows.start[i + 1]):
-        group = labels[rows.other[at]]
-        met[count] = group
+    for at in entries_of(rows, i):
+        group = group_at(rows, at, labels)
+        met[np.uint32(count)] = group
         count += 1 if sums[group] == 0 else 0
         sums[group] += rows.value[at]
     return count
@@ -59,8 +66,8 @@ def gather(rows: Rows, i: int, labels: Ints, sums: Floats, met: Ints) -> int:
 @routine
 def clear(rows: Rows, i: int, labels: Ints, sums: Floats) -> None:
     """Undo `gather`."""
-    for at in range(rows.start[i], rows.start[i + 1]):
-        sums[labels[rows.other[at]]] = 0
+    for at in entries_of(rows, i):
+        sums[group_at(rows, at, labels)] = 0
 
 
 @routine
@@ -107,7 +114,12 @@ def move_nodes(
     head, queued = 0, n
     while queued and visits:
         i = queue[head]
-        head, queued, visits, waiting[i] = (head + 1) % n, queued - 1, visits - 1, False
+        head, queued, visits, waiting[i] = (
+            (head + 1 if head + 1 < n else 0),
+            queued - 1,
+            visits - 1,
+            False,
+        )
         old = labels[i]
         count = gather(links, i, labels, linked, met)
         gather(network.bonus, i, labels, bonus, unused)
@@ -169,10 +181,11 @@ def move_nodes(
         if inside[old, NODES] == 0:
             vacant[n_vacant], inside[old, LINKS], inside[old, EXPOSURE] = old, 0, 0
             n_vacant += 1
-        for at in range(links.start[i], links.start[i + 1]):
-            j = links.other[at]
+        for at in entries_of(links, i):
+            j = np.uint32(links.other[at])
             if not waiting[j] and labels[j] != best:
-                queue[(head + queued) % n], waiting[j] = j, True
+                tail = head + queued
+                queue[tail - n if tail >= n else tail], waiting[j] = j, True
                 queued += 1
 
 

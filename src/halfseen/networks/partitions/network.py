@@ -9,9 +9,10 @@ pairs need no code of their own in the search.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import kernel, routine
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.graph.sparse import Matrix, Rows
@@ -99,7 +100,8 @@ def rescaled(network: Network, factors: Floats) -> Network:
 
 
 def row_sums(rows: Rows) -> Floats:
-    return inside_sums(rows, np.zeros(len(rows.start) - 1, np.int32))
+    n = len(rows.start) - 1
+    return np.asarray(csr_array((rows.value, rows.other, rows.start), (n, n)).sum(axis=1), float)
 
 
 def renumbered(labels: Ints) -> Ints:
@@ -107,8 +109,13 @@ def renumbered(labels: Ints) -> Ints:
     return np.asarray((np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels])
 
 
-def group_totals(network: Network, labels: Ints, count: int) -> tuple[Floats, Floats]:
-    """The `mass` and the `inside` of each group."""
+def group_totals(
+    network: Network, labels: Ints, count: int, links_within: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The `mass` and the `inside` of each group.
+
+    `links_within` are each node's links to its own group, for a caller that knows them already.
+    """
 
     def summed(columns: Floats) -> Floats:
         return np.column_stack([np.bincount(labels, column, count) for column in columns.T])
@@ -117,7 +124,9 @@ def group_totals(network: Network, labels: Ints, count: int) -> tuple[Floats, Fl
         return np.asarray(np.einsum("ic,ic->i", mass @ network.coupling, mass) / 2)
 
     own = network.inside.copy()
-    own[:, LINKS] += inside_sums(network.links, labels) / 2
+    own[:, LINKS] += (
+        inside_sums(network.links, labels) if links_within is None else links_within
+    ) / 2
     own[:, EXPOSURE] += inside_sums(network.listed, labels) / 2 - self_exposure(network.mass)
     mass, inside = summed(network.mass), summed(own)
     inside[:, EXPOSURE] = (inside[:, EXPOSURE] + self_exposure(mass)).clip(0)
@@ -126,43 +135,64 @@ def group_totals(network: Network, labels: Ints, count: int) -> tuple[Floats, Fl
 
 def aggregated(network: Network, labels: Ints) -> Network:
     """The network whose nodes are these groups."""
-    count = int(labels.max()) + 1
-    order = np.argsort(labels, kind="stable").astype(np.int32)
-    links, bonus, listed = (
-        Rows(*_between(rows, labels, order, count))
+    count, order = int(labels.max()) + 1, _sorted_by(labels)
+    (links, within), (bonus, _), (listed, _) = (
+        _between(rows, labels, order, count)
         for rows in (network.links, network.bonus, network.listed)
     )
-    mass, inside = group_totals(network, labels, count)
+    mass, inside = group_totals(network, labels, count, within)
     return Network(links, bonus, listed, mass, network.coupling, inside)
 
 
-@kernel
+def _sorted_by(labels: Ints) -> Ints:
+    """The nodes in the order of their groups, by SciPy's counting sort: NumPy's sort is slower."""
+    n = len(labels)
+    by_node = csr_array((np.ones(n, np.int8), labels, np.arange(n + 1, dtype=np.int32)))
+    return np.asarray(by_node.tocsc().indices, np.int32)
+
+
+@routine
+def entries_of(rows: Rows, i: int) -> range:
+    """Row i's positions, unsigned: numba would test a signed one for counting from the end."""
+    return range(np.uint32(rows.start[i]), np.uint32(rows.start[i + 1]))
+
+
+@routine
+def group_at(rows: Rows, at: int, labels: Ints) -> np.uint32:
+    return np.uint32(labels[np.uint32(rows.other[at])])
+
+
+@kernel(fastmath=True)
 def inside_sums(rows: Rows, labels: Ints) -> Floats:
     """Each row's sum over the nodes of its own group."""
     sums = np.empty(len(labels))
     for i in range(len(labels)):
         own, total = labels[i], 0.0
-        for at in range(rows.start[i], rows.start[i + 1]):
-            total += rows.value[at] if labels[rows.other[at]] == own else 0.0
+        for at in entries_of(rows, i):
+            # A product, as a branch here would be guessed wrongly half of the time.
+            total += rows.value[at] * np.float32(group_at(rows, at, labels) == own)
         sums[i] = total
     return sums
 
 
-@kernel
-def _between(rows: Rows, labels: Ints, order: Ints, count: int) -> tuple[Ints, Ints, Floats]:
-    """The entries added up by pair of distinct groups. `order` sorts the nodes by group."""
-    start = np.zeros(count + 1, np.int32)
-    other, value = np.empty(len(rows.other), np.int32), np.empty(len(rows.other), np.float32)
-    slot, used = np.full(count, -1, np.int32), 0
-    for i in order:
+@kernel(fastmath=True)
+def _between(rows: Rows, labels: Ints, order: Ints, count: int) -> tuple[Rows, Floats]:
+    """The entries added up by pair of distinct groups; and each row's sum over its own group."""
+    start, within = np.zeros(count + 1, np.int32), np.zeros(len(labels))
+    other, value = np.empty(len(rows.other) + 1, np.int32), np.empty(len(rows.other), np.float32)
+    sums, last_met, used = np.zeros(count, np.float32), np.full(count, -1, np.int32), 0
+    for place, i in enumerate(order):
         own = labels[i]
-        for at in range(rows.start[i], rows.start[i + 1]):
-            group = labels[rows.other[at]]
-            if group == own:
-                continue
-            if slot[group] < start[own]:
-                slot[group], other[used], value[used] = used, group, 0
-                used += 1
-            value[slot[group]] += rows.value[at]
-        start[own + 1] = used
-    return start, other[:used].copy(), value[:used].copy()
+        last_met[own], sums[own] = own, 0
+        for at in entries_of(rows, i):
+            group = group_at(rows, at, labels)
+            other[used] = group
+            used += 1 if last_met[group] != own else 0
+            last_met[group] = own
+            sums[group] += rows.value[at]
+        within[i], sums[own] = sums[own], 0
+        if place + 1 == len(order) or labels[order[place + 1]] != own:
+            for at in range(start[own], used):
+                value[at], sums[other[at]] = sums[other[at]], 0
+            start[own + 1] = used
+    return Rows(start, other[:used], value[:used]), within

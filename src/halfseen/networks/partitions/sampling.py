@@ -158,8 +158,8 @@ def _sample(
                 left -= odds[at]
                 if odds[at] > 0:
                     # A stand-in for many groups adds to no tally but that of the rest.
-                    group = met[at] if at < certain or k == unlinked else -1
-                    likely = group >= 0 and odds[at] > _LIKELY * total
-                    _remember(groups, shares, i, group, rest * odds[at] / total, likely)
+                    named = int(met[at]) if at < certain or k == unlinked else -1
+                    likely = bool(named >= 0 and odds[at] > _LIKELY * total)
+                    _remember(groups, shares, i, named, rest * odds[at] / total, likely)
             add_mass(mass, labels[i], network.mass, i, 1.0)
     return groups, shares
