@@ -75,7 +75,7 @@ def test_every_command_reports_on_every_kind(cli, command, kind):
         ("blocks net.csv --k 2,3", "say --bipartite"),
         ("blocks net.csv --restarts -1", "--restarts must be"),
         ("communities net.csv --restarts -1", "--restarts must be"),
-        ("probe net.csv --batch 0", "The batch must be"),
+        ("probe net.csv --batch 0", "--batch must be"),
     ],
 )
 def test_bad_usage_exits_2_with_the_cause_and_writes_nothing(cli, network, arguments, message):

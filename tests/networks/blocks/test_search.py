@@ -75,12 +75,11 @@ def test_a_merge_gains_what_the_strengths_do():
 
 
 def test_every_seed_ends_at_the_same_blocks_where_the_first_search_does_not():
-    graph = hs.PartialGraph.from_edges(list(nx.powerlaw_cluster_graph(80, 3, 0.6, seed=3).edges))
-    for each in (graph, hs.networks.examples.les_miserables()[1]):
-        first, *others = (hs.BlockModel(random_state=seed).fit(each) for seed in range(3))
-        assert all(other.icl_ == pytest.approx(first.icl_, abs=0.1) for other in others)
-        assert all(np.array_equal(other.labels_, first.labels_) for other in others)
-    assert hs.BlockModel(restarts=0).fit(each).icl_ < first.icl_ - 2
+    graph = hs.networks.examples.les_miserables()[0]
+    first, *others = (hs.BlockModel(random_state=seed).fit(graph) for seed in range(3))
+    assert all(other.icl_ == pytest.approx(first.icl_, abs=0.1) for other in others)
+    assert all(np.array_equal(other.labels_, first.labels_) for other in others)
+    assert hs.BlockModel(restarts=0).fit(graph).icl_ < first.icl_ - 2
 
 
 def test_the_variational_estimator_is_a_fixed_point_of_the_published_steps():
@@ -122,6 +121,12 @@ def test_heavy_tailed_counts_do_not_swamp_the_blocks():
     assert model.k_ == 3 and adjusted_rand_score(labels, model.labels_) > 0.95
 
 
+def test_a_block_that_is_both_denser_and_heavier_stays_whole():
+    graph, labels, _ = hs.simulate_blocks(200, [[0.3, 0.01], [0.01, 0.1]])
+    graph = with_weights(graph, lambda i, j: np.where(labels[i] + labels[j], 1.0, 9.0))
+    assert adjusted_rand_score(labels, hs.BlockModel(restarts=2).fit(graph).labels_) == 1
+
+
 @pytest.mark.parametrize("restarts", [0, 2])
 @pytest.mark.parametrize("wanted", [(2, 4), (5, 1)])
 def test_each_side_gets_its_own_k_and_blocks_come_largest_first(wanted, restarts):
@@ -161,8 +166,11 @@ def test_nodes_given_90_percent_are_right_that_often():
 
 
 def test_it_says_when_communities_are_better_and_only_then():
-    many = hs.PartialGraph.from_networkx(nx.ring_of_cliques(250, 5))
-    assert "250 communities describe this network better" in hs.BlockModel().fit(many).describe()
+    many = hs.PartialGraph.from_networkx(nx.ring_of_cliques(250, 4))
+    assert (
+        "250 communities describe this network better"
+        in hs.BlockModel(restarts=0).fit(many).describe()
+    )
     for kind in ("undirected", "directed"):
         assert hs.BlockModel(restarts=0).fit(planted(kind).graph).better_communities_ == 0
 

@@ -23,7 +23,7 @@ from halfseen.networks.partitions.search import quick
 
 def dense_sums(graph, linked, labels):
     """The links, exposure and nodes inside each group, from full matrices."""
-    weight = degree_weights(graph)
+    weight = degree_weights(ties_of(graph).graph)
     exposure = dense(graph.observed) * np.outer(weight[0], weight[-1])
     links = graph.adjacency.toarray()
     member = np.zeros((graph.n_nodes, labels.max() + 1))
@@ -81,7 +81,7 @@ def test_the_evidence_integrates_each_rate_out():
     between, pairs = total - links.sum(), total - exposure.sum()
     outside = between * np.log(between / pairs) - between + pairs
     naming = label_evidence(120, 3, gammaln(sizes + 1).sum())
-    assert partition.evidence == pytest.approx(inside.sum() + outside + naming - 1.5, abs=0.3)
+    assert partition.evidence == pytest.approx(inside.sum() + outside + naming - 1.5, abs=0.05)
 
 
 def test_the_partitions_of_one_size_have_probabilities_that_add_up_to_1():

@@ -22,7 +22,7 @@ _LITTLE_DOUBT = 0.01
 _STEPS = 2e8  # entries × blocks × sweeps for the sampling, which is a fraction of a second
 _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 200
-_SAME_GROUPS = 0.9  # adjusted mutual information, above which the blocks are the communities
+_SAME_GROUPS = 0.9  # of their information and their number: then the blocks are the communities
 _MOST_CORRECTED = 500  # communities; the correction costs k², and can't decide for so many
 _QUICK = 100_000  # links, up to which a search for communities costs under a second
 
@@ -65,7 +65,8 @@ class Assurance:
             found = search(network, self.seed, starts=1)[0]
             if not found.is_real:
                 return 0
-            if agreement.adjusted_mutual_information(found.labels, labels[linked]) > _SAME_GROUPS:
+            shared = agreement.adjusted_mutual_information(found.labels, labels[linked])
+            if min(shared, k / found.k) > _SAME_GROUPS:
                 return 0
             is_better = self._communities_score(found, linked) > self._blocks_score(tau, labels)
         return found.k if is_better else 0

@@ -18,6 +18,7 @@ from halfseen.networks.blocks.estimators import ESTIMATORS, HARD_ESTIMATORS, est
 from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.report import blocks_page
 from halfseen.networks.blocks.request import Request, design_for, range_of, restarts_for
+from halfseen.networks.blocks.search import rough_blocks
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.ties import ties_of
 from halfseen.report.page import Page
@@ -226,7 +227,7 @@ class BlockModel(FittedBlocks):
         if hard and design is None:
             design = design_for(graph, "dyad" if graph.sampled is None else "node")
         either = self.degree_corrected is None and not hard
-        ties, effects = ties_of(graph), None
+        ties, effects = ties_of(graph, rough_blocks), None
         if self.covariates:
             names = [self.covariates] if isinstance(self.covariates, str) else self.covariates
             effects = Effects.of(ties.graph, graph.covariates.only(names))

@@ -12,9 +12,11 @@ from halfseen.networks.blocks.em import Fit, memberships, refine
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.partitions.agreement import weights_of_fits
 
 FIRST_K = 12  # the spectral start's blocks: more eigenvectors cost more than splitting does
+_NODES_PER_ROUGH_BLOCK = 10  # with fewer, a pair of blocks has too few ties to compare
 _RESUMED_SWEEPS = 10  # labels that are nearly right settle in this many
 # Sizes of a sweep, in entries read. Below the first, it is so cheap that the search is patient;
 # above the second it takes a good part of a second, and the search stops at its first failure.
@@ -153,6 +155,14 @@ class Search:
         if self.work + 100 * before.k**2 > _SMALL:
             enough += 1e-3 * abs(before.link_icl)
         return max(self.best.icl - before.icl, self.best.bound - before.bound) > enough
+
+
+def rough_blocks(graph: Graph) -> Ints:
+    """A few blocks from the links alone, quickly, and the same whatever the seed."""
+    problem, rng = Problem.of(graph, True), np.random.default_rng(0)
+    k = max(2, min(FIRST_K, graph.n_nodes // _NODES_PER_ROUGH_BLOCK))
+    labels = moves.clustered(moves.coordinates(graph, k, rng), problem.side, k, True, rng)
+    return refine(problem, memberships(labels, k), _RESUMED_SWEEPS).labels
 
 
 def has_enough_blocks(fit: Fit, fewest: int) -> bool:

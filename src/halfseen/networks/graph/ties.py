@@ -4,6 +4,7 @@ Strength is the normal score of a weight's rank. That is a log-normal law where 
 log-normal, and makes any heavier tail harmless: no single tie can outweigh a node's other ties.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.sparse import Matrix
-
-_NO_SPREAD = 1e-6
 
 
 class Ties(NamedTuple):
@@ -31,14 +30,16 @@ def unweighted(graph: Graph) -> Graph:
     return replace(graph, links=graph.adjacency, counts=False, weights=None)
 
 
-def ties_of(graph: Graph) -> Ties:
+def ties_of(graph: Graph, grouping: Callable[[Graph], Ints] | None = None) -> Ties:
+    """`grouping` gives a few rough groups. Without it, each node's ties are compared alone."""
     if not graph.counts and graph.weights is None:
         return Ties(graph, None)
     weights = graph.links if graph.weights is None else graph.weights
     tied = replace(unweighted(graph), links=sparse.pattern(weights))
-    scores = _less_degree_effect(tied, _normal_scores(weights.data))
-    if scores.std() < _NO_SPREAD:
+    if np.ptp(weights.data) == 0:
         return Ties(tied, None)
+    groups = grouping(tied) if grouping else None
+    scores = _less_degree_effect(tied, _normal_scores(weights.data), groups)
     values = (scores / scores.std()).astype(np.float32)
     return Ties(tied, csr_array((values, weights.indices, weights.indptr), shape=weights.shape))
 
@@ -49,11 +50,17 @@ def _normal_scores(values: Floats) -> Floats:
     return np.asarray(scores - scores.mean())
 
 
-def _less_degree_effect(graph: Graph, scores: Floats) -> Floats:
-    """Hubs often have heavy ties with everyone. Left in, that would sort the nodes by degree."""
-    size = np.log(np.maximum(graph.degrees, 1))
-    ends = np.repeat(size, np.diff(graph.links.indptr)) + size[graph.links.indices]
+def _less_degree_effect(graph: Graph, scores: Floats, groups: Ints | None) -> Floats:
+    """Hubs often have heavy ties with everyone. Left in, that would sort the nodes by degree.
+
+    Measured across the network, the effect would also take in groups that are both denser and
+    heavier. So it is measured within pairs of groups too, and taken out as far as both agree.
+    """
+    size, partner = np.log(np.maximum(graph.degrees, 1)), graph.links.indices
+    owner = np.repeat(np.arange(graph.n_nodes), np.diff(graph.links.indptr))
+    ends = size[owner] + size[partner]
     ends -= ends.mean()
-    if ends.std() < _NO_SPREAD:
-        return scores
-    return np.asarray(scores - ends * (ends @ scores) / (ends @ ends))
+    stratum = owner if groups is None else groups[owner] * (groups.max() + 1) + groups[partner]
+    local = ends - (np.bincount(stratum, ends) / np.bincount(stratum).clip(1))[stratum]
+    within, across = (x @ scores / (x @ x + 1) for x in (local, ends))
+    return np.asarray(scores - np.median([within, across, 0]) * ends)

@@ -98,7 +98,8 @@ class Partition:
         within = priors.total_evidence(links, volume, prices.shape, prices.cohesion, False)
         within += links @ np.log(self.total / volume)
         between = self.total - self.inside[:, LINKS].sum()
-        outside = xlogy(between, prices.outside) - between
+        outside = xlogy(between, prices.outside)
+        outside -= prices.outside * (self.total - self.inside[:, EXPOSURE].sum())
         labels = label_evidence(self.network.n, self.k, gammaln(self.inside[:, NODES] + 1).sum())
         fitted = within + outside + self.total + self._weight_law[2] - _COST_OF_THE_RATES
         return float(fitted + labels)
