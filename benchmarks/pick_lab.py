@@ -36,7 +36,9 @@ def process(task, seed):
         x = x.to_numpy().astype(float)
         ENCODED[id(task)] = (x - x.min(axis=0)) / np.ptp(x, axis=0)
     x = ENCODED[id(task)]
-    kernel = ConstantKernel() * Matern(np.ones(x.shape[1]), (1e-2, 1e2), nu=2.5) + WhiteKernel(0.01)
+    kernel = ConstantKernel(1, (0.1, 10)) * Matern(
+        np.ones(x.shape[1]), (0.1, 10), nu=2.5
+    ) + WhiteKernel(0.01, (1e-3, 1))
     model = GaussianProcessRegressor(kernel, normalize_y=True)
     if is_sequence:  # exp(-2 * the share of the letters that differ)
         kernel = RBF(np.sqrt(len(inputs["sequence"][0]) / 2))

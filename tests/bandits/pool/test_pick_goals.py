@@ -1,6 +1,8 @@
 """The single best row, trade-offs, requirements and costs, on tables with a planted truth."""
 
 import itertools
+import json
+import warnings
 
 import numpy as np
 import polars as pl
@@ -63,7 +65,7 @@ def test_the_first_batch_covers_every_level(seed):
     first = hs.pick(table, "y", 12, random_state=seed)
     assert first["ligand"].n_unique() == 12
     for name, usual in (("base", 3), ("heat", 4)):
-        assert (first[name].value_counts()["count"] - usual).abs().max() <= seed % 2
+        assert (first[name].value_counts()["count"].cast(int) - usual).abs().max() <= seed % 2
     assert first["time"].n_unique() >= 10
 
 
@@ -153,6 +155,7 @@ def test_ways_to_write_a_requirement():
         ({"cost": "price"}, "row 3: the cost in 'price' must be a number above 0"),
         ({"cost": "y"}, "known in advance"),
         ({"cost": "a", "budget": 1}, "pays for no untried row"),
+        ({"outcome": "y,price:min"}, "'price' is no outcome.* row 31"),
         ({"goal": "most"}, "total, best"),
         ({"goal": "best", "policy": "ucbf"}, "UCBF seeks the total"),
         ({"minimize": "a"}, "not an outcome"),
@@ -161,7 +164,7 @@ def test_ways_to_write_a_requirement():
 def test_bad_goals_are_refused(options, message):
     table = {"a": A, "price": np.where(np.arange(800) == 2, 0, 1 + B), "y": hide(PEAK, 30)}
     with pytest.raises(hs.InputError, match=message):
-        hs.pick(table, "y", 2, **options)
+        hs.pick(table, **{"outcome": "y", "batch": 2} | options)
 
 
 @pytest.mark.parametrize("goal", ["best", "total"])
@@ -172,3 +175,49 @@ def test_costs_stay_within_the_budget_and_cheap_rows_come_first(goal):
     rows = np.concatenate(curve["rows"].to_list()) - 1
     assert curve["spent"][-1] == price[rows].sum() == 40
     assert len(set(rows)) == len(rows) > 20
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_laboratory_gives_distinct_open_rows_and_a_summary(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([2, 3, 8, 40]))
+
+    def outcome():
+        scale = 10.0 ** rng.integers(-90, 90)
+        kinds = [
+            rng.integers(2, size=n),
+            rng.normal(size=n) * scale,
+            np.exp(9 * rng.normal(size=n)),
+        ]
+        text = np.array([*kinds, np.full(n, 7)][rng.integers(4)].astype(str), object)
+        marks = [None, None, "failed", "skip", "pending", ">1", "<0", "-999"][: rng.integers(1, 9)]
+        marked = rng.random(n) < rng.random()
+        text[marked] = rng.choice(np.array(marks, object), marked.sum())
+        return [None, *text[1:]]
+
+    table = {
+        "x": np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+        "kind": rng.choice(["a", "b", ""], n),
+        "seq": ["".join(rng.choice([*"ACGT"], rng.integers(2, 5))) for _ in range(n)],
+        "price": rng.integers(1, 4, n),
+        "y": outcome(),
+        "z": outcome(),
+    }
+    table["z"] = [
+        z if y and y[-1].isdigit() else None for y, z in zip(table["y"], table["z"], strict=True)
+    ]
+    options = {
+        "outcome": rng.choice(["y", "y:min", "y,z:min"]),
+        "goal": rng.choice(["best", "total"]),
+        "require": ["y<1"] if seed % 3 == 0 else [],
+        "cost": "price" if seed % 4 == 0 else None,
+        "ignore": [name for name in ("x", "kind", "seq") if rng.random() < 0.4],
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hs.InputWarning)
+        warnings.simplefilter("error", RuntimeWarning)
+        batch = hs.pick(table, batch=3, **options)
+        assert batch["row"].n_unique() == len(batch) > 0 and batch["y"].null_count() == len(batch)
+        assert ((batch["low"] <= batch["estimate"]) & (batch["estimate"] <= batch["high"])).all()
+        json.dumps(batch.summary, allow_nan=False)
+        assert batch._page().title.startswith("The next")

@@ -1,6 +1,7 @@
 """A laboratory's candidates and outcomes: sequences, molecules, factors, failures and bounds."""
 
 import itertools
+import pickle
 
 import numpy as np
 import polars as pl
@@ -76,6 +77,12 @@ def test_a_bound_says_that_the_outcome_lies_beyond_it(sign, bound):
     assert peak(str(sign * 44)) + 0.5 < peak(bound) < 53
 
 
+def test_a_bound_on_many_rows_is_no_penalty():
+    text = [">10000" if x < 0.6 else f"{10 + 100 * z:.1f}" for x, z in zip(X, Z, strict=True)]
+    batch = chosen({"x": X, "z": Z, "y": text[:60] + [None] * 440}, 440, minimize=True)
+    assert batch["estimate"].max() > 5000
+
+
 def test_marks_come_back_in_results():
     table = cells(20)
     batch = hs.pick(table, "y", 4).with_columns(y=pl.Series(["failed", "skip", ">60", None]))
@@ -101,6 +108,7 @@ def test_sequences_are_learned_by_position():
     table = with_first({"variant": ["".join(row) for row in letters]}, y, 100)
     batch = hs.pick(table, "y", 20, 120)
     assert y[batch["row"] - 1].mean() > 2.7
+    assert pickle.loads(pickle.dumps(batch)).summary == batch.summary
     assert batch.summary["good_levels"]["variant, position 4"] in "DE"
 
 
@@ -157,6 +165,7 @@ def test_other_names_are_neither_molecules_nor_sequences(names):
         "solvent,heat,dose\nwater,20..80 step 30,0.1\nDMF,,0.3\n",
         'Factor,Levels\nsolvent,"water, DMF"\nheat,20 to 80 by 30\ndose,0.1|0.3\n',
         "name;values;min;max;step\nsolvent;water, DMF;;;\nheat;;20;80;30\ndose;;0,1;0,3;0,2\n",
+        "factor;level\nsolvent;water, DMF\nheat;20..80 step 30\ndose;0,1\ndose;0,3\n",
         "factor,level\nsolvent,water\nsolvent,DMF\nheat,20\nheat,50\nheat,80\ndose,0.1\ndose,0.3\n",
     ],
 )

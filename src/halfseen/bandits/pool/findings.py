@@ -10,7 +10,7 @@ from halfseen.bandits.pool.outcomes import Outcomes
 from halfseen.core.arrays import Floats, Ints
 from halfseen.tables import Table
 
-_MOST_LEVELS = 8  # of a column of numbers; more are put in ranges
+_MOST_LEVELS = 12  # of a column of numbers; more are put in ranges
 _RANGES = 5
 _LEAST_SHARE = 0.1  # of an average level's rows; a rarer level's mean is mostly chance
 

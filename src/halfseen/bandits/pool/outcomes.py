@@ -79,7 +79,7 @@ class Outcomes:
     @cached_property
     def penalties(self) -> Floats:
         """Values that stand for a failed run, such as -999."""
-        values = self.values[~np.isnan(self.values)]
+        values = self.values[~np.isnan(self.values) & (self.marks == Mark.NONE)]
         return self.sign * _penalties(self.sign * values)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Play whole searches on a table whose outcomes are all known, to see what they find."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -122,11 +123,10 @@ def _play(
 ) -> list[Ints]:
     """The batches of one search."""
     shown, batches = np.zeros(len(truth), np.bool_), []
-    for _ in track(iter(range(MAX_BATCHES)), "Batches"):
+    most = math.ceil(budget / batch) if truth.costs is None else None
+    for _ in track(iter(range(most or MAX_BATCHES)), "Batches", most):
         known = truth.only(shown)
         size = batch if known.costs is not None else min(batch, int(budget - known.spent))
-        if not size:
-            break
         rows = picker.choose(known, size, budget, stream(seed, len(known.tried))).rows
         if not len(rows):
             break

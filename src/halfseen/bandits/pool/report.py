@@ -247,7 +247,8 @@ def _add_batch(page: Page, plan: Plan) -> None:
         text, table = "", table.drop(table.columns[1 : 1 + 3 * len(search.measured)])
     if search.costs is not None:
         cost = search.cost_of(plan.batch.rows)
-        text += f" The batch costs {format_cell(cost)}, of the {format_cell(plan.budget_left)} that is left."
+        left = format_cell(float(plan.budget_left))
+        text += f" The batch costs {format_cell(cost)}, of the {left} that is left."
     page.section("The batch", text)
     table = table.drop([each.name for each in search.measured], strict=False)
     _add_table(page, table, 3 * len(search.measured))

@@ -1,6 +1,6 @@
 """A sheet's columns as the models read them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -69,15 +69,15 @@ def _association(factor: Factor, rows: Ints, target: Floats) -> float:
 
 def _encode_molecules(name: str, molecules: Molecules) -> Encoding:
     encoding, count = Encoding(), molecules.substructures.shape[0]
-    sets = Sets(molecules.codes, count, molecules.substructures)
+    as_sets = partial(Sets, molecules.codes, count, molecules.substructures)
     if molecules.are_reagents:
         codes, levels = molecules.codes.astype(np.uint16), np.arange(count)
         column = Column(name, np.bincount(codes, minlength=count), None)
-        distances = sets.squared_distances(levels, levels)
-        encoding.add(column, codes, lambda: SimilarCategories.scaled(codes, distances))
+        distances = as_sets().squared_distances(levels, levels)
+        encoding.add(column, codes, partial(SimilarCategories.scaled, codes, distances))
         return encoding
     for measure, values in molecules.descriptors.items():
         encoding.add(*code_numbers(f"{name}, {measure}", values[molecules.codes]))
     encoding.add_members(name, molecules.substructures, molecules.codes, _MOST_SUBSTRUCTURES)
-    encoding.factor_makers.append(lambda: sets)
+    encoding.factor_makers.append(as_sets)
     return encoding

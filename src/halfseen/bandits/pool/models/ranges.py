@@ -19,7 +19,7 @@ _OPTIMISM = 1.15  # its held-out errors are too small, since its covariance was 
 _TRUST = 0.6  # it is too sure of which rows it knows well; 0 would make all ranges alike
 _WIDER_ABOVE = 0.17  # ranks are crowded among the good rows, where a search has spent its tries
 _NEIGHBOURS = 150  # held-out rows of a like estimate; enough to find their 5% and 95%
-_NEAR_ZERO = 0.05  # of the outcomes' span
+_NEAR_ZERO = 0.15  # of the outcomes' span
 
 
 def outcome_ranges(belief: Belief, inputs: Inputs, rows: Ints) -> Floats:

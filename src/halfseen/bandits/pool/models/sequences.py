@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from halfseen.bandits.pool.models.encoding import Encoding
 from halfseen.bandits.pool.models.levels import Codes, Column, code_numbers
 from halfseen.core.arrays import Floats
-from halfseen.learning.factors import Factor, Sets, SimilarCategories
+from halfseen.learning.factors import Sets, SimilarCategories
 
 _ALIGNED_SHARE = 0.9  # of the rows, with one length
 _FEW_CHANGES = 6  # from the commonest letters, on average: such variants share nearly every k-mer
@@ -60,11 +60,7 @@ def encode_sequences(name: str, letters: NDArray[np.uint8]) -> Encoding:
         short, long = (2, 3) if len(alphabet) > _MOST_NUCLEOTIDES else (3, 4)
         words, rows = _kmers(coded, len(alphabet), short, long), np.arange(len(coded))
         encoding.add_members(name, words, rows, _MOST_KMER_FEATURES)
-
-        def shared_words() -> Factor:
-            return Sets(rows, len(rows), words)
-
-        encoding.factor_makers.append(shared_words)
+        encoding.factor_makers.append(partial(Sets, rows, len(rows), words))
     return encoding
 
 

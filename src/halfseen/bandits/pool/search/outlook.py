@@ -13,7 +13,7 @@ from halfseen.bandits.pool.models.ranges import NORMAL_95
 from halfseen.bandits.pool.search.optimism import highest
 from halfseen.bandits.pool.search.pickers import COST_TOLERANCE, Batch
 from halfseen.bandits.pool.sheet.aims import Search
-from halfseen.core.arrays import Floats, Ints, Singles
+from halfseen.core.arrays import Floats, Ints
 
 _DRAWS = 16
 _MAX_SIMULATED = 100_000
@@ -50,13 +50,13 @@ class _Posterior:
         noise = slopes.sum() if additive.binary else additive.noise_variance * slopes @ slopes
         return float(np.sqrt(noise + additive.variance_of_sum(self.features.of(rows), slopes)))
 
-    def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Singles:
+    def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
         """Draws of the error of these rows' estimates, one draw a row of the result."""
         root = inverse_root(self.additive.precision)
         tables = self.additive.tables(root @ rng.normal(size=(len(root), count)))
         scores = self.additive.project(self.features.of(rows), tables)
         scores *= np.sqrt(self.unexplained)
-        return np.asarray(scores.T * self.slopes[rows], np.float32, order="C")
+        return np.asarray(scores.T * self.slopes[rows], order="C")
 
 
 def look_ahead(search: Search, batch: Batch, left: float) -> Outlook | None:

@@ -184,7 +184,13 @@ def read_search(
         measured[name] = read_marked_outcomes(sheet, name, usual if lower is None else lower)
     if strays := set(lowered) - set(measured):
         raise InputError(f"{option('minimize')} names {listing(strays)}, which is not an outcome.")
-    n_aims = len(measured)
+    n_aims, first = len(measured), next(iter(measured.values()))
+    for aim in measured.values():
+        if (row := _known_in_advance(aim, [first])) is not None:
+            raise InputError(
+                f"{aim.name!r} is no outcome: it is filled in before a try, as in "
+                f"{sheet.where(row)}. If it is what a try costs, give it to {option('cost')}."
+            )
     requirements = [_requirement(sheet, *parts) for parts in split_requirements(require)]
     for each in requirements:
         if each.name not in measured:
@@ -221,15 +227,19 @@ def _requirement(sheet: Table, title: str, comparison: str, limit: str) -> Requi
 def _refuse_input(
     sheet: Table, requirement: Requirement, column: Outcomes, aims: list[Outcomes]
 ) -> None:
-    """A column that is known before a try would make every row look tried."""
-    tried = np.concatenate([outcomes.tried for outcomes in aims])
-    early = np.setdiff1d(column.tried, tried)
-    if len(early) > (len(sheet) - len(np.unique(tried))) / 2:
+    if (row := _known_in_advance(column, aims)) is not None:
         raise InputError(
             f"The requirement {listing([requirement.text])} names no outcome: {column.name!r} is "
-            f"filled in before a try, as in {sheet.where(early[0])}. To leave out rows by what is "
+            f"filled in before a try, as in {sheet.where(row)}. To leave out rows by what is "
             "known of them, write 'skip' as their outcome."
         )
+
+
+def _known_in_advance(column: Outcomes, aims: list[Outcomes]) -> int | None:
+    """An untried row, if the column is filled in for most of them: they would all look tried."""
+    tried = np.unique(np.concatenate([outcomes.tried for outcomes in aims]))
+    early = np.setdiff1d(column.tried, tried)
+    return int(early[0]) if len(early) > max((len(column.values) - len(tried)) / 2, 2) else None
 
 
 def _costs(sheet: Table, column: Any, search: Search) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -100,22 +101,28 @@ def expand_factors(factors: Any, **reading: Unpack[TableOptions]) -> pl.DataFram
 
 def _read_factors(source: Any, reading: TableOptions) -> dict[str, _Factor]:
     if isinstance(source, Mapping) and not any(cells.fold(str(key)) == "factor" for key in source):
-        return {str(name): _factor("The factors", _texts(given)) for name, given in source.items()}
+        return {
+            str(name): _factor("The factors", _texts(given, isinstance(given, str)))
+            for name, given in source.items()
+        }
     table = as_table(source, "the factors", **({"header": True} | reading))
 
-    def titled(titles: Iterable[str]) -> str | None:
-        return next(filter(None, map(table.find, titles)), None)
+    def titled(usual: Iterable[str]) -> str | None:
+        return next(filter(None, map(table.find, usual)), None)
 
     names, levels = titled(_NAME_TITLES), titled(_LEVEL_TITLES)
-    ends = {end: title for end, titles in _END_TITLES.items() if (title := titled(titles))}
+    ends = {end: title for end, usual in _END_TITLES.items() if (title := titled(usual))}
     if names is None or (levels is None and not ends):
-        return {name: _factor(table.name, _texts(table.text(name))) for name in table.columns}
+        return {name: _factor(table.name, _texts(table.text(name), True)) for name in table.columns}
     if unused := set(table.columns) - {names, levels, *ends.values()}:
         note(f"Not read in {table.name}: {listing(sorted(unused))}.")
     found: dict[str, _Factor] = {}
-    for row, name in enumerate(table.text(names).forward_fill()):
+    titles = table.text(names).forward_fill().to_list()
+    rows_of = Counter(titles)
+    for row, name in enumerate(titles):
         place = table.where(row)
-        texts = _split(table.text(levels)[row]) if levels else []
+        # With a row for each level, a comma is part of one: 0,5 or 2,6-lutidine.
+        texts = _texts([table.text(levels)[row]], rows_of[name] == 1) if levels else []
         given = {end: cell for end, title in ends.items() if (cell := table.text(title)[row])}
         if given:
             step = f" step {given['step']}" if "step" in given else ""
@@ -123,22 +130,20 @@ def _read_factors(source: Any, reading: TableOptions) -> dict[str, _Factor]:
         if name is None or (given and not _RANGE.fullmatch(texts[-1])):
             raise InputError(f"{place}: a factor needs a name, and a range a number at each end.")
         earlier = found[name].parts if name in found else []
-        is_alone = len(texts) == 1 and (table.text(names) == name).sum() == 1
+        is_alone = len(texts) == 1 and rows_of[name] == 1
         found[name] = _Factor(place, earlier + [_part(place, text, is_alone) for text in texts])
     return found
 
 
-def _texts(given: Any) -> list[str]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return _split(str(given))
-    return [text for level in given if level is not None and (text := str(level).strip())]
-
-
-def _split(cell: str | None) -> list[str]:
-    if cell is None or _RANGE.fullmatch(cell.strip()):
-        return [cell.strip()] if cell else []
-    separator = next((each for each in _SEPARATORS if re.search(each, cell)), ",")
-    return [part.strip() for part in re.split(separator, cell) if part.strip()]
+def _texts(given: Any, may_list: bool) -> list[str]:
+    """The levels as text. If `may_list`, a lone cell may hold several."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    filled = (str(level).strip() for level in ([given] if is_one else given) if level is not None)
+    texts = [text for text in filled if text]
+    if len(texts) != 1 or not may_list or _RANGE.fullmatch(texts[0]):
+        return texts
+    separator = next((each for each in _SEPARATORS if re.search(each, texts[0])), ",")
+    return [part.strip() for part in re.split(separator, texts[0]) if part.strip()]
 
 
 def _factor(place: str, texts: list[str]) -> _Factor:

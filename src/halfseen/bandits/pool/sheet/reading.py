@@ -9,6 +9,7 @@ from halfseen.bandits.pool.sheet.factors import MAX_ROWS, expand_factors, with_r
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
 from halfseen.tables import Names, Table, TableOptions, as_table
+from halfseen.tables.cells import fold
 
 MAX_CELLS = 1_000_000_000
 
@@ -31,7 +32,10 @@ def sheet_of_factors(
     titles = runs[0].columns if runs else []
     names = [name for name, _ in split_aims(outcome, titles)]
     names += [name for name, _, _ in split_requirements(require)]
-    sheet = with_runs(expand_factors(factors, **reading), runs, list(dict.fromkeys(names)))
+    distinct: dict[str, str] = {}
+    for name in names:
+        distinct.setdefault(fold(name), name)
+    sheet = with_runs(expand_factors(factors, **reading), runs, list(distinct.values()))
     return sheet.with_types(reading.get("types"))
 
 

@@ -25,9 +25,11 @@ FEW_MOLECULES = 64  # so few, each in several rows, are reagents: categories wit
 _SAMPLE = 200  # distinct cells that decide what a column holds
 _MOSTLY = 0.8  # of them; the others are then mistakes
 _FEWEST_SEQUENCES = 8  # fewer might be words that happen to lack B, J, O, U and Z
+_FEWEST_RECURRING = 20
+_NEARLY_ALL = 0.95
 _SMILES = r"^(\[[^\[\]]+\]|Br|Cl|[BCNOPSFIbcnops\d()=#$:/\\.%*-])+$"
 _SMILES_ONLY = r"[(=\[]|[cC]1.*1"  # what a name such as C12 or CO never has
-_SEQUENCE = r"^([ACDEFGHIKLMNPQRSTVWYX*-]{2,}|[ACGTUN-]{2,}|[acgtun-]{4,})$"
+_SEQUENCE = r"(?i)^([ACDEFGHIKLMNPQRSTVWYX*-]{2,}|[ACGTUN-]{2,})$"
 _SEQUENCE_TITLE = re.compile(r"(?i)(^|[\W_])seq(uences?)?($|[\W_])")
 _RADIUS = 2  # bonds around each atom, as in ECFP4
 _FINGERPRINT_SIZE = 2**16  # so that few substructures collide
@@ -68,11 +70,19 @@ def read_structure(table: Table, column: Column, skipped: Ints) -> Structure | s
         if find_spec("rdkit") is None:
             return NEEDS_CHEM if column.kind == "text" else None
         return _molecules(table, cells, column.kind)
+    return _sequences(table, cells) if _look_like_sequences(column, sample) else None
+
+
+def _look_like_sequences(column: Column, sample: pl.Series) -> bool:
+    if len(sample) < _FEWEST_SEQUENCES and column.kind == "category":
+        return False
     if _SEQUENCE_TITLE.search(column.name):
-        is_sequence = _mostly(sample.str.contains(r"^[A-Za-z*-]{2,}$"))
-    else:
-        is_sequence = len(sample) >= _FEWEST_SEQUENCES and sample.str.contains(_SEQUENCE).all()
-    return _sequences(table, cells) if is_sequence else None
+        return _mostly(sample.str.contains(r"^[A-Za-z* -]{2,}$"))
+    # Reading a category wrongly would lose something; text would be left out anyway.
+    fewest = _FEWEST_SEQUENCES if column.kind == "text" else _FEWEST_RECURRING
+    return len(sample) >= fewest and sample.str.contains(_SEQUENCE).sum() >= _NEARLY_ALL * len(
+        sample
+    )
 
 
 def _mostly(holds: pl.Series) -> bool:
