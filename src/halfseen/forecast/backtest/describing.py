@@ -29,6 +29,9 @@ def what_was_known(run: Run, since: int) -> str:
         if name not in panel.covariates or name in panel.forecasts:
             given = ~np.isnan(panel.forecasts.get(name, np.nan * observed)[:, scored])
             shares[name] = given.sum() / max((given | ~np.isnan(observed[:, scored])).sum(), 1)
+    if ahead := [name for name in run.zones[0].covariates if name not in panel.forecasts]:
+        names = dict.fromkeys(name.partition("=")[0] for name in ahead)
+        text += f" Taken as known ahead: {', '.join(names)}."
     if not shares:
         return text
     if (share := float(np.mean(list(shares.values())))) > 0.995:

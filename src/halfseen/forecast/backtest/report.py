@@ -129,7 +129,8 @@ def _forecast_charts(found: Findings) -> Iterator[tuple[Chart, str]]:
         yield Chart("latest days", draw), "The latest days."
     if checked.height > 4 * shown or ahead.height > 2 * shown:
         days = pl.concat([checked, ahead]).group_by(time="date")
-        means = days.agg(pl.col("forecast", "actual").mean()).sort("time")
+        whole_days = pl.when(pl.col("actual").null_count() == 0).then(pl.mean("actual"))
+        means = days.agg(pl.mean("forecast"), whole_days).sort("time")
         draw = partial(_draw_forecast, rows=means, step=np.timedelta64(1, "D"))
         yield Chart("whole period", draw), "The whole period, as daily means."
     if found.peaks.height and axis.per_day > 1:

@@ -8,6 +8,7 @@ from halfseen.forecast.aggregation.scoring import NEAR_ZERO
 
 _PEAK_DAYS = 60  # over which the peak's usual excess over the highest forecast is measured
 _FEWEST_PEAK_DAYS = 5
+_MOST_OF_A_DAY = 0.5  # of the usual rows: the stub of a day at a table's end has no peak
 
 
 def quantile_name(level: float) -> str:
@@ -50,6 +51,7 @@ def daily_peaks(rows: pl.DataFrame, lag_days: int) -> pl.DataFrame:
     is_read = actual.count() >= 0.9 * pl.len()
     days = rows.group_by("date", "zone", maintain_order=True).agg(
         pl.col("wanted").any(),
+        rows=pl.len(),
         peak=forecast.max(),
         time=pl.col("time").get(forecast.arg_max()),
         # Of a day that is under way, the loads already in are the least that its peak can be.
@@ -58,6 +60,7 @@ def daily_peaks(rows: pl.DataFrame, lag_days: int) -> pl.DataFrame:
         actual_peak=pl.when(is_read).then(actual.max()),
         actual_time=pl.when(is_read).then(pl.col("time").get(highest)),
     )
+    days = days.filter(pl.col("rows") >= _MOST_OF_A_DAY * pl.col("rows").median().over("zone"))
     excess = (pl.col("actual_peak") - pl.col("peak")).shift(lag_days)
     usual = excess.rolling_median(_PEAK_DAYS, min_samples=_FEWEST_PEAK_DAYS).over("zone")
     days = days.with_columns(pl.col("peak") + usual.fill_null(0)).filter("wanted")

@@ -149,7 +149,7 @@ def _delays(panel: Panel, load: Floats, given_lags: dict[str, int]) -> dict[str,
         if fits[best] > max(_CLEARLY_BETTER * fits[reach], _LEAST_FIT):
             found[name] = int(shifts[best])
             hours, side = abs(found[name]) * step / 3600, "after" if best > reach else "before"
-            note(f"The load follows {name} best {hours:g} hours {side} its times, and is taken to.")
+            note(f"The load answers to {name} {hours:g} hours {side} its times, so it is shifted.")
     return found
 
 
