@@ -5,6 +5,7 @@ factor's logarithm is a normal plus an exponential: even, log-normal and power-l
 """
 
 import itertools
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from scipy.special import digamma, gammaln, log_ndtr, ndtr
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.outliers.groups import View
+from halfseen.networks.outliers.nulls import PRICE, best_law, thinned
 
 _STEP = 0.04  # between logarithms; degrees within 4% of each other are fitted as one
 _FINE_STEP = 0.002  # between typical degrees that are tested as one
@@ -21,10 +23,13 @@ _GRID = _STEP * np.arange(-150, 201)  # logarithms of the factor
 # The candidate laws, from even degrees to a power law with no mean.
 _SPREADS = (0, 0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.31, 0.38, 0.46, 0.55, 0.66, 0.8, 1, 1.25, 1.6)
 _TAILS = (0, 0.15, 0.25, 0.37, 0.5, 0.7, 1)
-_HUB_SHARES = (0.01, 0.05)  # of the nodes, allowed for so that hubs don't widen the null
-_HUB = 1.5  # a hub's degree is at least this many times the typical one, with a heavy tail
-_PRICE = 2.0  # nats that a parameter must gain
-_MOST_FITTED = 6000  # nodes; three numbers need no more
+# Where a law's mean may lie, in its own standard deviations from the typical degree. That degree
+# caps the large ones, so it is not exactly the mean.
+_CENTRES = (-0.45, -0.3, -0.15, 0, 0.15, 0.3, 0.5)
+_HUB = 1.5  # a hub's degree is at least this many times the typical one
+_MOST_FITTED = 6000  # nodes
+# Nearer the mean than this many deviations, the saddlepoint's correction is 0 / 0, and is left out.
+_NEAR_THE_MEAN = 0.02
 
 
 class Unevenness(NamedTuple):
@@ -39,14 +44,15 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
     """For each node's degree; and whether the `trusted` nodes' degrees are uneven."""
     labels, k = view.labels, len(view.rates)
     typical, known = view.typical
-    others = np.maximum(np.bincount(labels, view.member, k)[labels] - view.member, 1)
+    others = np.maximum(view.sum_over_others(np.ones(len(labels))), 1)
     found, uneven = np.zeros(len(labels)), False
     for side in sides:
         fitted = side & view.member & trusted
         laws = fit_unevenness(view.degree[fitted], typical[fitted], labels[fitted], k)
-        uneven |= bool(laws[0].spread[0] + laws[0].tail[0])
+        uneven |= bool(laws[0].spread[0] > 0 or laws[0].tail[0] > 0)
         at = np.flatnonzero(side & (view.degree > 0))
         # Nodes of one group with the same degree, and like typical ones, get the same p-value.
+        # The three are packed into one key; the rounded logarithm fits in its last 20 bits.
         rounded = np.round(np.log(typical[at]) / _FINE_STEP) % 2**20
         keys = (view.degree[at].astype(np.int64) * k + labels[at]) * 2**20 + rounded.astype(
             np.int64
@@ -61,6 +67,7 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
         uncertainty = 1 / known[some] + (spread**2 + tail**2) / others[some]
         wider = Unevenness(shift, np.sqrt(spread**2 + uncertainty), tail)
         tails = log_tail(view.degree[some], typical[some], wider)
+        # A node must be odd by the network's law and by its group's.
         found[at] = tails.reshape(len(laws), -1).max(axis=0)[alike]
     return found, uneven
 
@@ -68,11 +75,11 @@ def log_p_values(view: View, sides: list[Mask], trusted: Mask) -> tuple[Floats, 
 def fit_unevenness(
     degree: Floats, typical: Floats, labels: Ints, k: int
 ) -> tuple[Unevenness, Unevenness]:
-    """The law for all these nodes, and one for each group: its own where that is clearly wider."""
+    """The law for all these nodes, and for each group: its own if that fits clearly better."""
     laws, masses = _laws()
-    some = np.flatnonzero(degree > 0)
-    some = some[:: 1 + len(some) // _MOST_FITTED]
-    # Nodes with like degrees and like typical ones share a row of the tables.
+    some = thinned(np.flatnonzero(degree > 0), _MOST_FITTED)
+    # Nodes with like degrees and like typical ones share a row of the tables. A rounded
+    # logarithm is far below 10,000, so the two make one key.
     keys = np.round(np.log(degree[some]) / _STEP) * 10_000 + np.round(np.log(typical[some]) / _STEP)
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     tally = csr_array((np.ones(len(some), np.float32), (labels[some], row)), shape=(k, len(first)))
@@ -85,23 +92,17 @@ def fit_unevenness(
     levels, level = np.unique(np.round(np.log(typical[some]) / _STEP), return_inverse=True)
     any_link = -np.expm1(-np.exp(_STEP * levels[:, None] + _GRID))
     ordinary /= (any_link.astype(np.float32) @ masses)[level]
+    # A hub's degree follows Pareto's law with index 1/2, which is wider than any candidate.
     ratio = degree[some] / typical[some]
-    as_hub = np.where(ratio > _HUB, 1 / (degree[some] * 2 * np.sqrt(ratio / _HUB)), 0).astype(
-        np.float32
-    )
-    price = _PRICE * np.count_nonzero([laws.spread, laws.tail], axis=0)
-    tables = [
-        tally @ np.log((1 - share) * ordinary + share * as_hub[:, None])
-        for share in (0, *_HUB_SHARES)
-    ]
-    scores = np.array([table.sum(axis=0) - price for table in tables])
-    scores[1:] -= _PRICE
-    share, shared = np.unravel_index(scores.argmax(), scores.shape)
-    own = tables[min(int(share), 1)] - price - _PRICE
-    own[:, shared] += _PRICE + price[shared]
-    chosen = own.argmax(axis=1)
-    for_all = np.full(k, shared)
-    return Unevenness(*(x[for_all] for x in laws)), Unevenness(*(x[chosen] for x in laws))
+    as_hub = np.where(ratio > _HUB, 0.5 * np.sqrt(_HUB / ratio) / degree[some], 0)
+    as_hub = as_hub.astype(np.float32)[:, None]
+    prices = PRICE * np.count_nonzero([laws.spread, laws.tail], axis=0)
+    best = best_law(lambda share: tally @ np.log((1 - share) * ordinary + share * as_hub), prices)
+    # A group pays for a law of its own, and for its parameters. The shared law is paid for already.
+    own_prices = prices + PRICE
+    own_prices[best.law] = 0
+    for_all, own = np.full(k, best.law), (best.by_group - own_prices).argmax(axis=1)
+    return Unevenness(*(x[for_all] for x in laws)), Unevenness(*(x[own] for x in laws))
 
 
 def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
@@ -112,22 +113,31 @@ def log_tail(degree: Floats, typical: Floats, law: Unevenness) -> Floats:
 
 
 def _beyond(shape: Floats, typical: Floats, law: Unevenness) -> Floats:
-    """log P(Gamma(shape) ≤ typical × factor), by Barndorff-Nielsen's saddlepoint formula."""
+    """log P(Gamma(shape) ≤ typical × factor), by Barndorff-Nielsen's saddlepoint formula.
+
+    That is the chance of a degree of at least `shape`, since P(Poisson(m) ≥ d) = P(Gamma(d) ≤ m).
+    Take X = log Gamma(shape) − spread × normal − tail × exponential, so that the event is
+    X ≤ level. Its cumulant function is
+
+        K(t) = log Γ(shape + t) − log Γ(shape) + spread² t² / 2 − log(1 + tail t).
+
+    K has a pole below 0, and the saddlepoint t above that pole solves K′(t) = level.
+    """
     level, variance, tail = np.log(typical) + law.shift, law.spread**2, law.tail
-    edge = -np.minimum(shape, 1 / np.maximum(tail, 1e-30))
-    room = -edge
+    pole = -np.minimum(shape, 1 / np.maximum(tail, 1e-30))
+    distance = -pole
     for _ in range(60):  # Newton's method on the logarithm of the distance from the pole
-        t = edge + room
-        pole = tail / np.maximum(1 + tail * t, 1e-12)
-        slope = digamma(shape + t) + variance * t - pole - level
-        curve = _trigamma(shape + t) + variance + pole**2
-        step = (slope / (curve * room)).clip(-1, 1)
+        t = pole + distance
+        tail_slope = tail / np.maximum(1 + tail * t, 1e-12)
+        slope = digamma(shape + t) + variance * t - tail_slope - level
+        curve = _trigamma(shape + t) + variance + tail_slope**2
+        step = (slope / (curve * distance)).clip(-1, 1)
         if np.abs(step).max(initial=0) < 1e-6:
             break
-        room = (room * np.exp(-step)).clip(1e-9, 1e9)
+        distance = (distance * np.exp(-step)).clip(1e-9, 1e9)
     cumulant = gammaln(shape + t) - gammaln(shape) + variance * t**2 / 2 - np.log1p(tail * t)
     root = np.sign(t) * np.sqrt(np.maximum(2 * (t * level - cumulant), 0))
-    far = np.abs(root) > 0.02
+    far = np.abs(root) > _NEAR_THE_MEAN
     root[far] += np.log(t[far] * np.sqrt(curve[far]) / root[far]) / root[far]
     return np.asarray(log_ndtr(root))
 
@@ -141,16 +151,17 @@ def _trigamma(x: Floats) -> Floats:
 @cache
 def _laws() -> tuple[Unevenness, Floats]:
     """Every candidate law, and the mass that it puts on each cell of the grid."""
-    rows = [(0.0, 0.0, 0.0)] + [
-        (centre * np.hypot(spread, tail) * min(1, 2 * np.hypot(spread, tail)) - tail, spread, tail)
-        for spread, tail in itertools.product(_SPREADS, _TAILS)
-        for centre in (-0.45, -0.3, -0.15, 0, 0.15, 0.3, 0.5)
-        if spread or tail
-    ]
+    rows = [(0.0, 0.0, 0.0)]
+    for spread, tail in itertools.product(_SPREADS, _TAILS):
+        if deviation := math.hypot(spread, tail):
+            # A narrow law is nearly centred anyway. The exponential's mean, `tail`, is taken off.
+            unit = deviation * min(1, 2 * deviation)
+            rows += [(centre * unit - tail, spread, tail) for centre in _CENTRES]
     laws = Unevenness(*np.array(rows).T)
     edges = np.append(_GRID - _STEP / 2, np.inf)[:, None].clip(max=99) - laws.shift
     spread, tail = np.maximum(laws.spread, 1e-4), np.maximum(laws.tail, 1e-4)
-    lifted = (spread / tail) ** 2 / 2 - edges / tail + log_ndtr(edges / spread - spread / tail)
-    beyond = ndtr(-edges / spread) + np.where(laws.tail > 0, np.exp(lifted.clip(max=0)), 0)
+    # The survival function of a normal plus an exponential: the normal's, and what the other adds.
+    log_added = (spread / tail) ** 2 / 2 - edges / tail + log_ndtr(edges / spread - spread / tail)
+    beyond = ndtr(-edges / spread) + np.where(laws.tail > 0, np.exp(log_added.clip(max=0)), 0)
     masses = -np.diff(beyond, axis=0)
     return laws, np.where(masses > 1e-15, masses, 0).astype(np.float32)

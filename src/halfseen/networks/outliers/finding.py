@@ -109,11 +109,9 @@ def find_outliers(graph: Graph, *, clusters: int | None = None, **settings: Any)
         raise InputError(published_only(option("clusters")))
     verdict = model.fit(graph)._verdict()
     if not model._is_penalised():
-        if model.epsilon != RobustLowRank.epsilon or model.max_iterations is not None:
-            note(
-                f"{option('epsilon')} and {option('max_iterations')} played no part: they go "
-                f"with {option('lambda1')}."
-            )
+        for name in ("epsilon", "max_iterations", "tolerance"):
+            if getattr(model, name) != getattr(RobustLowRank, name):
+                note(f"{option(name)} played no part: it goes with {option('lambda1')}.")
     elif model.fdr != RobustLowRank.fdr:
         note(f"{option('fdr')} played no part: the penalties decide which nodes are flagged.")
     if clusters:

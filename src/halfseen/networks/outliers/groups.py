@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -16,6 +17,15 @@ from halfseen.networks.graph.sparse import Matrix
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
+# A node alone in its group is judged as if it had a tenth of a neighbour with half a link.
+_PRIOR_NEIGHBOURS = 0.1
+_PRIOR_NEIGHBOUR_LINKS = 0.5
+_CAPPING_ROUNDS = 8  # the cap depends on the typical degree, and settles within these
+
+
+class Typical(NamedTuple):
+    degree: Floats  # the mean degree of a typical node in each node's place
+    links: Floats  # how many links that is judged from
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +34,8 @@ class View:
 
     links: Floats  # (node, group)
     exposure: Floats  # (node, group): observed partners, each weighted by its degree
-    weight: Floats
-    partner_weight: Floats
+    weight: Floats  # each node's degree correction, as the end that this view starts from
+    partner_weight: Floats  # and as the other end
     labels: Ints  # each node's own or nearest group
     member: Mask  # whether it counts as part of that group
 
@@ -37,7 +47,7 @@ class View:
     def totals(self) -> tuple[Floats, Floats]:
         """Links and weighted exposure from each group to each, with the prior's share."""
         links = self._summed(self.links, self.member)
-        exposure = self._summed(self.exposure, self.member * self.weight)
+        exposure = self._summed(self.exposure, np.where(self.member, self.weight, 0))
         overall = (links.sum() + 1) / (exposure.sum() + 1)
         reach = self.exposure.sum(axis=0, dtype=float) + 1e-9
         prior = _PRIOR_LINKS * reach / reach.sum()
@@ -51,32 +61,31 @@ class View:
     def mean_weights(self) -> tuple[Floats, Floats]:
         """By group: as the end that this view starts from, and as the partner."""
         k = self.links.shape[1]
-        sizes = np.bincount(self.labels, self.member, k) + 1e-9
+        sizes = np.bincount(self.labels[self.member], minlength=k) + 1e-9
         own, partner = (
-            np.bincount(self.labels, weight * self.member, k) / sizes + 1e-9
+            np.bincount(self.labels[self.member], weight[self.member], k) / sizes + 1e-9
             for weight in (self.weight, self.partner_weight)
         )
         return own, partner
 
     @cached_property
-    def typical(self) -> tuple[Floats, Floats]:
-        """The mean degree of a typical node in each node's place, and the links it is judged from.
+    def typical(self) -> Typical:
+        """A node is left out of its own estimate, and large degrees count as merely high."""
+        # The degree that each node would have with a weight of 1, given the pairs observed.
+        rates = self.rates.astype(np.float32)[self.labels]
+        opportunity = np.einsum("ib,ib->i", self.exposure, rates) + 1e-9
+        others_opportunity = self.sum_over_others(opportunity) + _PRIOR_NEIGHBOURS * opportunity
+        capped = self.degree
+        for _ in range(_CAPPING_ROUNDS):
+            others_links = self.sum_over_others(capped) + _PRIOR_NEIGHBOUR_LINKS
+            degree = opportunity * others_links / others_opportunity
+            capped = np.minimum(self.degree, 2 * degree + 2 * np.sqrt(degree))
+        return Typical(degree, others_links)
 
-        A node is left out of its own estimate, and large degrees count as merely high.
-        """
-        labels, k = self.labels, len(self.rates)
-        unit = np.einsum("ib,ib->i", self.exposure, self.rates.astype(np.float32)[labels]) + 1e-9
-
-        def among_others(values: Floats) -> Floats:
-            own = values * self.member
-            return np.asarray(np.bincount(labels, own, k)[labels] - own).clip(0)
-
-        counted, units = self.degree, among_others(unit) + 0.1 * unit
-        for _ in range(8):
-            known = among_others(counted) + 0.5
-            typical = unit * known / units
-            counted = np.minimum(self.degree, 2 * typical + 2 * np.sqrt(typical))
-        return typical, known
+    def sum_over_others(self, values: Floats) -> Floats:
+        """For each node, the values of the other members of its group, added up."""
+        own = np.where(self.member, values, 0)
+        return np.asarray(np.bincount(self.labels, own)[self.labels] - own).clip(0)
 
     def _summed(self, table: Floats, weights: Floats | Mask) -> Floats:
         """The rows of the table, weighted and added up by group."""
@@ -86,7 +95,10 @@ class View:
 
 
 def views(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Iterator[View]:
-    """Links to nodes that are no group's member are left out. `weight` is the degree correction."""
+    """Links to nodes that are no group's member are left out.
+
+    `weight` is the degree correction, with a row for each direction and a column for each node.
+    """
     for view, seen in enumerate(observed_views(graph)):
         links = sparse.tidy(graph.adjacency.T) if view else graph.adjacency
         partner_weight = weight[-1 - view]

@@ -20,7 +20,8 @@ from halfseen.networks.ranking import Factors
 
 # How far an outlier's rates may be from its block's, on the way to even ones.
 _BLENDS = np.linspace(0, 1, 11)
-# An outlier's rates lean on its block's by this many links.
+# An outlier's rates lean on its block's by this many links, times the root of the number of
+# blocks: with more blocks, each rate is learned from fewer links.
 _PRIOR_LINKS = 3.0
 
 
@@ -58,7 +59,13 @@ class Separated:
 
     @cached_property
     def factors(self) -> Factors:
-        """L + S + Sᵀ. In L, an outlier is a member of its nearest block, with its own weight."""
+        """L + S + Sᵀ. In L, an outlier is a member of its nearest block, with its own weight.
+
+        Let E be the weighted memberships (`ends`), I the same without the outliers' rows
+        (`inliers`), R the blocks' rates, and D each outlier's rates less its block's (`own`). Then
+        L = E R Eᵀ, the outliers' rows are D Iᵀ, and their columns I Dᵀ. As one product, the sum
+        is [E R + D, I] [E, D]ᵀ. A directed network has one E, I and D for each direction.
+        """
         graph, model, out = self.graph, self.blocks, np.flatnonzero(~self.kept)
         rates = model.observed_rates_.astype(np.float32)
         directions = [(graph.adjacency, graph.observed, rates)]
@@ -107,8 +114,8 @@ def separate(
     most = max(fewest_blocks(graph), most or most_blocks(rest))
     k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
     blocks = BlockModel(k=k, degree_corrected=scores.uneven, restarts=0, random_state=seed)
-    if rest.n_links > LARGE:
+    if scores.clear or rest.n_links > LARGE:
         blocks.resume(rest, scores.labels[kept])
-    else:  # a full search is quick here, and predicts links better
+    else:  # the groups are in doubt, and a full search predicts links better
         blocks.fit(rest)
     return Separated(graph, scores, flagged, kept, blocks)

@@ -42,7 +42,7 @@ def _portrait(node: int, views: list[groups.View], many: bool) -> Portrait:
     block = int(views[0].labels[node])
     links = np.array([view.links[node] for view in views], float)
     usual = np.array([view.exposure[node] * view.rates[block] for view in views]) + 1e-12
-    usual *= np.array([[view.typical[0][node]] for view in views]) / usual.sum(axis=1)[:, None]
+    usual *= np.array([[view.typical.degree[node]] for view in views]) / usual.sum(axis=1)[:, None]
     surplus = np.where(links > usual, xlogy(links, links / usual) - links + usual, 0).sum(axis=1)
     at = int(surplus.argmax())
     view = views[at]
@@ -71,12 +71,16 @@ def _kind(
             break
         blend, best = blends[weight, block], fits.max() + price
         joined.append(int(block))
-    # Each block joined is paid for. A tie, as between just two blocks, goes by the degree.
+    # How far the few blocks beat everyone, once each block joined is paid for.
     margin = best - price * (len(joined) - 1) - with_everyone
+    # With just two blocks the two explanations tie, and the degree decides: a node with many links
+    # is mixed only if the blocks win outright, and any other unless they lose by over one price.
+    needed = 0 if many else -price - 1
+    # Links to the remaining blocks spill over if they are twice the usual, and two more.
     elsewhere = ~np.isin(np.arange(len(links)), joined)
     spills = len(joined) > 2 or links[elsewhere].sum() > 2 * usual[elsewhere].sum() + 2
     giant = many and spills and links.sum() > _GIANT * usual.sum()
-    if not giant and 1 < len(joined) <= _MOST_JOINED and margin > (0 if many else -price - 1):
+    if not giant and 1 < len(joined) <= _MOST_JOINED and margin > needed:
         return "mixed", sorted(joined)
     main = np.argsort(-links, kind="stable")[:_MOST_NAMED]
     main = main[links[main] >= max(1, min(_MAIN_SHARE * links.sum(), links.max()))]

@@ -15,6 +15,13 @@ _SMALL = 0.4  # of the size of other blocks
 _FEW = 0.05  # of the nodes
 _MOST = 0.15  # of the nodes, in all loose blocks together
 _AIMLESS = 0.2  # of the way from linking at random to linking as the network's other nodes do
+_FRINGE = 0.75  # a block with under this share of its neighbours' rate of links is their fringe
+_FEWEST_NODES = 3  # a smaller block gives its nodes nothing to be compared with
+# A block keeps together if it has more links inside than this many times chance's, plus a few ...
+_TIMES_CHANCE = 3
+_FEW_LINKS = 4
+# ... but that bar is kept between these shares of the links that leave it.
+_INSIDE_SHARES = 0.15, 0.5
 
 
 def loose_blocks(graph: Graph, labels: Ints) -> Mask:
@@ -30,17 +37,23 @@ def loose_blocks(graph: Graph, labels: Ints) -> Mask:
     beside = _shares(links * (1 - np.eye(k)))
     if graph.bipartite:
         beside = _shares(beside @ beside * (1 - np.eye(k)))
-    apart, ratio = _apart(links, pairs), sizes / (beside @ sizes + 1e-9)
-    loose = apart & (ratio < _SMALL) & (busy > 0.75 * busy @ beside.T).any(axis=0)
+    apart, relative_size = _apart(links, pairs), sizes / (beside @ sizes + 1e-9)
+    is_fringe = (busy <= _FRINGE * busy @ beside.T).all(axis=0)
+    small = apart & (relative_size < _SMALL) & ~is_fringe
     aimless = apart & _aimless(links, pairs)
+    loose = np.zeros(k, bool)
     for own in (side == value for value in np.unique(side)):
+        nodes = sizes[own].sum()
         # Where small blocks are the rule, being small marks nothing out.
-        loose[own] &= sizes[own] < _SMALL * np.median(sizes[own & ~loose])
-        first = aimless & (sizes < _FEW * sizes[own].sum())
-        order = np.flatnonzero(own & (first | loose | (sizes < 3)))
-        order = order[np.lexsort((ratio[order], ~first[order]))]
-        loose[order] = np.cumsum(sizes[order]) <= _MOST * sizes[own].sum()
-    return np.asarray(loose)
+        unusually_small = small & (sizes < _SMALL * np.median(sizes[own & ~small]))
+        few_and_aimless = aimless & (sizes < _FEW * nodes)
+        suspects = np.flatnonzero(
+            own & (few_and_aimless | unusually_small | (sizes < _FEWEST_NODES))
+        )
+        # The aimless go first, then the smallest, until too many nodes would lose their block.
+        suspects = suspects[np.lexsort((relative_size[suspects], ~few_and_aimless[suspects]))]
+        loose[suspects] = np.cumsum(sizes[suspects]) <= _MOST * nodes
+    return loose
 
 
 def _apart(links: Floats, pairs: Floats) -> Mask:
@@ -48,8 +61,9 @@ def _apart(links: Floats, pairs: Floats) -> Mask:
     outside = links - np.diag(np.diag(links))
     leaving = outside.sum(axis=1)
     density = (outside**2 / (pairs + 1e-9)).sum(axis=1) / (leaving + 1e-9)
-    by_chance = 3 * density * np.diag(pairs) + 4
-    return np.asarray(np.diag(links) < np.clip(by_chance, 0.15 * leaving, 0.5 * leaving))
+    by_chance = _TIMES_CHANCE * density * np.diag(pairs) + _FEW_LINKS
+    low, high = _INSIDE_SHARES
+    return np.asarray(np.diag(links) < np.clip(by_chance, low * leaving, high * leaving))
 
 
 def _aimless(links: Floats, pairs: Floats) -> Mask:

@@ -90,14 +90,15 @@ def _communities(problem: Problem, seed: int) -> Fit:
     """Modularity's communities as blocks. If they are too many, the smallest share one."""
     graph = problem.graph
     labels = np.minimum(quick(graph, seed), most_blocks(graph) // fewest_blocks(graph) - 1)
-    labels = np.unique(2 * labels + problem.side, return_inverse=True)[1]
+    labels = np.unique(2 * labels + problem.side, return_inverse=True)[1]  # one side to a block
     return refine(problem, memberships(labels), _SWEEPS, tolerance=_SETTLED)
 
 
 def _split_and_merged(fit: Fit, kind: str, rng: np.random.Generator) -> Fit:
     large = fit.problem.graph.n_links > LARGE
+    # The halves need only be good enough to weigh the merges, so they get a sweep or two.
     halves = memberships(moves.split(fit, kind, rng))
-    tau = _merged(refine(fit.problem, halves, 1 if large else 2, HARD, 0.01))
+    tau = _merged(refine(fit.problem, halves, 1 if large else 2, HARD, 2 * _SETTLED))
     if large and tau.shape[1] == fit.k:
         moved = np.bincount(fit.labels * fit.k + tau.argmax(axis=1), minlength=fit.k**2)
         moved = moved.reshape(fit.k, fit.k)

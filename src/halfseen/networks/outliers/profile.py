@@ -14,12 +14,15 @@ from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph.pairs import group_sums
 from halfseen.networks.outliers.groups import View
+from halfseen.networks.outliers.nulls import PRICE, best_law, thinned
 
 # From a plain multinomial down to shares that differ wildly between nodes.
 _CONCENTRATIONS = np.append(1e6, 2.0 ** np.arange(11, -0.1, -1))
-_ODD_SHARES = (0.01, 0.05)  # of the nodes, allowed for so that outliers don't widen the null
-_PRICE = 2.0  # nats that a parameter must gain
-_MOST_FITTED = 4000  # nodes; one number a group needs no more
+_MOST_FITTED = 4000  # nodes
+# A node that links anywhere has a concentration of this plus one for each group: nearly flat.
+_ODD_CONCENTRATION = 3.0
+# A group is unusual for a node if it gets under this share of what its size alone would give it.
+_UNUSUAL = 0.8
 _MOST_FACTORS = 32  # a product of more could overflow, and is no quicker than the Gamma function
 
 
@@ -51,21 +54,21 @@ def log_p_values(view: View, sides: list[Mask]) -> Floats:
 
 def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
     """By group: the one that suits all these nodes, or the group's own where clearly looser."""
-    nodes = nodes[view.degree[nodes] > 1]
-    nodes = nodes[:: 1 + len(nodes) // _MOST_FITTED].copy()  # a stride would be compiled anew
+    nodes = thinned(nodes[view.degree[nodes] > 1], _MOST_FITTED)
     logs = _likelihoods(tables, nodes, _CONCENTRATIONS)
-    by_group = [
-        group_sums(view.labels[nodes], len(view.rates), mixed)
-        for share in (1e-300, *_ODD_SHARES)
-        for mixed in [np.logaddexp(logs[:, :-1] + np.log1p(-share), logs[:, -1:] + np.log(share))]
-    ]
-    scores = np.array([table.sum(axis=0) for table in by_group])
-    scores[1:] -= _PRICE
-    scores[:, 1:] -= _PRICE
-    share, shared = np.unravel_index(scores.argmax(), scores.shape)
-    own = by_group[min(int(share), 1)][:, shared:]
-    own[:, 0] += _PRICE
-    return np.asarray(_CONCENTRATIONS[shared + own.argmax(axis=1)])
+    ordinary, odd = logs[:, :-1], logs[:, -1:]
+
+    def by_group(share: float) -> Floats:
+        mixed = (
+            np.logaddexp(ordinary + np.log1p(-share), odd + np.log(share)) if share else ordinary
+        )
+        return group_sums(view.labels[nodes], len(view.rates), mixed)
+
+    # The first candidate is the plain multinomial, which has no parameter to pay for.
+    best = best_law(by_group, np.append(0, np.full(len(_CONCENTRATIONS) - 1, PRICE)))
+    looser = best.by_group[:, best.law :]
+    looser[:, 1:] -= PRICE
+    return np.asarray(_CONCENTRATIONS[best.law + looser.argmax(axis=1)])
 
 
 @kernel
@@ -128,22 +131,27 @@ def _likelihoods(tables: _Tables, nodes: Ints, concentrations: Floats) -> Floats
                 count += 1
         for at in range(len(concentrations) + 1):
             odd = at == len(concentrations)
-            size = 3.0 + len(shares) if odd else 1 / (1 / concentrations[at] + 1 / known)
-            total = -_log_rising(size, degree)
+            if odd:
+                concentration = _ODD_CONCENTRATION + len(shares)
+            else:
+                concentration = 1 / (1 / concentrations[at] + 1 / known)
+            total = -_log_rising(concentration, degree)
             for place in range(count):
                 b = linked[place]
                 share = tables.exposure[i, b] / (reach + 1e-300) if odd else shares[b]
-                total += _log_rising(max(size * share, 1e-12), np.float64(tables.links[i, b]))
+                total += _log_rising(
+                    max(concentration * share, 1e-12), np.float64(tables.links[i, b])
+                )
             logs[row, at] = total
     return logs
 
 
 @kernel
-def beta_binomial_tail(x: float, n: float, share: float, size: float) -> float:
+def beta_binomial_tail(x: float, n: float, share: float, concentration: float) -> float:
     """log P(X > x), a tie counting half, for X of mean n × share. 0 unless x is above that."""
     if x <= n * share:
         return 0.0
-    a, b = max(size * share, 1e-12), max(size * (1 - share), 1e-12)
+    a, b = max(concentration * share, 1e-12), max(concentration * (1 - share), 1e-12)
     first = _log_rising(n - x + 1, x) - _log_rising(1.0, x)
     first += _log_rising(a, x) + _log_rising(b, n - x) - _log_rising(a + b, n)
     total, term = 0.5, 1.0
@@ -159,7 +167,8 @@ def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Flo
     shares = np.empty(tables.links.shape[1])
     for i in range(lo, hi):
         known = _usual_shares(tables, i, shares)
-        size = 1 / (1 / concentrations[i] + 1 / known)
+        # The group's shares are themselves estimated from `known` links, which loosens the law.
+        concentration = 1 / (1 / concentrations[i] + 1 / known)
         reach = degree = pairs = 0.0
         home = 0
         for b in range(len(shares)):
@@ -168,7 +177,7 @@ def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Flo
             degree += tables.links[i, b]
             home = b if shares[b] > shares[home] else home
         # No node is odd for keeping to its main group, unless that group leads only by its size.
-        if shares[home] * pairs < 0.8 * tables.exposure[i, home] / tables.partner_weight[home]:
+        if shares[home] * pairs < _UNUSUAL * tables.exposure[i, home] / tables.partner_weight[home]:
             home = -1
         least = away_links = away_share = 0.0
         cells = away_cells = 0
@@ -176,13 +185,13 @@ def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Flo
             links = np.float64(tables.links[i, b])
             if shares[b] > 0 and b != home:
                 cells += 1
-                least = min(least, beta_binomial_tail(links, degree, shares[b], size))
-            if 0 < shares[b] * reach < 0.8 * tables.exposure[i, b]:
+                least = min(least, beta_binomial_tail(links, degree, shares[b], concentration))
+            if 0 < shares[b] * reach < _UNUSUAL * tables.exposure[i, b]:
                 away_cells += 1
                 away_links += links
                 away_share += shares[b]
-        least += math.log(max(cells, 1))
+        least += math.log(max(cells, 1))  # Bonferroni's correction, and again below
         if away_cells > 1:
-            away = beta_binomial_tail(away_links, degree, away_share, size)
+            away = beta_binomial_tail(away_links, degree, away_share, concentration)
             least = min(least, away) + math.log(2)
         found[i] = min(least, 0.0)

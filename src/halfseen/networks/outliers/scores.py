@@ -25,12 +25,18 @@ _AT_A_TIME = 2
 _USUAL_FDR = 0.05
 # The list is settled once no more than this share of its length is in doubt.
 _UNSETTLED_SHARE = 0.2
+# Two partitions are the same if they agree on this share of the nodes.
+_AGREEING = 0.9
 # Generous: leaving an ordinary node out of the second test costs little.
 _SUSPECT_FDR = 0.25
 # Nodes whose links go this far astray take no part in fitting the law of the degrees.
 _ASTRAY = np.log(0.02)
 # The range of −log p that shows how ordinary nodes tail off.
 _SHOULDER = np.log(10), np.log(3000)
+# The candidates for that tail's mean. A slower tail can't be told from a flat one on the shoulder.
+_INFLATIONS = np.geomspace(1, 5, 81)
+# A share of 1 in the tail would give all other nodes the same p-value.
+_MOST_IN_TAIL = 0.9
 # The null is stretched only as far as the data demand, by this margin.
 _STANDARD_ERRORS = 2.0
 
@@ -45,6 +51,7 @@ class Scores:
     tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
+    clear: bool = False  # whether the best partition and the worst found the same groups
 
     def flagged(self, fdr: float) -> Ints:
         oddest = np.argsort(self.log_p, kind="stable")[: self.tested]
@@ -68,11 +75,12 @@ def score_nodes(graph: Graph, seed: int) -> Scores:
     log_p, by_degree = np.zeros((2, len(linked)))
     log_p[linked] = np.mean([one.log_p for one in each], axis=0)
     by_degree[linked] = np.mean([one.log_p_degree for one in each], axis=0)
-    uneven = 2 * sum(one.uneven for one in each) > len(each)
+    uneven = len([one for one in each if one.uneven]) > len(each) / 2
     inflation = float(np.mean([one.inflation for one in each]))
     labels = each[0].labels.max() + 1 + groups.sides(graph)
     labels[linked] = each[0].labels
-    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation)
+    clear = len(each) > 1 and _agree(each[0].labels, each[-1].labels)
+    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation, clear)
 
 
 def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
@@ -87,6 +95,13 @@ def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
         if len(found) == most or _is_settled(np.array([scores.log_p for _, scores in found])):
             break
     return [scores for _, scores in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _agree(one: Ints, other: Ints) -> bool:
+    """Whether each group of either partition lies nearly whole in one group of the other."""
+    shared = np.zeros((one.max() + 1, other.max() + 1))
+    np.add.at(shared, (one, other), 1)
+    return all(shared.max(axis=axis).sum() >= _AGREEING * len(one) for axis in (0, 1))
 
 
 def _is_settled(log_p: Floats) -> bool:
@@ -130,13 +145,14 @@ def _tests(graph: Graph, weight: Floats, labels: Ints, member: Mask) -> tuple[Fl
         many, wide = degree.log_p_values(view, parts, astray > _ASTRAY)
         by_degree.append(many)
         if one_way is not None:
-            many = _least([many, one_way[at]])
+            many = _bonferroni([many, one_way[at]])
         combined.append(many + astray + np.log1p(-many - astray))  # Fisher's combination
         uneven |= wide
-    return _least(combined), _least(by_degree), uneven
+    return _bonferroni(combined), _bonferroni(by_degree), uneven
 
 
-def _least(logs: Sequence[Floats]) -> Floats:
+def _bonferroni(logs: Sequence[Floats]) -> Floats:
+    """One log p-value from several tests: the smallest, corrected for their number."""
     return np.asarray(np.minimum(np.min(logs, axis=0) + np.log(len(logs)), 0))
 
 
@@ -144,14 +160,21 @@ def _empirical(log_p: Floats, ordinary: Mask) -> tuple[Floats, float]:
     """Stretch the null to the network, where mildly odd nodes are clearly too common for it.
 
     In theory −log p is exponential with mean 1. No block model fits a real network that well.
+    Returns the new log p-values, and the mean of the exponential that does fit.
     """
     (low, high), scores = _SHOULDER, -log_p[ordinary]
     shoulder = scores[(scores > low) & (scores < high)] - low
-    means = np.geomspace(1, 5, 81)
+
+    # How slowly the scores tail off: the least mean that the shoulder, cut at both ends, allows.
+    means = _INFLATIONS
     fit = -shoulder.sum() / means - len(shoulder) * np.log(-means * np.expm1((low - high) / means))
     inflation = float(means[np.argmax(fit > fit.max() - _STANDARD_ERRORS**2 / 2)])
+
+    # How many ordinary nodes lie past the shoulder's start: again the least that the data allow.
     beyond = len(shoulder) / -np.expm1((low - high) / inflation)
     share = (beyond - _STANDARD_ERRORS * beyond**0.5) / max(1, len(scores))
-    level = np.log(np.clip(share, np.exp(-low), 0.9))
+    level = np.log(np.clip(share, np.exp(-low), _MOST_IN_TAIL))
+
+    # The new scale passes through that share at the shoulder's start, and is straight either side.
     stretched = np.where(log_p < -low, level + (log_p + low) / inflation, log_p * level / -low)
     return stretched, inflation

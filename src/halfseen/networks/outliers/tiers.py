@@ -7,6 +7,7 @@ from halfseen.networks.graph.base import Graph
 
 _FEWEST = 5  # nodes in a tier
 _CLEAR = 2.5  # times the tiers' summed spreads; a normal's two halves are 1.3 apart
+_LEAST_VARIANCE = 0.01  # among a node's partners; a single partner would otherwise show none
 
 
 def in_tiers(graph: Graph, labels: Ints, weight: Floats) -> Ints:
@@ -22,7 +23,7 @@ def in_tiers(graph: Graph, labels: Ints, weight: Floats) -> Ints:
     labels = _cut(labels, linked, size, np.full(len(size), 0.5))
     count = np.maximum(graph.degrees, 1)
     mean, square = (graph.neighbours @ np.log1p(size) ** power / count for power in (1, 2))
-    return _cut(labels, linked, mean, np.sqrt((square - mean**2 + 0.01) / count))
+    return _cut(labels, linked, mean, np.sqrt((square - mean**2 + _LEAST_VARIANCE) / count))
 
 
 def _cut(labels: Ints, linked: Mask, values: Floats, noise: Floats) -> Ints:
