@@ -83,7 +83,7 @@ def test_users_contexts_and_windows(cli):
     )
     assert set(run.table["column"]) == {"age", "city"}
     assert json.loads(Path("s.json").read_text())["winner"] is None
-    assert cli("campaign", "export", "c.db").table["city"][0] == "<b>washington, dc"
+    assert cli("campaign", "export", "c.db").table["city"][0] == "<b>Washington, DC"
 
 
 def test_a_log_is_imported_and_evaluated(cli):

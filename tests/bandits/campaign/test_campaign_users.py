@@ -15,7 +15,10 @@ def path(tmp_path):
 
 def visitors(rng, size):
     return pl.DataFrame(
-        {"age": rng.uniform(18, 70, size), "device": rng.choice(["phone", "desk"], size)}
+        {
+            "age": rng.uniform(18, 70, size),
+            "device": rng.choice(["phone", "phone", "PHONE", "desk", "desk", "Desk"], size),
+        }
     )
 
 
@@ -76,7 +79,9 @@ def test_the_context_chooses_and_the_status_says_for_whom(path, setup):
         for _ in range(12):
             users = visitors(rng, 300)
             tickets = live.ask_batch(context=users)
-            is_right = ((tickets["arm"] == "a") == (users["device"] == "phone")).to_numpy()
+            is_right = (
+                (tickets["arm"] == "a") == users["device"].is_in(["phone", "PHONE"])
+            ).to_numpy()
             live.tell_from(tickets.with_columns(reward=rng.random(300) < 0.2 + 0.3 * is_right))
         status = live.status()
     assert is_right.mean() > 0.85

@@ -203,7 +203,8 @@ class _Assessment:
     def _lifts(self, control: int, estimates: Floats) -> dict[str, Floats]:
         gaps = self.comparison.gaps(control, RISK / 2 / max(len(self.arms) - 1, 1))
         base = estimates[control] if estimates[control] > 0 else np.nan
-        lifts = np.array([gaps.values, gaps.low, gaps.high, gaps.values / base])
+        least = -1 if self.sample.rewards.min(initial=0) == 0 else -np.inf
+        lifts = np.array([gaps.values, gaps.low, gaps.high, np.maximum(gaps.values / base, least)])
         lifts[:, control] = np.nan
         return dict(zip(["lift", "lift_low", "lift_high", "relative_lift"], lifts, strict=True))
 

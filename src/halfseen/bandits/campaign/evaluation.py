@@ -84,7 +84,7 @@ class Evaluation(Reportable):
         if len(known) > 1:
             found.append(f"It is the highest of {len(known):,} estimates, so it may flatter.")
         if unknown := [row for row in rows if row["cannot_tell"]]:
-            others = f" or {len(unknown) - 1:,} more policies" if len(unknown) > 1 else ""
+            others = f", nor for {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
             name, why = unknown[0]["policy"], unknown[0]["cannot_tell"]
             found.append(f"The log can't tell for {name!r} ({why}){others}.")
         return found

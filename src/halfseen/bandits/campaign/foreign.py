@@ -68,7 +68,7 @@ def read_foreign(
     ]:
         note(f"Columns of the log: {', '.join(chosen)}.")
     if unused := [c for c in table.variables if c not in {*columns.values(), *features}]:
-        note(f"Not used: {listing(unused, 6)}. Name what describes users in {option('context')}.")
+        note(f"Not used, unless you name them in {option('context')}: {listing(unused, 6)}")
     times = stamps(table, columns["time"]) if columns["time"] else None
     names, arms = _arms(table, columns["arm"] or "")
     order = _order(times, arms)

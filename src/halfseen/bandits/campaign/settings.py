@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class Settings:
             )
         return settings
 
-    @property
+    @cached_property
     def reward_range(self) -> tuple[float, float]:
         return RANGES[family_code(self.rewards)]
 

@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -13,7 +15,6 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits import checks
-from halfseen.bandits.campaign.arms import name_key
 from halfseen.bandits.campaign.forks import read_safely
 from halfseen.bandits.contextual.basis import Cell, Context
 from halfseen.core.errors import InputError, listing
@@ -68,19 +69,32 @@ def context_names(names: str | Iterable[Any] | None) -> list[str]:
 
 
 def cell(value: Any) -> Cell:
-    """A number, a category in its plainest spelling, or None for a gap."""
+    """A number, a category, or None for a gap."""
     if type(value) is float and abs(value) <= checks.MAX_MAGNITUDE:
         return value
+    if isinstance(value, str):
+        return _typed_cell(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Real | Decimal):
         return None if value != value else checks.number("A number in a context", value)
-    if isinstance(value, Iterable) and not isinstance(value, str):
+    if isinstance(value, Iterable):
         raise InputError(f"A context holds numbers and categories, not {checks.shown(value)}.")
-    text = "" if value is None else name_key(str(value))
-    if len(text) > MAX_TEXT_LENGTH:
+    return None if value is None else _typed_cell(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _typed_cell(typed: str) -> Cell:
+    if len(typed) > MAX_TEXT_LENGTH:
         raise InputError(f"A category has at most {MAX_TEXT_LENGTH:,} characters.")
-    return None if text in _GAPS else cell(float(text)) if _NUMBER.fullmatch(text) else text
+    text = _tidy(typed)
+    if text.lower() in _GAPS:
+        return None
+    return cell(float(text)) if _NUMBER.fullmatch(text.lower()) else text
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def one_context(given: Any, names: list[str]) -> Context:
@@ -147,7 +161,7 @@ def table_contexts(table: Table, names: Sequence[str]) -> list[Context]:
         is_code = text.str.contains(r"^0\d+$").any() or table.frame[name].dtype == pl.Boolean
         numbers = table.numbers(name) if kind == "number" else table.numbers_or_none(name)
         if kind in ("category", "text"):
-            columns.append([word and name_key(word) for word in text.to_list()])
+            columns.append([word and _tidy(word) for word in text.to_list()])
         elif numbers is None or (is_code and kind is None):
             columns.append([cell(word) for word in text.to_list()])
         else:

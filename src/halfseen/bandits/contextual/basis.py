@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,28 @@ Context = Sequence[Cell]
 
 _MOST_CATEGORIES = 200  # over all columns; the rarer ones are told apart from nothing
 _SAMPLE = 3000  # users from whom the scales and the categories are taken
-_TAIL = 2.0  # standard deviations, beyond which a number counts by its logarithm
+_BEND = 1.5  # median distances from the median, beyond which a number counts by its logarithm
+_LEAST_BEND = 0.1  # of the mean distance, for a column that mostly holds one value
 _FARTHEST = 6.0  # standard deviations: an outlier must not decide a user's arm alone
-_DECAY = 0.5  # two users taken at random then have a similarity near 1/e
+_DECAY = 0.9  # two users taken at random then have a similarity near a sixth
 _SMALLEST_EIGENVALUE = 1e-5  # as a share of the largest; the rest is rounding
+
+
+def category(cell: Cell) -> Cell:
+    """Letter case doesn't make another category."""
+    return cell.casefold() if isinstance(cell, str) else cell
+
+
+class Cells(NamedTuple):
+    """Users' contexts, with the numbers picked out."""
+
+    rows: Sequence[Context]
+    numbers: Floats  # NaN for a category or a gap
+
+    @classmethod
+    def of(cls, contexts: Sequence[Context]) -> "Cells":
+        flat = [c if type(c) is float else math.nan for context in contexts for c in context]
+        return cls(contexts, np.array(flat, np.float64).reshape(len(contexts), -1))
 
 
 @dataclass(frozen=True)
@@ -29,51 +48,57 @@ class Encoding:
     categorical: list[int]  # the column of each category
     categories: list[str | None]  # None is a gap
     centres: Floats
+    bends: Floats
     scales: Floats
 
     @classmethod
-    def fit(cls, contexts: Sequence[Context]) -> "Encoding":
-        sample = contexts[:: 1 + len(contexts) // _SAMPLE]
-        numeric, centres, scales = [], [], []
-        counts: Counter[tuple[int, str | None]] = Counter()
-        for column, cells in enumerate(zip(*sample, strict=True)):
-            numbers = np.array([cell for cell in cells if isinstance(cell, float)])
-            if len(numbers) < len(cells):
-                counts.update((column, cell) for cell in cells if not isinstance(cell, float))
-            if len(numbers) and numbers.min() < numbers.max():
+    def fit(cls, cells: Cells) -> "Encoding":
+        step = 1 + len(cells.rows) // _SAMPLE
+        rows, numeric, centres, bends, scales = cells.rows[::step], [], [], [], []
+        counts: Counter[tuple[int, Any]] = Counter()
+        for column, values in enumerate(cells.numbers[::step].T):
+            is_word = np.isnan(values)
+            words = Counter([rows[row][column] for row in np.flatnonzero(is_word).tolist()])
+            for word, count in words.items():
+                counts[column, category(word)] += count
+            numbers = np.sort(values[~is_word])
+            if len(numbers) and numbers[0] < numbers[-1]:
                 numeric.append(column)
-                centres.append(float(np.sort(numbers)[len(numbers) // 2]))
-                # A normal law's standard deviation, from a measure that outliers sway less.
-                scales.append(np.abs(numbers - centres[-1]).mean() * math.sqrt(math.pi / 2))
-        common = [key for key, n in counts.most_common(_MOST_CATEGORIES) if 1 < n < len(sample)]
-        columns, words = [column for column, _ in common], [word for _, word in common]
-        return cls(numeric, columns, words, np.array(centres), np.array(scales))
+                centres.append(numbers[len(numbers) // 2])
+                distances = np.abs(numbers - centres[-1])
+                usual = max(np.sort(distances)[len(numbers) // 2], _LEAST_BEND * distances.mean())
+                bends.append(_BEND * usual)
+                scales.append(np.arcsinh((numbers - centres[-1]) / bends[-1]).std())
+        common = [key for key, n in counts.most_common(_MOST_CATEGORIES) if 1 < n < len(rows)]
+        columns, names = [column for column, _ in common], [name for _, name in common]
+        return cls(numeric, columns, names, np.array(centres), np.array(bends), np.array(scales))
 
     @property
     def names(self) -> list[int | tuple[int, Cell]]:
         """Of the inputs, in their order."""
-        return [*self.numeric, *self._places]
+        return [*self.numeric, *zip(self.categorical, self.categories, strict=True)]
 
     @cached_property
-    def _places(self) -> dict[tuple[int, Cell], int]:
-        keys = zip(self.categorical, self.categories, strict=True)
-        return {key: place for place, key in enumerate(keys, start=len(self.numeric))}
+    def _places(self) -> dict[int, dict[Cell, int]]:
+        places: dict[int, dict[Cell, int]] = {}
+        for place, column in enumerate(self.categorical):
+            places.setdefault(column, {})[self.categories[place]] = len(self.numeric) + place
+        return places
 
-    def transform(self, contexts: Sequence[Context]) -> Floats:
-        width = len(self.numeric)
-        inputs = np.zeros((len(contexts), width + len(self.categories)))
-        if self.numeric:
-            numbers = [
-                [cell if isinstance(cell := row[j], float) else math.nan for j in self.numeric]
-                for row in contexts
+    def transform(self, cells: Cells) -> Floats:
+        size, width = len(cells.rows), len(self.numeric)
+        # The last column takes the categories that are unknown, and is dropped.
+        inputs = np.zeros((size, width + len(self.categories) + 1))
+        tamed = np.arcsinh((cells.numbers[:, self.numeric] - self.centres) / self.bends)
+        tamed = np.minimum(np.maximum(tamed / self.scales, -_FARTHEST), _FARTHEST)
+        inputs[:, :width] = np.where(np.isnan(tamed), 0, tamed)
+        if places := self._places.items():
+            ones = [
+                [known.get(category(row[column]), -1) for row in cells.rows]
+                for column, known in places
             ]
-            tamed = _TAIL * np.arcsinh((np.array(numbers) - self.centres) / (_TAIL * self.scales))
-            inputs[:, :width] = np.where(np.isnan(tamed), 0, tamed.clip(-_FARTHEST, _FARTHEST))
-        if self.categories:
-            places = self._places
-            for row, context in zip(inputs, contexts, strict=True):
-                row[[places[key] for key in enumerate(context) if key in places]] = 1.0
-        return inputs
+            inputs[np.arange(size), ones] = 1.0
+        return inputs[:, :-1]
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.bandits.contextual.basis import Basis, Context, Encoding
+from halfseen.bandits.contextual.basis import Basis, Cells, Context, Encoding
 from halfseen.bandits.contextual.posteriors import RelatedArms, SeparateArms, Working
 from halfseen.core.arrays import Floats, Ints, Mask, Singles
 from halfseen.core.errors import InputError
 
 MOST_REWARDS = 50_000  # the latest; a fit takes about a second at most
-_REFIT_GROWTH = 0.1  # the model is fitted again when the rewards have grown by this share
+_REFIT_GROWTH = 0.12  # the model is fitted again when the rewards have grown by this share
 _MOST_COLUMNS = 300
 _MOST_PRODUCTS = 500  # of arms' features and basis functions
 _ASK_BUDGET = 1_000_000  # multiplications for one user's variances: a fifth of a millisecond
@@ -26,10 +26,10 @@ _LATER_STEPS = 2  # when it starts from a model of nearly the same rewards
 _LONGEST_STEP = 10.0  # in log odds
 _RELEVANCE_POWER = 0.75  # below 1, so that the strongest input does not take everything
 _PROBES = 200  # users at whom each input's relevance is measured
-_EVEN_RELEVANCE = 0.3  # the share that is spread evenly, so that no input is shut out for good
+_EVEN_RELEVANCE = 0.2  # the share that is spread evenly, so that no input is shut out for good
 _OPTIMISM = 1.0  # standard errors that are added to each arm's estimate
 _TIE = 0.1  # standard errors; arms this near the most promising one share its users
-_EARLY_COST = 0.5  # for each user, in standard deviations over the root of the rewards so far
+_EARLY_COST = 0.3  # for each user, in standard deviations over the root of the rewards so far
 _CLOSE_GAP = 0.15  # standard deviations of a reward
 _CLOSE_SHARE = 0.4  # of an even share, which an arm keeps while it is close behind
 _USERS_AT_ONCE = 512
@@ -89,8 +89,9 @@ class RewardModel:
         is_logistic = arms.signs is None and bool(np.all((rewards == 0) | (rewards == 1)))
         if previous and (previous.is_logistic != is_logistic or not previous.spread):
             previous = None
-        encoding = Encoding.fit(contexts)
-        inputs, known = encoding.transform(contexts), {}
+        cells = Cells.of(contexts)
+        encoding = Encoding.fit(cells)
+        inputs, known = encoding.transform(cells), {}
         if previous:
             known = dict(zip(previous.encoding.names, previous.relevance, strict=True))
         basis = Basis.fit(
@@ -109,7 +110,7 @@ class RewardModel:
             arms,
             is_logistic,
             previous.precisions if previous else np.full((2, 2), _FIRST_PRECISION),
-            previous._scores(contexts, chosen) if is_near and previous else None,
+            previous._scores(cells, chosen) if is_near and previous else None,
         )
         contrasts = posterior.weights - posterior.weights.mean(axis=0)
         effects = basis.sensitivities(
@@ -132,7 +133,7 @@ class RewardModel:
 
     def predict(self, contexts: Sequence[Context]) -> Floats:
         """Each arm's mean reward for each user, without any bias."""
-        return self._as_rewards(self._expand(contexts) @ self.posterior.weights.T)
+        return self._as_rewards(self._expand(Cells.of(contexts)) @ self.posterior.weights.T)
 
     def chances(self, contexts: Sequence[Context], offered: Mask) -> Iterator[Floats]:
         """The probability of each of the `offered` arms: a row for each user, in blocks."""
@@ -140,7 +141,11 @@ class RewardModel:
             yield self._chances(contexts[start : start + _USERS_AT_ONCE], offered)
 
     def _chances(self, contexts: Sequence[Context], offered: Mask) -> Floats:
-        basis, users, choices = self._expand(contexts), np.arange(len(contexts)), offered.sum()
+        basis, users, choices = (
+            self._expand(Cells.of(contexts)),
+            np.arange(len(contexts)),
+            offered.sum(),
+        )
         if not self.spread:  # rewards that have not varied yet favour nothing
             return np.tile(offered / choices, (len(users), 1))
         scores = basis @ self.posterior.weights.T
@@ -160,11 +165,11 @@ class RewardModel:
         rest = 1 - floors.sum(axis=1, keepdims=True)
         return np.asarray(floors + rest * odds / odds.sum(axis=1, keepdims=True))
 
-    def _expand(self, contexts: Sequence[Context]) -> Floats:
-        return self.basis.transform(self.encoding.transform(contexts))
+    def _expand(self, cells: Cells) -> Floats:
+        return self.basis.transform(self.encoding.transform(cells))
 
-    def _scores(self, contexts: Sequence[Context], chosen: Ints) -> Floats:
-        return _fitted(self.posterior, self._expand(contexts), chosen)
+    def _scores(self, cells: Cells, chosen: Ints) -> Floats:
+        return _fitted(self.posterior, self._expand(cells), chosen)
 
     def _as_rewards(self, scores: Floats) -> Floats:
         return _logistic(scores) if self.is_logistic else self.mean + self.spread * scores

@@ -9,7 +9,7 @@ from halfseen.core.arrays import Floats
 
 _Z = 1.959964  # 95%, for one look
 _FEWEST_USERS = 30  # effective ones
-_FEWEST_EVENTS = 5  # rewards that differ from the usual one, expected among those users
+_FEWEST_EVENTS = 3  # rewards that differ from the usual one, expected among those users
 _UNCOVERED = 0.1  # the share of the policy's choices that the log may lack
 _CLEAR = 4.0  # standard errors
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from halfseen.bandits.campaign.verdicts.boundaries import RISK
 from halfseen.bandits.campaign.verdicts.samples import Sample
-from halfseen.bandits.contextual.basis import Cell, Context
+from halfseen.bandits.contextual.basis import Cell, Context, category
 from halfseen.bandits.linear.bias import Geometry
 from halfseen.core.arrays import Mask
 
@@ -74,10 +74,14 @@ def _segments(cells: Sequence[Cell]) -> Iterator[tuple[str, Mask]]:
             least = numbers[rows].min()
             yield f"{high:g}" if least == high else f"{least:.4g} to {high:.4g}", rows
     if len(known) < len(cells):
-        counts = Counter(cell for cell in cells if not isinstance(cell, float))
-        words, rest = np.array(cells, object), np.isnan(numbers)
+        counts: Counter[Cell] = Counter()
+        spellings: dict[Cell, Cell] = {}
+        for word, count in Counter(c for c in cells if not isinstance(c, float)).most_common():
+            counts[category(word)] += count
+            spellings.setdefault(category(word), word)
+        words, rest = np.array(list(map(category, cells)), object), np.isnan(numbers)
         for word, _ in counts.most_common(_MOST_CATEGORIES):
             rows = words == word
             rest &= ~rows
-            yield "(blank)" if word is None else word, rows
+            yield str(spellings[word] or "(blank)"), rows
         yield "(others)", rest
