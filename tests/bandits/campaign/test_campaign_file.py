@@ -122,3 +122,26 @@ def test_format_1_still_opens(tmp_path, kind):
         assert live.status().table["active"].to_list() == [True, True, True, False]
         assert live.tell(6, 1)
         assert live.ask().ticket == 7
+
+
+def test_a_format_1_file_takes_what_format_2_added(tmp_path):
+    path = shutil.copy(HERE / "format1_arms.db", tmp_path)
+    with closing(sqlite3.connect(path)) as db:
+        before = db.execute("SELECT * FROM decisions").fetchall()
+    with Campaign(path) as live:
+        live.configure(policy="auto", goal="decide", window="1d")
+        assert live.ask(user="ada") == live.ask(user="ada")
+        assert live.status(at="2100-01-01").summary["told"] == 7
+    with closing(sqlite3.connect(path)) as db:
+        assert [row[:6] for row in db.execute("SELECT * FROM decisions LIMIT 6")] == before
+
+
+def test_format_2_still_opens(tmp_path):
+    with Campaign(shutil.copy(HERE / "format2.db", tmp_path)) as live:
+        rows = [(0, 20, "Oslo"), (1, 21, None), (0, 22, "Oslo"), (0, 23, None)]
+        assert live.export()["reward", "age", "city"].rows() == rows
+        summary = live.status().summary
+        assert (summary["control"], summary["goal"]) == ("b", "decide")
+        assert (summary["split"], summary["window_seconds"]) == ({"a": 0.75, "b": 0.25}, 604_800)
+        assert live.ask(user="u2", context="age=,city=").ticket == 3
+        assert live.ask(user="u9", context="age=,city=").ticket == 5

@@ -39,6 +39,7 @@ if not (child := fork()):
         assert live.tell(live.ask().ticket, 1)
     assert own.tell(parent.ask().ticket, "1") and parent.tell_from("rewards.csv").height == 1
     assert parent.status().table["told"].sum() == own.export().height == 24
+    own.status().report("r.html"), own.evaluate(), own.ask_batch(user=["x"]), own.retire_arms("a")
     os._exit(0)
 os.close(start)
 os.read(started, 1)
@@ -71,8 +72,8 @@ def test_a_child_loses_nothing_when_its_parent_closes(tmp_path, fork):
     )
     assert run.returncode == 0, run.stderr.decode()
     with Campaign(tmp_path / "c.db") as live:
-        assert live.export()["reward"].to_list() == [1.0] * 24
-        assert live.ask().ticket == 25
+        assert live.export()["reward"].to_list() == [1.0] * 24 + [None]
+        assert live.ask().ticket == 26
 
 
 def test_workers_of_a_pre_forking_server_lose_nothing(tmp_path):

@@ -201,7 +201,8 @@ class _Assessment:
         return {arm.sign: str(arm.cells[group]).removesuffix(".0") for arm in self.arms[::-1]}
 
     def _lifts(self, control: int, estimates: Floats) -> dict[str, Floats]:
-        gaps = self.comparison.gaps(control, RISK / 2 / max(len(self.arms) - 1, 1))
+        # At the verdict's own risk, so that a winner's interval never reaches 0.
+        gaps = self.comparison.gaps(control, RISK / max(int(self.active.sum()), 2))
         base = estimates[control] if estimates[control] > 0 else np.nan
         least = -1 if self.sample.rewards.min(initial=0) == 0 else -np.inf
         lifts = np.array([gaps.values, gaps.low, gaps.high, np.maximum(gaps.values / base, least)])

@@ -52,8 +52,8 @@ def status_page(
     if lifts := _of_arms(rows, "lift", "lift_low", "lift_high"):
         page.chart(
             _interval_chart("lift", lifts, f"lift over {_short(control)}", mark=0.0),
-            "How much more each arm pays than the control, within the same periods. The 95% "
-            "intervals hold together, however often you look.",
+            "How much more each arm pays than the control, within the same periods. The "
+            "intervals are those of the verdict, and hold however often you look.",
         )
     if means := _of_arms(rows, "estimate", "low", "high"):
         what = "worth, without the bias" if "group" in table.columns else "mean reward"

@@ -13,6 +13,7 @@ from halfseen.core.errors import listing
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
+_MOST_CLAIMS = 12  # sentences about segments
 _MOST_NAMED = 4  # rivals, or segments of one arm, in a sentence
 
 
@@ -142,15 +143,15 @@ class Status(Reportable):
     def _answer(self) -> list[str]:
         if self.leader is None:
             return ["No winner yet."]
+        overall = " over all users" if self.settings.context else ""
         if self.winner is not None:
-            overall = " over all users" if self.settings.context else ""
             found = [f"{self.winner!r} is the winner{overall}: it beats every other active arm."]
         elif not self.rivals:
             found = [f"{self.leader!r} is the only active arm."]
         else:
             many = len(self.rivals) > _MOST_NAMED
             named = f"{len(self.rivals):,} arms" if many else listing(self.rivals)
-            found = [f"No winner yet: {self.leader!r} leads, but is not yet clear of {named}."]
+            found = [f"No winner yet{overall}: {self.leader!r} leads, but is not clear of {named}."]
             if self.users_needed:
                 found.append(
                     f"If its lead is real, it takes about {self.users_needed:,} more users."
@@ -161,7 +162,7 @@ class Status(Reportable):
                 f"The lift of {row['arm']!r} over {self.control!r} is {row['lift']:+.3g} "
                 f"({row['lift_low']:+.3g} to {row['lift_high']:+.3g}){share}."
             )
-        return [*found, *self._for_whom()]
+        return [*self._for_whom(), *found]
 
     def _challenger(self) -> dict[str, Any] | None:
         """The leader's row; or if the control leads, that of the best other arm."""
@@ -171,22 +172,22 @@ class Status(Reportable):
         return max(rows, key=lambda row: (row["arm"] == self.leader, row["lift"]), default=None)
 
     def _for_whom(self) -> list[str]:
+        """The segments that an arm has won, and those where it is at least half way there."""
         rows = [] if self.segments is None else self.segments.to_dicts()
-        won: dict[str, list[str]] = {}
+        claims: dict[str, list[str]] = {}
         for row in sorted(rows, key=lambda row: -row["low"]):
-            if row["winner"]:
-                won.setdefault(row["winner"], []).append(f"{row['column']} is {row['value']}")
-        if rows and not won:
-            return ["No arm has won for any kind of user yet."]
-        return [
-            f"{arm!r} wins where {'; where '.join(segments[:_MOST_NAMED])}"
-            + (
-                f"; and for {len(segments) - _MOST_NAMED} more segments."
-                if segments[_MOST_NAMED:]
-                else "."
-            )
-            for arm, segments in list(won.items())[: 3 * _MOST_NAMED]
-        ]
+            if row["winner"] or row["lead"] > -row["low"]:
+                verb = "wins" if row["winner"] else "leads, but has not won yet,"
+                segments = claims.setdefault(f"{row['leader']!r} {verb}", [])
+                segments.append(f"where {row['column']} is {row['value']}")
+        if rows and not claims:
+            return ["No arm stands out for any kind of user yet."]
+        found = []
+        for claim, segments in list(claims.items())[:_MOST_CLAIMS]:
+            if more := len(segments[_MOST_NAMED:]):
+                segments[_MOST_NAMED:] = [f"and in {more:,} more"]
+            found.append(f"{claim} {'; '.join(segments)}.")
+        return found
 
     def _caveats(self) -> list[str]:
         found = list(self.warnings)

@@ -30,7 +30,7 @@ _EVEN_RELEVANCE = 0.2  # the share that is spread evenly, so that no input is sh
 _OPTIMISM = 1.0  # standard errors that are added to each arm's estimate
 _TIE = 0.1  # standard errors; arms this near the most promising one share its users
 _EARLY_COST = 0.3  # for each user, in standard deviations over the root of the rewards so far
-_CLOSE_GAP = 0.15  # standard deviations of a reward
+_CLOSE_GAP = 0.25  # standard deviations of a reward
 _CLOSE_SHARE = 0.4  # of an even share, which an arm keeps while it is close behind
 _USERS_AT_ONCE = 512
 
@@ -155,13 +155,13 @@ class RewardModel:
         errors = np.sqrt(variances + variances[users, leaders][:, None])
         behind = np.abs(hopes[users, leaders][:, None] - hopes) / (_TIE * errors)
         odds = np.exp(log_odds_behind(behind)) * offered
-        # A gap half as wide takes four times the users to prove, and gets them.
+        # A narrow gap takes many users to prove, and costs little to explore.
         means = self._as_rewards(scores)
-        gaps = (means[users, leaders][:, None] - means) / self.spread
-        floors = offered * (_CLOSE_SHARE / choices) / (1 + (gaps / _CLOSE_GAP) ** 2)
+        gaps = np.abs(means[users, leaders][:, None] - means) / self.spread
+        floors = offered * (_CLOSE_SHARE / choices) / (1 + (gaps / _CLOSE_GAP) ** 3)
         # Early on a poor arm gets more, by inverse-gap weighting, in case the model is wrong.
         cost = _EARLY_COST / math.sqrt(self.rewards) / choices
-        floors = np.maximum(floors, offered * cost / (np.abs(gaps) + cost * choices / _CLOSE_SHARE))
+        floors = np.maximum(floors, offered * cost / (gaps + cost * choices / _CLOSE_SHARE))
         rest = 1 - floors.sum(axis=1, keepdims=True)
         return np.asarray(floors + rest * odds / odds.sum(axis=1, keepdims=True))
 
