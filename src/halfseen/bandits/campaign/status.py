@@ -88,7 +88,8 @@ class Status(Reportable):
     @property
     def summary(self) -> dict[str, Any]:
         """The key facts as a dict of plain values, as the command's summary file holds them."""
-        settings = self.settings
+        settings, bias = self.settings, self.bias._asdict() if self.bias else {}
+        unknown = [name for name, x in bias.items() if isinstance(x, float) and math.isnan(x)]
         return {
             "winner": self.winner,
             "leader": self.leader,
@@ -105,7 +106,7 @@ class Status(Reportable):
             "split": settings.split,
             "window_seconds": settings.window,
             "context": settings.context,
-            "bias": self.bias._asdict() if self.bias else None,
+            "bias": bias | dict.fromkeys(unknown) or None,
             "arms": self.table.to_dicts(),
             "segments": None if self.segments is None else self.segments.to_dicts(),
         }

@@ -59,8 +59,9 @@ def shares(plan: Plan, offered: Mask, goal: str, has_features: bool = False) -> 
     rivals = known[known != leader]
     errors = np.sqrt(variances[leader] + variances[rivals]) + 1e-300
     z = np.minimum(effects[leader] - effects[rivals], 100 * errors) / errors
-    # The root of the likelihood: a large batch must not all go to the one closest rival.
-    weights = np.exp((z.min() ** 2 - z**2) / 4)
+    weights = np.exp((z.min() ** 2 - z**2) / 2)
+    if goal == "decide":  # every rival must be beaten, so a batch must not all go to the closest
+        weights = np.sqrt(weights)
     weights /= weights.sum()
     if goal == "decide":
         lead = 1 - 1 / (1 + np.linalg.norm(weights))

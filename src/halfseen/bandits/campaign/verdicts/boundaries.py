@@ -19,6 +19,7 @@ _USUAL_SPREAD = 0.15  # of the logarithm of the size
 _LEAST_LIKELY_SIZE = 0.005  # smaller ones take millions of users, and get little weight
 # The weight on the usual size. `earn` loses little by waiting, so it spreads its weight more.
 _FOCUS = {"decide": 0.9, "earn": 0.25}
+_WIDEST = 1e12  # standard errors; with next to no freedom, t would overflow
 _FARTHEST_Z = 8.0  # SciPy cannot invert t far beyond this
 _LOG_INFORMATION = np.linspace(np.log(0.1), np.log(1e12), 240)
 
@@ -41,7 +42,7 @@ def with_freedom(z: Floats, freedom: Floats | float) -> Floats:
     from scipy import special
 
     tail = special.ndtr(-np.minimum(z, _FARTHEST_Z))
-    return np.asarray(np.maximum(z, -special.stdtrit(freedom, tail)))
+    return np.asarray(np.clip(-special.stdtrit(freedom, tail), z, _WIDEST))
 
 
 @cache

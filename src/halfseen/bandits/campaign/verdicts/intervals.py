@@ -116,7 +116,7 @@ def _margins(moments: Moments) -> Floats:
     slack = (
         z**2 / (2 * n) * np.array([np.maximum(-skews.min(axis=0), 0), skews.max(axis=0).clip(0)])
     )
-    return np.asarray((slack + np.sqrt(slack**2 + z**2 * variances / n)) * [[-1], [1]])
+    return np.asarray((slack + np.hypot(slack, z * np.sqrt(variances / n))) * [[-1], [1]])
 
 
 def _freedom(moments: Moments, most: float) -> float:
