@@ -1,6 +1,6 @@
 """Single asks and tells a second, each one flushed to the disk, before and after a long log.
 
-    python benchmarks/campaign_speed.py FOLDER [WORD]
+    python benchmarks/campaign_speed.py FOLDER [WORD] [--no-flush]
 
 Each line gives pairs a second by the clock, and by the processor's time, which leaves out the disk
 and other programs. A word chooses the campaigns whose names hold it.
@@ -68,10 +68,11 @@ def commands(path):
     return "the command status, and with a report: " + ", ".join(times)
 
 
-def measure(name, setup, path):
+def measure(name, setup, path, flush):
     with Campaign.create(path.with_suffix(".warm"), **setup) as live:
         singles(live, setup, 30)  # imports and compiles
-    with Campaign.create(path, **setup) as live:
+    Campaign.create(path, **setup).close()
+    with Campaign(path, flush=flush) as live:
         print(f"{name}: {singles(live, setup)}", flush=True)
         if name not in LONG_LOGS:
             return
@@ -91,8 +92,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("word", nargs="?", default="")
+    parser.add_argument("--no-flush", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
         for number, (name, setup) in enumerate(SETUPS.items()):
             if arguments.word in name:
-                measure(name, setup, Path(scratch) / f"{number}.db")
+                measure(name, setup, Path(scratch) / f"{number}.db", not arguments.no_flush)

@@ -84,6 +84,7 @@ class _Assessment:
         weights = log.weights if is_weighted else np.ones(len(stages))
         periods = _numbered(stages + period_of(log.tickets, len(arms)))
         asked = Sample(periods, log.arms, weights, log.rewards, history.offers, history.offered)
+        asked = replace(asked, may_be_large=settings.rewards == "gaussian" and not settings.sigma)
         ready = self._ready(asked)
         self.counted = ready & log.told
         if settings.context and not has_fixed_shares(settings):

@@ -10,7 +10,7 @@ import numpy as np
 from halfseen.bandits import checks
 from halfseen.bandits.campaign.arms import Arm
 from halfseen.bandits.catalog import POLICIES, policy_name
-from halfseen.bandits.contextual.model import Arms
+from halfseen.bandits.contextual.fitting import Arms
 from halfseen.bandits.divergence import RANGES, family_code
 from halfseen.bandits.linear.bias import Geometry
 from halfseen.core.arrays import Floats

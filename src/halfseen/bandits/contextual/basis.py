@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Singles
 
 Cell = float | str | None  # a number, a category, or a gap
 Context = Sequence[Cell]
@@ -20,6 +20,7 @@ _BEND = 1.5  # median distances from the median, beyond which a number counts by
 _LEAST_BEND = 0.1  # of the mean distance, for a column that mostly holds one value
 _FARTHEST = 6.0  # standard deviations: an outlier must not decide a user's arm alone
 _DECAY = 0.9  # two users taken at random then have a similarity near a sixth
+_LEAST_EXPONENT = -20.0
 _SMALLEST_EIGENVALUE = 1e-5  # as a share of the largest; the rest is rounding
 
 
@@ -111,8 +112,8 @@ class Basis:
     centre: Floats
     linear: Floats  # projects the inputs
     stretch: Floats  # of each input, before distances are taken
-    landmarks: Floats
-    whitening: Floats
+    landmarks: Singles
+    whitening: Singles
 
     @classmethod
     def fit(cls, inputs: Floats, relevance: Floats, most: int, bumps: int) -> "Basis":
@@ -126,10 +127,11 @@ class Basis:
             linear = linear @ np.linalg.eigh(spread.T @ spread)[1][:, ::-1][:, : most - 1]
         bumps = min(bumps, most - 1 - linear.shape[1], len(inputs)) if inputs.size else 0
         rows = np.linspace(0, len(inputs) - 1, bumps).astype(np.int64)
-        landmarks = spread[rows] / size
-        values, vectors = np.linalg.eigh(_similarity(landmarks, landmarks))
+        landmarks = (spread[rows] / size).astype(np.float32)
+        values, vectors = np.linalg.eigh(_similarity(landmarks, landmarks).astype(np.float64))
         kept = values > _SMALLEST_EIGENVALUE * values.max(initial=0)
-        return cls(centre, linear, stretch, landmarks, vectors[:, kept] / np.sqrt(values[kept]))
+        whitening = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32, order="C")
+        return cls(centre, linear, stretch, landmarks, whitening)
 
     @property
     def parts(self) -> list[slice]:
@@ -137,10 +139,11 @@ class Basis:
         end = 1 + self.linear.shape[1]
         return [slice(1, end), slice(end, end + self.whitening.shape[1])]
 
-    def transform(self, inputs: Floats) -> Floats:
+    def transform(self, inputs: Floats) -> Singles:
         centred = inputs - self.centre
         bumps = _similarity(centred * self.stretch, self.landmarks) @ self.whitening
-        return np.concatenate([np.ones((len(inputs), 1)), centred @ self.linear, bumps], axis=1)
+        parts = [np.ones((len(inputs), 1)), centred @ self.linear, bumps]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def sensitivities(self, inputs: Floats, weights: Floats) -> Floats:
         """Each input's mean squared effect on the functions whose weights are the rows given."""
@@ -155,7 +158,10 @@ class Basis:
         return total
 
 
-def _similarity(points: Floats, landmarks: Floats) -> Floats:
-    lengths = np.einsum("ij,ij->i", points, points)[:, None]
-    distances = lengths + np.einsum("ij,ij->i", landmarks, landmarks) - 2 * points @ landmarks.T
-    return np.asarray(np.exp(-_DECAY * distances))
+def _similarity(points: Floats | Singles, landmarks: Singles) -> Singles:
+    singles = points.astype(np.float32)
+    exponents = (2 * _DECAY * singles) @ landmarks.T
+    exponents -= _DECAY * np.vecdot(singles, singles)[:, None]
+    exponents -= _DECAY * np.vecdot(landmarks, landmarks)
+    # Numbers that are too small for a single's usual form would slow every product with them.
+    return np.asarray(np.exp(np.maximum(exponents, _LEAST_EXPONENT)))

@@ -7,7 +7,8 @@ import numpy as np
 
 from halfseen.bandits import checks
 from halfseen.bandits.contextual.basis import Context
-from halfseen.bandits.contextual.model import MOST_REWARDS, Arms, RewardModel, refit_interval
+from halfseen.bandits.contextual.fitting import Arms
+from halfseen.bandits.contextual.model import MOST_REWARDS, RewardModel, refit_interval
 
 
 @dataclass(eq=False)

@@ -12,6 +12,9 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Singles
 
+_ROWS_AT_ONCE = 2000
+_ROUNDING = 1e-5  # of its diagonal, which keeps a sum of singles positive definite
+
 
 class Working(NamedTuple):
     """One step of iteratively reweighted least squares. The rows are sorted by arm."""
@@ -62,15 +65,15 @@ class SeparateArms:
         )
         return cls(weights, np.zeros(n_arms), single, coupled), moments
 
-    def variances(self, basis: Floats) -> Floats:
+    def variances(self, basis: Singles) -> Floats:
         """For each user and arm, the variance of the arm's difference from the arms' average."""
-        count, single = len(self.weights), basis.astype(np.float32)
+        count = len(self.weights)
         stacked = self.blocks.reshape(-1, basis.shape[1])
-        solved = (single @ stacked.T).reshape(len(basis), *self.weights.shape)
-        own = np.einsum("uad,ud->ua", solved, single)
-        solved -= solved.mean(axis=1, keepdims=True)
-        shared = np.einsum("uad,uad->ua", solved @ self.coupling, solved)
-        apart = (1 - 2 / count) * own + own.mean(axis=1, keepdims=True) / count
+        solved = (basis @ stacked.T).reshape(len(basis), *self.weights.shape)
+        own = np.vecdot(solved, basis[:, None])
+        solved -= solved.sum(axis=1, keepdims=True) / count
+        shared = np.vecdot(solved @ self.coupling, solved)
+        apart = (1 - 2 / count) * own + own.sum(axis=1, keepdims=True) / count**2
         return np.asarray(apart - shared, np.float64)
 
 
@@ -103,10 +106,10 @@ class RelatedArms:
         kept = covariance[:-1, :-1].astype(np.float32)
         return cls(actions @ weights, signs * solution[-1], actions, kept), moments
 
-    def variances(self, basis: Floats) -> Floats:
+    def variances(self, basis: Singles) -> Floats:
         """For each user and arm, the variance of the arm's difference from the arms' average."""
         rank, size = self.actions.shape[1], basis.shape[1]
-        half = basis.astype(np.float32) @ self.covariance.reshape(-1, size).T
+        half = basis @ self.covariance.reshape(-1, size).T
         by_user = np.einsum("urds,ud->urs", half.reshape(-1, rank, size, rank), basis)
         gaps = self.actions - self.actions.mean(axis=0)
         return np.asarray(np.einsum("uar,ar->ua", gaps @ by_user, gaps))
@@ -118,10 +121,15 @@ def _ridge(
     """The posterior's covariance and mean."""
     from scipy.linalg import lapack
 
-    rooted = design * np.sqrt(hessians)[:, None]
-    precision = rooted.T @ rooted
+    # Singles are twice as fast, and exact enough while each sum is short.
+    precision = np.zeros((len(prior), len(prior)))
+    rooted = design * np.sqrt(hessians).astype(np.float32)[:, None]
+    for start in range(0, len(rooted), _ROWS_AT_ONCE):
+        rows = rooted[start : start + _ROWS_AT_ONCE]
+        precision += rows.T @ rows
+    prior = prior + _ROUNDING * np.diag(precision)
     precision[np.diag_indices(len(prior))] += prior
     upper = lapack.dpotri(lapack.dpotrf(precision.T, overwrite_a=True)[0], overwrite_c=True)[0]
     covariance = upper + upper.T
     np.fill_diagonal(covariance, np.diag(upper))
-    return covariance, covariance @ (rooted.T @ (np.sqrt(hessians) * targets))
+    return covariance, covariance @ ((hessians * targets).astype(np.float32) @ design)

@@ -48,9 +48,10 @@ class Verdict(NamedTuple):
 
 
 class Comparison(ABC):
-    """`goal` chooses the boundary."""
+    """`goal` chooses the boundary. `freedom` widens it where a few large rewards set the noise."""
 
     goal: str
+    freedom = np.inf
 
     @property
     @abstractmethod
@@ -125,7 +126,8 @@ class ArmComparison(Comparison):
         with np.errstate(invalid="ignore", divide="ignore"):
             values = score / information
             errors = np.where(variance > 0, np.sqrt(variance) / information, np.nan)
-        widths = errors * critical_z(information, risk, self.goal)
+        needed = critical_z(information, risk, self.goal)
+        widths = errors * (needed if self.freedom == np.inf else with_freedom(needed, self.freedom))
         lows, highs = values - widths, values + widths
         # The intervals hold at all times at once, so an earlier one may settle the sign.
         z = values[-1] / errors[-1]
@@ -215,7 +217,8 @@ class FeatureComparison(Comparison):
         )
         values, errors = directions @ self._parameter * known, np.sqrt(variances) * known
         information = 1 / np.maximum(factors, 1e-12)
-        z = with_freedom(critical_z(information, risk, self.goal), max(self._freedom, 1))
+        freedom = min(self._freedom, self.freedom)
+        z = with_freedom(critical_z(information, risk, self.goal), max(freedom, 1))
         widths = errors * z + _RANK_TOLERANCE * np.sqrt(self._noise)
         return Gaps(values, errors, information, values - widths, values + widths)
 

@@ -75,7 +75,7 @@ class Regression:
             self._parameter = totals[seen] / roots @ self._span.points / len(roots)
             noise = sigma or geometry.noise(counts, totals, squares)
             self._noise = noise if 0 < noise < np.inf else np.nan
-            self._freedom = None if sigma else _freedom(moments, counts.sum() - self._span.rank)
+            self._freedom = None if sigma else tail_freedom(moments, counts.sum() - self._span.rank)
 
     def along(self, directions: Floats) -> Estimates:
         if (span := self._span) is None:
@@ -112,14 +112,14 @@ def _margins(moments: Moments) -> Floats:
     n, second, third = moments.counts[seen], moments.second[seen], moments.third[seen]
     variances = np.maximum(ratio(n * second, n - 1), n @ second / (n - 1).sum())
     skews = np.array([ratio(third, second), np.full(len(n), n @ third / (n @ second))])
-    z = _multiplier(n, np.minimum(n - 1, _freedom(moments, n.sum())))
+    z = _multiplier(n, np.minimum(n - 1, tail_freedom(moments, n.sum())))
     slack = (
         z**2 / (2 * n) * np.array([np.maximum(-skews.min(axis=0), 0), skews.max(axis=0).clip(0)])
     )
     return np.asarray((slack + np.hypot(slack, z * np.sqrt(variances / n))) * [[-1], [1]])
 
 
-def _freedom(moments: Moments, most: float) -> float:
+def tail_freedom(moments: Moments, most: float) -> float:
     """Satterthwaite's degrees of freedom: about twice the number of large rewards, if rare."""
     count = moments.counts.sum()
     second, fourth = moments.counts @ moments.second, moments.counts @ moments.fourth

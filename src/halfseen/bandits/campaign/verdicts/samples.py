@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.bandits.campaign.verdicts.comparisons import ArmComparison, Comparison, compare
+from halfseen.bandits.campaign.verdicts.intervals import Moments, tail_freedom
 from halfseen.bandits.campaign.verdicts.periods import Tallies, ratio, terms
 from halfseen.bandits.linear.bias import Geometry
 from halfseen.core.arrays import Floats, Ints, Mask
@@ -21,6 +22,7 @@ class Sample:
     rewards: Floats
     offers: Ints
     offered: Mask  # each distinct set of available arms
+    may_be_large: bool = False  # whether a reward may be far larger than any so far
     by_context: bool = False  # whether the probabilities differed between users of one period
 
     def take(self, rows: Mask | Ints) -> "Sample":
@@ -38,8 +40,13 @@ class Sample:
 
     def comparison(self, goal: str, geometry: Geometry | None = None) -> Comparison:
         if geometry is None and len(self.offered) > 1:
-            return ArmComparison(self.tallies, goal, self._shared)
-        return compare(self.tallies, goal, geometry)
+            comparison: Comparison = ArmComparison(self.tallies, goal, self._shared)
+        else:
+            comparison = compare(self.tallies, goal, geometry)
+        if self.may_be_large and len(self.arms):
+            moments = Moments.of(self.arms, np.ones(len(self.arms)), self.rewards, self._shape[1])
+            comparison.freedom = tail_freedom(moments, np.inf)
+        return comparison
 
     @cached_property
     def _shape(self) -> tuple[int, int]:
