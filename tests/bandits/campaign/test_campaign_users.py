@@ -66,8 +66,9 @@ def test_a_context_is_the_same_however_it_is_given(path, tmp_path):
         live.ask_batch(context=pl.DataFrame({"zip": ["01234"], "age": [31.5]}))
         live.ask_batch(context=[{"age": "31.5", "zip": " 01234"}])
         live.ask_batch(table=tmp_path / "u.csv")
+        live.ask(context=[31.5, "01234"])
         live.ask(context="age=,zip=n/a")
-        assert live.export()["age", "zip"].rows() == [(31.5, "01234")] * 5 + [(None, None)]
+        assert live.export()["age", "zip"].rows() == [(31.5, "01234")] * 6 + [(None, None)]
 
 
 @pytest.mark.parametrize(

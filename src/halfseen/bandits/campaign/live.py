@@ -190,7 +190,7 @@ class Campaign:
             Choose only among these arms.
         user : str or int, optional
             The user's key. The same key gets the same ticket and arm. Only a hash is stored.
-        context : mapping or str, optional
+        context : mapping, list or str, optional
             What is known about the user, as in age=31,country=fr.
         at : datetime or str, optional
             The time, if it is not now, as in 2026-03-01T12:00Z. Without a zone it is local.

@@ -98,7 +98,9 @@ def _tidy(text: str) -> str:
 
 
 def one_context(given: Any, names: list[str]) -> Context:
-    """From a mapping, or from text such as age=31,country=fr."""
+    """From a mapping, from text such as age=31,country=fr, or from the values in their order."""
+    if isinstance(given, list | tuple | np.ndarray) and np.iterable(given):
+        given = dict(zip(names, given, strict=True)) if len(given) == len(names) else None
     if isinstance(given, str):
         # A comma ends a value only if a name and an equals sign follow it.
         parts = [part.partition("=") for part in re.split(r",(?=[^,=]*=)", given)]
@@ -119,7 +121,7 @@ def one_context(given: Any, names: list[str]) -> Context:
 
 def many_contexts(given: Any, names: list[str], reading: TableOptions) -> list[Context]:
     """From a list of contexts, or from a table that has these columns."""
-    if isinstance(given, list | tuple):
+    if isinstance(given, list | tuple | np.ndarray) and np.iterable(given):
         return [one_context(context, names) for context in given]
     if isinstance(given, pl.DataFrame) and set(given.columns) == set(names) and not reading:
         return list(zip(*(map(cell, given[name].to_list()) for name in names), strict=True))
