@@ -1,6 +1,7 @@
 """MAPE of day-ahead forecasts of the total on four grids, beside LightGBM.
 
 python benchmarks/forecast_accuracy.py DATA [default] [lightgbm] [thesis] [other_years] [--seed N]
+python benchmarks/forecast_accuracy.py DATA [selection] [transfer]
 """
 
 import argparse
@@ -18,6 +19,12 @@ from halfseen.forecast.models.thesis.schemes import SCHEMES
 
 AUTHORS_COLUMNS = "load_1d,load_7d,temp_s95,temp_s99,temp_s99_min,temp_s99_max,toy,dls"
 LOCKDOWN = ["2019-09-01", "2020-03-16", "2020-05-12", "2020-09-18"]
+MEDIAN = {
+    "method": "thesis",
+    "scheme": "median",
+    "change_from": LOCKDOWN[1],
+    "covariates": AUTHORS_COLUMNS,
+}
 
 
 class Grid(NamedTuple):
@@ -73,8 +80,9 @@ def show(name, grid, rows, seconds):
     return mapes
 
 
-def ours(name, data, grid, **options):
+def ours(name, data, grid, alone=False, **options):
     table, start = read(data, grid), time.process_time()
+    table = table.filter(zone=grid.total) if alone else table
     model = hs.Forecaster(total=grid.total, **grid.options, **options)
     rows = model.backtest(table, grid.periods[0]).filter(zone=grid.total)
     return show(name, grid, rows, time.process_time() - start)
@@ -133,6 +141,18 @@ def thesis(data, seed):
         ours(f"thesis, {scheme}", data, REGIONS, **recipe, **common)
 
 
+def selection(data, seed):
+    """Table 5 of the thesis: the national forest's median, on all inputs or on selected ones."""
+    for name, chosen in ("all", {}), ("lasso", {"lasso": True}), ("Boruta", {"boruta": True}):
+        ours(f"inputs: {name}", data, REGIONS, alone=True, random_state=seed, **MEDIAN, **chosen)
+
+
+def transfer(data, seed):
+    """A.3: the same forest, without and with the effects that the regions' models find."""
+    for given in False, True:
+        ours(f"transfer: {given}", data, REGIONS, transfer=given, random_state=seed, **MEDIAN)
+
+
 def other_years(data, seed):
     for grid in OTHER_YEARS:
         ours(f"default, from {grid.periods[0]}", data, grid, random_state=seed)
@@ -140,7 +160,9 @@ def other_years(data, seed):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (default, lightgbm, thesis, other_years)}
+    jobs = {
+        job.__name__: job for job in (default, lightgbm, thesis, selection, transfer, other_years)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("jobs", nargs="+", choices=jobs)

@@ -2,6 +2,7 @@ import json
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -127,3 +128,43 @@ def test_a_history_with_nothing_to_forecast_is_saved(cli, table, zone):
     table.write_csv("history.csv")
     assert cli("forecast", "history.csv", *zone, "--save", "model.npz").table.is_empty()
     assert hs.Forecaster.load("model.npz")
+
+
+def test_a_mornings_run_with_every_new_input(cli):
+    loads = example_load(days=30, zones=3, per_day=4)
+    weather = loads.pivot("zone", index="time", values="temperature")
+    weather.rename({"zone_1": "a", "zone_2": "b", "zone_3": "c"}).write_csv("weather.csv")
+    loads = loads.select("time", "zone", "load", vendor=pl.col("load") * 1.01)
+    loads = loads.with_columns(pl.when(datetime(2023, 1, 30, 8) > TIME).then("load"))
+    loads.write_csv("load.csv", separator="|")
+    Path("tree.csv").write_text("Parent;Zone\nnorth;zone_1\nnorth;ZONE_2\n")
+    flags = ["--issue-at", "08:00", "--weather", "weather.csv", "--hierarchy", "tree.csv"]
+    flags += ["--experts", "vendor", "--sep", "|", "--quantiles", "0.1,0.5,0.9"]
+    first = cli("forecast", "load.csv", *flags, "--save", "model.npz", "--report", "r.html")
+    assert first.table.columns == ["time", "zone", "forecast", "q10", "q50", "q90", "actual"]
+    assert first.table["zone"][:5].to_list() == ["zone_1", "zone_2", "zone_3", "north", "total"]
+    assert "at 08:00 on the day before" in first.err
+    for heading in "Weather stations", "Repairs", "by hour of the day", "repeating last week":
+        assert heading in Path("r.html").read_text("utf-8")
+    again = cli("forecast", "load.csv", *flags, "--model", "model.npz")
+    assert again.table["forecast"].to_list() == pytest.approx(first.table["forecast"].to_list())
+    peaks = cli("forecast", "load.csv", *flags, "--model", "model.npz", "--peaks").table
+    tomorrow = first.table.filter(zone="total").tail(4).sort("forecast")
+    assert peaks[-1, "time"] == tomorrow[-1, "time"] and peaks[-1, "date"] == "2023-01-31"
+
+
+def test_a_run_with_a_lead_says_what_it_saw(cli, table):
+    notes = cli("forecast", "load.csv").err
+    assert "at least 24 hours older" in notes and "--issue-at 08:00" in notes
+    assert "as later observed" in notes
+
+
+def test_a_later_table_may_spell_or_lack_a_zone(cli, table):
+    wide = table.drop("temperature").pivot("zone", index="time")
+    wide = wide.rename({"zone_1": "3", "zone_2": "2"})
+    model = hs.Forecaster(method="additive", target="3,2").fit(wide[:-4])
+    model.update(wide[-4:].drop("2"))
+    assert np.isnan(model.state_.panel.load[1, -5:]).all()
+    model = hs.Forecaster(method="additive").fit(table[:-8])
+    shouted = table[-8:].with_columns(pl.col("zone").str.to_uppercase())
+    assert model.predict(shouted).equals(model.predict(table[-8:]))

@@ -18,6 +18,7 @@ from halfseen.forecast.forecaster import Forecaster
 from halfseen.forecast.io.parents import read_parents
 from halfseen.forecast.series.schedule import Schedule
 from halfseen.tables import TableOptions
+from halfseen.tables.cells import fold
 
 # These belong to a run or to its table, so they may differ from a saved model's.
 _OF_THE_RUN = {"weather", "quantiles", "peaks", *TableOptions.__optional_keys__}
@@ -101,7 +102,7 @@ def _resumed(path: Path, given: dict[str, Any]) -> Forecaster:
             saved.set_params(**{name: value})
             continue
         if name == "hierarchy":
-            is_same = bool(kept) and read_parents(value).items() <= kept.items()
+            is_same = _links(read_parents(value)) <= _links(kept or {})
         elif name in ("lead", "issue_at"):
             asked = {"lead": saved.lead, "issue_at": saved.issue_at, name: value}
             is_same = Schedule.parse(asked["lead"], asked["issue_at"], axis) == schedule
@@ -113,6 +114,10 @@ def _resumed(path: Path, given: dict[str, Any]) -> Forecaster:
                 f"{value}. Leave the flag out, or fit a new model."
             )
     return saved
+
+
+def _links(parents: dict[str, str]) -> set[tuple[str, str]]:
+    return {(fold(zone), fold(parent)) for zone, parent in parents.items()}
 
 
 def _note_scores(summary: dict[str, Any], peaks: bool) -> None:

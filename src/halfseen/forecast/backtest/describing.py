@@ -25,11 +25,11 @@ def what_was_known(run: Run, since: int) -> str:
     scored = slice(since, max(panel.known_until, since + 1))
     shares = {}
     for name, observed in panel.inputs.items():
+        given = ~np.isnan(panel.forecasts.get(name, np.nan * observed)[:, scored])
         # A covariate with no forecast may well be known ahead, as a price or a shift is.
-        if name not in panel.covariates or name in panel.forecasts:
-            given = ~np.isnan(panel.forecasts.get(name, np.nan * observed)[:, scored])
+        if given.any() or name not in panel.covariates:
             shares[name] = given.sum() / max((given | ~np.isnan(observed[:, scored])).sum(), 1)
-    if ahead := [name for name in run.zones[0].covariates if name not in panel.forecasts]:
+    if ahead := [name for name in run.zones[0].covariates if name not in shares]:
         names = dict.fromkeys(name.partition("=")[0] for name in ahead)
         text += f" Taken as known ahead: {', '.join(names)}."
     if not shares:

@@ -1,5 +1,6 @@
 """A table of weather beside that of loads: stations and covariates, laid on the loads' times."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,13 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
+from halfseen.forecast.io.days import HOUR, hours_as_rows
 from halfseen.forecast.io.layout import FORECAST, Layout, default_time, forecast_column
 from halfseen.forecast.io.reading import read_panel
 from halfseen.forecast.io.values import without_codes
 from halfseen.forecast.series.axis import Axis
 from halfseen.forecast.series.panel import TEMPERATURE, Panel, station_key
-from halfseen.tables import Table
+from halfseen.tables import Names, Table
 from halfseen.tables.cells import fold
 from halfseen.tables.zones import DAY
 
@@ -40,6 +42,8 @@ def read_weather(table: Table, layout: Layout) -> Panel:
     bare = replace(table, frame=table.frame.rename(renamed), options={**table.options, "types": {}})
     if not by:
         panel = read_panel(bare, replace(own, target=list(renamed.values())))[0]
+        if panel.axis.style == "date" and (hourly := hours_as_rows(table)) is not None:
+            return read_panel(hourly, replace(own, time=[*times, HOUR]))[0]
         return replace(panel, zones=values)
     if not table.find(TEMPERATURE) and len(values) >= 24:
         return read_panel(table, replace(own, zone=by))[0]  # a day a row, with hours as columns
@@ -57,9 +61,9 @@ def read_weather(table: Table, layout: Layout) -> Panel:
 def from_weather(layout: Layout, table: Table, weather: Panel, name: str) -> Layout:
     """A first table's layout, with the stations and covariates that the weather table gives."""
 
-    def listed(names: object) -> list[str]:
+    def listed(names: Names) -> list[str]:
         items = names.split(",") if isinstance(names, str) else names
-        return [str(item).strip() for item in items] if isinstance(items, list | tuple) else []
+        return [] if items is None else [str(item) for item in items]
 
     def spelt(wanted: str) -> str:
         if not (found := _find(weather, wanted)):
@@ -67,13 +71,15 @@ def from_weather(layout: Layout, table: Table, weather: Panel, name: str) -> Lay
         return found
 
     asked = listed(layout.covariates)
-    outside = [spelt(c) for c in asked if not table.find(c) and _find(weather, c)]
-    stations = [spelt(station) for station in listed(layout.stations or layout.temperature)]
-    if not stations and (only := _find(weather, TEMPERATURE)):
+    outside = [spelt(c) for c in asked if not table.find(c, by_number=False) and _find(weather, c)]
+    named = listed(layout.stations) or listed(layout.temperature)
+    in_table = any(table.find(each, by_number=False) and not _find(weather, each) for each in named)
+    stations = [] if in_table else [spelt(station) for station in named]
+    if not named and (only := _find(weather, TEMPERATURE)):
         stations = [only]
     taken = {fold(each + end) for each in (*stations, *outside) for end in ("", FORECAST)}
     others = [zone for zone in weather.zones if fold(zone) not in taken]
-    if not stations and not outside:
+    if not (stations or outside or in_table):
         forecasts = {fold(zone + FORECAST) for zone in others}
         stations = [zone for zone in others if fold(zone) not in forecasts]
     elif others:
@@ -84,8 +90,8 @@ def from_weather(layout: Layout, table: Table, weather: Panel, name: str) -> Lay
     return replace(
         layout,
         temperature=None if stations else layout.temperature,
-        covariates=[c for c in asked if not any(fold(c) == fold(o) for o in outside)],
-        stations=None,
+        covariates=",".join(c for c in asked if fold(c) not in map(fold, outside)) or None,
+        stations=layout.stations if in_table else None,
         outside_stations=stations,
         outside_covariates=outside,
     )
@@ -104,18 +110,20 @@ def with_weather(panel: Panel, weather: Panel, layout: Layout) -> Panel:
             f"loads from {panel.axis.label(0)} to {panel.axis.label(-1)}. Give it for their times."
         )
 
-    def values(name: str) -> Floats | None:
+    def values(name: str, clean: Callable[[Floats], Floats] = np.asarray) -> Floats | None:
         if (found := _find(weather, name)) is None:
             return None
-        return _on_axis(weather.load[weather.zones.index(found)], weather.axis, panel.axis)[None]
+        return _on_axis(clean(weather.load[weather.zones.index(found)]), weather.axis, panel.axis)[
+            None
+        ]
 
     stations, covariates = dict(panel.stations), dict(panel.covariates)
     forecasts = dict(panel.forecasts)
     for name in layout.outside_stations:
-        if (observed := values(name)) is not None:
-            stations[name] = without_codes(observed)
-        if (forecast := values(name + FORECAST)) is not None:
-            forecasts[station_key(name)] = without_codes(forecast)
+        if (observed := values(name, without_codes)) is not None:
+            stations[name] = observed
+        if (forecast := values(name + FORECAST, without_codes)) is not None:
+            forecasts[station_key(name)] = forecast
     for name in layout.outside_covariates:
         for group, found in (covariates, values(name)), (forecasts, values(name + FORECAST)):
             if found is not None:
