@@ -20,6 +20,21 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of any type as text. Lists and bytes have none."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True).alias(column.name)
+    if column.dtype.is_float():
+        # pandas turns a column of whole numbers into floats as soon as one is missing.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.dt.to_string("iso") if column.dtype == pl.Duration else column.cast(pl.String)
+
+
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """Floats with either decimal mark and nothing else; null where a cell is no such number."""
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
 def parse_numbers(text: pl.Series, comma_is_decimal: bool) -> tuple[pl.Series, int | None]:
     """Floats, null where a cell is no number; and a row that can be read two ways, if any.
 

@@ -23,7 +23,8 @@ _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 2**20
 _ALWAYS_PADDED = 2**25  # cells, once short rows are filled out to the longest
 _MARKS = "\t;,|"  # the earlier, the less likely to be a part of cells
-_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}  # no text holds the last
+_UNUSED_MARK = "\x1f"  # no text holds it
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "\\s+": " ", "none": _UNUSED_MARK}
 _QUOTED = r'"(?:[^"]|"")*"'
 _DECIMAL_COMMA = r"(?<![^\s;|])[-+−]?[\d.]+,\d+([eE][-+]?\d+)?%?(?![^\s;|])"
 
@@ -41,7 +42,10 @@ def split_text(source: Source, sep: str | None, skip: int | None) -> Grid:
         text = text.replace('\\"', '""')
     above, text = _preamble(text, skip or 0)
     lines = _first_lines(text)
-    separator = _given(sep) if sep else _separator(list(lines.values()), source)
+    separator = given_separator(sep) if sep else _separator(list(lines.values()), source)
+    if len(separator.encode()) > 1:  # polars splits at one byte
+        text, separator = text.replace(separator, _UNUSED_MARK), _UNUSED_MARK
+        lines = _first_lines(text)
     if not sep and source.suffix == ".csv" and separator in ";\t|":
         note(f"{source.name}: cells are split at {separator!r}.")
     if len(above) > (skip or 0) and _holds_titles(above[-1], list(lines.values()), separator):
@@ -73,15 +77,18 @@ def _first_lines(text: str) -> dict[int, str]:
     return dict(islice(filled, _SAMPLE_LINES))
 
 
-def _given(sep: str) -> str:
+def given_separator(sep: str) -> str:
+    """The mark that a value of the option `sep` stands for."""
     separator = _NAMED.get(sep, sep)
-    if len(separator.encode()) != 1 or separator in '"\n\r':
-        raise InputError(f"{option('sep')} is one character, or tab, space or none; not {sep!r}.")
+    if re.search(r'["\n\r]|[^\W_]{2}', separator):
+        raise InputError(f"{option('sep')} is a mark, or tab, space or none; not {sep!r}.")
     return separator
 
 
 def _separator(lines: list[str], source: Source) -> str:
     """The mark that most rows hold, and hold equally often. Failing that, spaces."""
+    if lines and all(re.match(r"\d+::", line) for line in lines):  # as MovieLens writes
+        return "::"
     marks = [mark for mark in _MARKS if 2 * sum(mark in line for line in lines) >= len(lines)]
     if source.suffix in (".tsv", ".tab", ".sif") and any("\t" in line for line in lines):
         return marks[0] if marks else "\t"  # the name declares tabs, however few rows have one

@@ -26,7 +26,8 @@ from halfseen.tables.table import Table
 _NOT_READ = {
     "JSON": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*["\d]',
     "a web page": rb"(?i)\s*<(!doctype html|html)\b",
-    "Graphviz DOT": rb"\s*(strict )?(di)?graph\b[^\n,;]*\s*\{",
+    "XML": rb"\s*<\?xml\b",
+    "Graphviz DOT": rb"(/\*.*\*/)?\s*(strict )?(di)?graph\b[^\n,;]*\s*\{",
     "a NumPy array": rb"\x93NUMPY",
     "a tar archive": rb"(?s).{257}ustar",
     "a PDF": rb"%PDF-\d",

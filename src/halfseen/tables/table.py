@@ -203,10 +203,7 @@ class Table:
         values = self.frame[self.require(column)]
         if values.dtype.is_nested() or values.dtype == pl.Binary:
             raise InputError(f"{self.name}: column {column!r} holds {values.dtype}, not cells.")
-        if values.dtype.is_float():
-            # pandas turns a column of whole numbers into floats as soon as one is missing.
-            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return values.cast(pl.String)
+        return cells.as_text(values)
 
     def numbers(self, column: str | int) -> Floats:
         """The column as floats, NaN where it is blank or NA. Other text is an error.

@@ -15,6 +15,7 @@ from halfseen.networks.io.names import with_true_names
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
 
+_FIRST_ROWS = 200
 _SAME_STEM = 3  # letters: "citing" and "cited" are one kind of thing
 _CLEAR_COUNT = 5.0  # if chance would give this many pairs of a kind, their absence means something
 _SAME_RANGE = 0.7  # of the numbers in both columns: two numberings seldom end together
@@ -32,12 +33,36 @@ def listed_pairs(table: Table, options: Options) -> tuple[Table, pl.Series, pl.S
         table = table.take(~again.fill_null(False).to_numpy())
         source, target = (table.text(title) for title in titles)
     if (blank := (source.fill_null("") == "") | (target.fill_null("") == "")).any():
+        row, first_pair = blank.arg_max() or 0, blank.arg_min() or 0
+        skip = option("skip", int(table.rows[first_pair]) - 1)
+        above = "" if blank[first_pair:].any() else f" If the pairs start below it, give {skip}."
         raise InputError(
-            f"{table.where(blank.arg_max() or 0)}: a node's name is missing. Fill or delete the "
-            f"row. If rows list a node and any neighbours, give {option('format', 'adjacency')}."
+            f"{table.where(row)}: a node's name is missing. Fill or delete the row.{above} If rows "
+            f"list a node and any neighbours, give {option('format', 'adjacency')}."
             f"\n{table.preview()}"
         )
+    if table.separator and not options.reading.get("sep"):
+        _check_split(table, source.head(_FIRST_ROWS), target.head(_FIRST_ROWS))
     return table, source, target
+
+
+def _check_split(table: Table, source: pl.Series, target: pl.Series) -> None:
+    """What a wrong split leaves in every cell must not pass for a part of the names."""
+    if not len(table):
+        return
+    if (
+        source.str.contains(r"^[(\[][^)\]]*$").all()
+        and target.str.contains(r"^[^(\[]*[)\]]$").all()
+    ):
+        raise InputError(
+            f"{table.name} has each pair in brackets. Remove them, or give "
+            f"{option('sep', table.separator)} if they are a part of the names.\n{table.preview()}"
+        )
+    if table.separator == "\t" and target.str.contains(r"^\d+( +[-\d.]+)+$").all():
+        raise InputError(
+            f"{table.name} has both tabs and spaces between numbers. Give {option('sep', 'space')} "
+            f"to split at both, or {option('sep', 'tab')}.\n{table.preview()}"
+        )
 
 
 def edge_listing(table: Table, options: Options) -> Listing:
@@ -92,7 +117,12 @@ def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
         return
     two, one = (option("bipartite", value) for value in (True, False))
     sources, targets = np.bincount(i, minlength=n) > 0, np.bincount(j, minlength=n) > 0
-    if table.has_header and (loops or (sources & targets).mean() < _SAME_RANGE):
+    end_apart = (sources & targets).mean() < _SAME_RANGE
+    if table.has_header:
+        is_likely = loops > 0 or end_apart
+    else:  # with no titles to go by, each column must use every number up to its last
+        is_likely = end_apart and all(used[: used.sum()].all() for used in (sources, targets))
+    if is_likely:
         raise InputError(
             f"{table.name}: {ends[0]!r} and {ends[1]!r} use the same numbers. Give {two} if they "
             f"number different things, or {one} if a number is one node in both.\n{table.preview()}"

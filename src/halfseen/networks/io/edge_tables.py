@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from halfseen.core.options import option
 from halfseen.networks.io.ends import choose_ends, titled_ends
 from halfseen.networks.io.options import Options
 from halfseen.tables import Grid, Header, Table, find_header, to_table
-from halfseen.tables.cells import is_missing, parse_flags
+from halfseen.tables.cells import is_missing, parse_flags, plain_numbers
 from halfseen.tables.grid import stacked
 
 _SAMPLE_ROWS = 100_000
@@ -43,43 +44,62 @@ def edge_table(grid: Grid, options: Options, known: pl.Series | None = None) -> 
 
 
 def _header(grid: Grid, options: Options, known: pl.Series | None) -> Header:
-    def evidence(part: Grid) -> tuple[bool, bool]:
-        first, body = part.cells.row(0), part.cells[1:]
-        if not body.height or len(first) < 2:
-            return bool(titled_ends(first)), False
-        names = pl.concat([stacked(body[:, :2]), *([] if known is None else [known.cast(str)])])
-        if first == tuple(map(str, range(len(first)))) and part.separator != " ":
-            # pandas numbers untitled columns. As a pair, 0,1 would lead on to other pairs of 0.
-            leads_on = body[0, 0] == "0"
-            like_weights = len(first) < 3 or body[:, 2].str.contains(r"^([2-9]|\d\d+)$").any()
-            is_header = not names.is_in(["0", "1"]).any() or not (leads_on or like_weights)
-            return is_header, is_header or not (leads_on and like_weights)
-        if not are_titles(first[:2], names):
-            return False, False
-        if titled_ends(first):
-            return True, False
-        # Where no name recurs at all, a first row that doesn't is no sign of a header.
-        return known is not None or bool(names.head(_SAMPLE_ROWS).is_duplicated().any()), True
-
-    declared = _source_target_rows(grid)
-    if len(declared) and options.reading.get("header") is not False:
+    given, declared = options.reading.get("header"), _source_target_rows(grid)
+    if len(declared) and given is not False:
         return Header(int(declared[0]), True)
-    head = find_header(grid, evidence, **options.reading)
-    first = grid.cells.row(head.row)
-    if head.present and options.reading.get("header") is None and len(first) > 1:
-        is_corner = first[0] is None and len(first) > 2
-        if not is_corner and any((cell or "").isdigit() for cell in first[:2]):
+    head = find_header(grid, partial(_is_header, known=known), **options.reading)
+    first, body = grid.cells.row(head.row), grid.cells[head.row + 1 :]
+    if given is None and body.height and len(first) > 1:
+        below = body.row(0)
+        if not any(first[:2]) and titled_ends(below) and are_titles(below, stacked(body[1:, :2])):
+            return Header(head.row + 1, True)  # the first row heads groups, as in NodeXL
+        has_corner = first[0] is None and len(first) > 2
+        if head.present and not has_corner and any((cell or "").isdigit() for cell in first[:2]):
             return head._replace(doubtful=True)  # it may be a pair with one spoiled cell
-    if first[2:] == ("0",) and not head.present and options.reading.get("header") is None:
-        names = stacked(grid.cells[head.row + 1 :, :2])  # pandas calls an unnamed series 0
-        return Header(head.row, True, True) if are_titles(first[:2], names) else head
-    while head.row and not head.present:  # a pair with fewer cells than the rest is no title
-        one, other, *further = grid.cells.row(head.row - 1)
-        names = stacked(grid.cells[head.row :, :2])
+        if first[2:] == ("0",) and not head.present and are_titles(first[:2], stacked(body[:, :2])):
+            return Header(head.row, True, doubtful=True)  # pandas calls an unnamed series 0
+    return head if head.present else head._replace(row=_first_pair(grid, head.row))
+
+
+def _is_header(grid: Grid, known: pl.Series | None) -> tuple[bool, bool]:
+    """Whether a first row whose types don't tell is a header, and whether that is doubtful."""
+    first, body = grid.cells.row(0), grid.cells[1:]
+    if not body.height or len(first) < 2:
+        return bool(titled_ends(first)), False
+    names = stacked(body[:, :2])
+    if known is not None:
+        names = pl.concat([names, known.cast(pl.String)])
+    if first == tuple(map(str, range(len(first)))) and grid.separator != " ":
+        if known is not None and "0" not in names:
+            return True, False
+        return _numbers_the_columns(body, names)
+    if first[1] == str(body.height) and first[0] == str(names.n_unique()):
+        return True, True  # the numbers of nodes and of links
+    if not are_titles(first[:2], names):
+        return False, False
+    if titled_ends(first):
+        return True, False
+    # Where no name recurs at all, a first row that doesn't is no sign of a header.
+    return known is not None or bool(names.head(_SAMPLE_ROWS).is_duplicated().any()), True
+
+
+def _numbers_the_columns(body: pl.DataFrame, names: pl.Series) -> tuple[bool, bool]:
+    """As `_is_header`, for pandas' 0,1. As a pair, it would lead on to other pairs of node 0."""
+    leads_on = body[0, 0] == "0"
+    like_weights = body.width < 3 or body[:, 2].str.contains(r"^([2-9]|\d\d+)$").any()
+    is_header = not names.is_in(["0", "1"]).any() or not (leads_on or like_weights)
+    return is_header, is_header or not (leads_on and like_weights)
+
+
+def _first_pair(grid: Grid, row: int) -> int:
+    """A pair above this row is no title, though it has fewer cells than the rest."""
+    while row:
+        one, other, *further = grid.cells.row(row - 1)
+        names = stacked(grid.cells[row:, :2])
         if other is None or any(further[1:]) or are_titles([one, other], names):
             break
-        head = head._replace(row=head.row - 1)
-    return head
+        row -= 1
+    return row
 
 
 def _source_target_rows(grid: Grid) -> pl.Series:
@@ -133,7 +153,7 @@ def _with_results_headed(grid: Grid) -> Grid:
     cells = grid.cells
     if cells.width != len(_RESULT_TITLES) or not (at := cells[:, 3].is_not_null().arg_max()):
         return grid
-    chance = cells[at:, 2].str.replace(",", ".").cast(pl.Float64, strict=False)
+    chance = plain_numbers(cells[at:, 2])
     if chance.has_nulls() or not (chance.is_between(0, 1).all() and (chance % 1 > 0).any()):
         return grid
     if not (is_missing(cells[at:, 3]) | parse_flags(cells[at:, 3]).is_not_null()).all():

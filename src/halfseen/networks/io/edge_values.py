@@ -13,7 +13,7 @@ from halfseen.networks.io.ends import column_option
 from halfseen.networks.io.listing import Listing
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
-from halfseen.tables.cells import fold, is_missing, parse_flags
+from halfseen.tables.cells import as_text, fold, is_missing, parse_flags, plain_numbers
 from halfseen.tables.times import are_dates, read_times
 
 _MAX_COUNT = 1e9
@@ -36,9 +36,7 @@ def with_values(
     """`are_edges` says that the format declares every row an edge, whatever its attributes."""
     taken = {*used, *named_columns(table, options), *table.labels}
     unused = [title for title in table.columns if title not in taken]
-    status = options.status or next((title for title in unused if fold(title) == "link"), None)
-    if are_edges and status and not options.status and _kind(table, str(status)) != "status":
-        status = None  # an attribute that happens to be called so
+    status = options.status or _link_column(table, unused, are_edges)
     marks = table.flags(status) if status else None
     counts = _counts(table, options.counts, marks) if options.counts else None
     if marks is None and counts is not None and not (counts > 0).all():
@@ -54,8 +52,8 @@ def with_values(
             (table.text(kind).str.to_lowercase() == "directed").fill_null(False).to_numpy()
         )
         unused.remove(kind)
-    if not (status or options.counts or options.weights):
-        _check_rows_are_links(table, unused, are_edges)
+    if not status:
+        _check_rows_are_links(table, unused, options, are_edges)
     if unused:
         found.remarks = found.remarks | {"unused_columns": unused}
         times = [] if options.time else [title for title in unused if _holds_times(table, title)]
@@ -64,11 +62,17 @@ def with_values(
     return found
 
 
+def _link_column(table: Table, unused: list[str], are_edges: bool) -> str | None:
+    """The column `link`, unless it only happens to be called so, as one of web addresses may."""
+    title = next((title for title in unused if fold(title) == "link"), None)
+    if title is None or are_edges:
+        return title if title and _kind(table, title) == "status" else None
+    first = _first_cells(table, title)
+    return title if is_missing(first).all() or parse_flags(first).count() else None
+
+
 def _first_cells(table: Table, title: str) -> pl.Series:
-    column = table.frame[title]
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        return pl.Series(dtype=pl.String)
-    return column.drop_nulls().head(_FIRST_CELLS).cast(pl.String)
+    return as_text(table.frame[title].drop_nulls().head(_FIRST_CELLS)).drop_nulls()
 
 
 def _holds_directions(table: Table, title: str) -> bool:
@@ -88,14 +92,14 @@ def _kind(table: Table, title: str) -> str | None:
     """The option that would read this column as telling links from other pairs, if it might."""
     first = _first_cells(table, title)
     first = first.filter(~is_missing(first))
-    numbers = first.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = plain_numbers(first)
     if len(first) and not parse_flags(first).has_nulls():
         words = table.text(title).unique()
         if {*parse_flags(words.filter(~is_missing(words)))} == {0, 1}:
             return "status"
     if 2 * numbers.count() <= len(first) or _holds_times(table, title):
         return None
-    values = table.text(title).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+    values = plain_numbers(table.text(title)).drop_nulls()
     zeros = int((values == 0).sum())
     if not (values > 0).any() or not (zeros or (values < 0).any()):
         return None
@@ -104,27 +108,40 @@ def _kind(table: Table, title: str) -> str | None:
     return None if values.n_unique() == len(values) else "counts"  # all different: they are ids
 
 
-def _check_rows_are_links(table: Table, unused: list[str], are_edges: bool) -> None:
+def _check_rows_are_links(
+    table: Table, unused: list[str], options: Options, are_edges: bool
+) -> None:
     """Rows that another column marks 0, or rates below 0, must not pass for links unnoticed."""
+    has_values = bool(options.counts or options.weights)
     kinds = {title: kind for title in unused if (kind := _kind(table, title))}
+    kinds = {title: kind for title, kind in kinds.items() if kind == "status" or not has_values}
     if not kinds:
         return
-    title, kind = next(iter(kinds.items()))
-    text = table.text(title)
-    values = text.str.replace(",", ".").cast(pl.Float64, strict=False)
-    values = parse_flags(text) if kind == "status" else values
-    is_odd = (values <= 0).fill_null(False)
+    values = {
+        title: (parse_flags if kind == "status" else plain_numbers)(table.text(title))
+        for title, kind in kinds.items()
+    }
+    marking = [title for title, kind in kinds.items() if kind == "status"]
+    clear = marking + [title for title in kinds if _are_often_zero_or_negative(values[title])]
+    title = [*clear, *kinds][0]
+    is_odd = (values[title] <= 0).fill_null(False)
     places = [c if table.has_header else table.columns.index(c) + 1 for c in kinds]
     row = is_odd.arg_max() or 0
     message = (
-        f"{table.where(row)} has {text[row]!r} in column {title!r}. Such rows ({is_odd.sum():,}) "
-        f"may not be links. Give {column_option(kind, table, title)} if they are not, or "
-        f"{option('ignore', places)} if every row is a link."
+        f"{table.where(row)} has {table.text(title)[row]!r} in column {title!r}. Such rows "
+        f"({is_odd.sum():,}) may not be links. Give {column_option(kinds[title], table, title)} "
+        f"if they are not, or {option('ignore', places)} if every row is a link."
     )
-    is_clear = kind == "status" or (values < 0).any() or is_odd.sum() >= _COMMON_ZEROS * len(text)
-    if is_clear and len(kinds) <= _MOST_VERDICTS and not are_edges:
+    are_evidence = len(kinds) > _MOST_VERDICTS
+    if are_evidence and marking:  # kinds of evidence, if every row has some
+        are_evidence = (pl.DataFrame(values).max_horizontal() > 0).all()
+    if clear and not (are_evidence or are_edges or has_values):
         raise InputError(f"{message}\n{table.preview()}")
     warn(f"{message} For now they count as links.")
+
+
+def _are_often_zero_or_negative(values: pl.Series) -> bool:
+    return (values < 0).any() or (values == 0).sum() >= _COMMON_ZEROS * len(values)
 
 
 def _counts(table: Table, column: str | int, marks: Floats | None) -> Floats:

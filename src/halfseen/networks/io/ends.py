@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from halfseen.core.notes import warn
 from halfseen.core.options import option
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
-from halfseen.tables.cells import fold, is_missing
+from halfseen.tables.cells import as_text, fold, is_missing, plain_numbers
 from halfseen.tables.table import is_counter
 from halfseen.tables.times import are_dates
 
@@ -24,17 +24,33 @@ _END_WORDS = [
 _OUR_TITLES = ("link", "weight", "probability", "time")  # these never hold nodes
 _MOST_COLUMNS = 40  # the ends stand among the first columns
 _SAMPLE_ROWS = 100_000
+_MOST_READINGS = 5  # that a refusal shows
 # The share of their names that two columns must have in common to pass for the ends. Numbers
 # need more, since counts overlap with numbered nodes by chance.
 _SHARED_WORDS = 0.1
-_SHARED_NUMBERS = 0.5
+_SHARED_NUMBERS = 0.25
+_MANY_SHARED = 1000  # names: enough whatever their share, which is low in a sample of a large file
+_SHORT_SCALE = 10  # values, as of a rating or a layer
 
 
 class _Candidate(NamedTuple):
+    """A column that could hold names, in a sample of the rows."""
+
     title: str
+    cells: pl.Series
     names: pl.Series  # distinct
     is_text: bool
-    repeats: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @property
+    def repeats(self) -> bool:
+        return self.size < self.cells.count()
+
+
+_Pair: TypeAlias = tuple[_Candidate, _Candidate]
 
 
 def titled_ends(titles: Sequence[str | None]) -> tuple[int, int] | None:
@@ -62,94 +78,188 @@ def choose_ends(table: Table, free: list[str], options: Options) -> tuple[str, s
         if source == target:
             raise InputError(f"{option('source')} and {option('target')} name the same column.")
         return source, target
-    folded = [fold(title) for title in free]
-    if not (source or target) and "source" in folded and "target" in folded:
-        return free[folded.index("source")], free[folded.index("target")]
+    by_title = {fold(title): title for title in reversed(free)}
+    if not (source or target) and "source" in by_title and "target" in by_title:
+        _check_source_is_an_end(table, free, by_title["source"], by_title["target"])
+        return by_title["source"], by_title["target"]
     titles = [title for title in free if fold(title) not in _OUR_TITLES]
-    if len(unlabelled := [title for title in titles if title not in table.labels]) > 1:
+    if len(unlabelled := [title for title in titles if not _labels_rows(table, title)]) > 1:
         titles = unlabelled
     if len(titles) < 2:
         raise table.lacks("only one column of nodes, and a pair needs two.")
     if len(titles) > 2 and len(found := _candidates(table, titles)) > 1:
         titles = [candidate.title for candidate in found]
         if len(found) > 2 and not (source or target):
-            return _among_several(table, found)
+            one, other = _among_several(table, found)
+            return one.title, other.title
     if given := source or target:
         others = [title for title in titles if title != given]
         if len(others) > 1:
-            raise _which(table, [(source or other, target or other) for other in others[:3]])
+            raise _which(table, [(source or other, target or other) for other in others])
         return source or others[0], target or others[0]
     first, second = titled_ends(titles[:2]) or (0, 1)
     return titles[first], titles[second]
 
 
+def _labels_rows(table: Table, title: str) -> bool:
+    """An index whose labels repeat may hold the sources, as after pandas' groupby."""
+    if title not in table.labels or table.options.get("row_labels"):
+        return title in table.labels
+    return as_text(table.frame[title].head(_SAMPLE_ROWS)).is_unique().all()
+
+
+def _check_source_is_an_end(table: Table, titles: list[str], source: str, target: str) -> None:
+    """In `drug,target,source`, the last says which database a row came from."""
+    before = [title for title in titles[: titles.index(source)] if title != target]
+    found = _candidates(table, [source, target, *before]) if before else []
+    if [each.title for each in found[:2]] != [source, target] or not found[0].is_text:
+        return
+    rivals = [c for c in found[2:] if c.is_text and c.repeats and c.size > found[0].size]
+    if rivals and not _shared(found[0], found[1]):
+        raise _which(table, [*((each.title, target) for each in rivals), (source, target)])
+
+
 def _candidates(table: Table, titles: list[str]) -> list[_Candidate]:
     """The columns that could hold names: words or whole numbers, in most rows."""
     step, found = max(1, len(table) // _SAMPLE_ROWS), []
-    sample = Table(table.frame.gather_every(step), table.name, table.rows[::step])
     for title in titles[:_MOST_COLUMNS]:
-        if (kind := sample.frame[title].dtype).is_nested() or kind == pl.Binary:
-            continue
-        cells = sample.text(title).drop_nulls()
-        names = cells.unique(maintain_order=True)
-        values = names.str.replace(",", ".").cast(pl.Float64, strict=False)
+        cells = as_text(table.frame[title].gather_every(step))
+        names = cells.drop_nulls().unique(maintain_order=True)
+        values = plain_numbers(names)
         is_text = 2 * values.count() < (~is_missing(names)).sum()
         are_values = are_dates(names.head(200), None) if is_text else (values % 1 > 0).any()
-        if 2 * len(cells) > len(sample) and not are_values:
-            names = names if is_text else values.drop_nulls().unique()
-            found.append(_Candidate(title, names, is_text, len(names) < len(cells)))
+        if 2 * cells.count() > len(cells) and not are_values:
+            names = names if is_text else names.str.replace(r"[.,]0*$", "").unique()
+            found.append(_Candidate(title, cells, names, is_text))
     return found
 
 
-def _shared(one: _Candidate, other: _Candidate) -> float:
+def _shared(one: _Candidate, other: _Candidate) -> int:
+    """How many names two columns have in common."""
+    is_alike = one.is_text == other.is_text
+    return int(one.names.is_in(other.names.implode()).sum()) if is_alike else 0
+
+
+def _overlap(one: _Candidate, other: _Candidate) -> float:
     """The share of their names that two columns have in common."""
-    if one.is_text != other.is_text:
-        return 0.0
-    both = int(one.names.is_in(other.names.implode()).sum())
-    return both / max(1, len(one.names) + len(other.names) - both)
+    both = _shared(one, other)
+    return both / (one.size + other.size - both)
 
 
-def _among_several(table: Table, found: list[_Candidate]) -> tuple[str, str]:
+def _share_names(one: _Candidate, other: _Candidate) -> bool:
+    least = _SHARED_WORDS if one.is_text else _SHARED_NUMBERS
+    return _overlap(one, other) >= least or _shared(one, other) >= _MANY_SHARED
+
+
+def _are_one_kind(one: _Candidate, other: _Candidate) -> bool:
+    """Numbers that only happen to overlap also happen to meet in a row, as nodes seldom do."""
+    return _share_names(one, other) and (one.is_text or not (one.cells == other.cells).any())
+
+
+def _among_several(table: Table, found: list[_Candidate]) -> _Pair:
     """Two columns that share their names are the ends. Failing that, the first two are."""
-    titled = titled_ends([candidate.title for candidate in found]) if table.has_header else None
-    rivals = [(found[titled[0]], found[titled[1]])] if titled else []
-    if titled:
-        # Further right, `from` and `to` may be years; after a `name`, `friend 1` is a neighbour.
-        before, (source, target) = found[: min(titled)], rivals[0]
-        if len(before) < 2 and not any(each.is_text and _shared(each, source) for each in before):
-            return source.title, target.title
-    if is_counter(table.frame[found[0].title]) and _shared(*found[:2]) <= _shared(*found[1:3]):
-        found = found[1:]
-    elif len(found[1].names) == 1 and found[1].is_text and not _shared(*found[:2]):
-        found = [found[0], *found[2:]]  # a relation, as in "a binds b"
-    first, second, *rest = found
-    shared, smaller = _shared(first, second), min(len(first.names), len(second.names))
+    places = titled_ends([each.title for each in found]) if table.has_header else None
+    titled = (found[places[0]], found[places[1]]) if places else None
+    if titled and places and _titles_suffice(titled, found[: min(places)]):
+        return titled
+    first, second, *rest = found = _without_filler(table, found)
+    rivals = _rivals(found, titled)
+    is_linked = _shared(first, second) > 0 if first.is_text else _share_names(first, second)
+    if not is_linked:
+        if len(rivals) == 1 and _outweighs(table, rivals[0], first, second):
+            return rivals[0]
+        rivals += _other_sides(first, second, rest)
+    if rivals:
+        readings = [(one.title, other.title) for one, other in [(first, second), *rivals]]
+        raise _which(table, readings, may_list=is_linked and first.is_text)
     are_text = first.is_text and second.is_text
-    if titled and not (shared or are_text):
-        return rivals[0][0].title, rivals[0][1].title
-    for one, other in combinations(found, 2):
-        least = _SHARED_WORDS if one.is_text else max(_SHARED_NUMBERS, 2 * shared)
+    if rest and not (_shared(first, second) or are_text) and first.size < rest[0].size:
+        _warn_of(table, first, second)
+    return first, second
+
+
+def _titles_suffice(titled: _Pair, before: list[_Candidate]) -> bool:
+    """Further right, `from` and `to` may be years; after a `name`, `friend 1` is a neighbour."""
+    if any(each.is_text and _shared(each, titled[0]) for each in before):
+        return False
+    if len(before) < 2:
+        return True
+    one, other = before[:2]
+    could_be_ends = (one.is_text and other.is_text) or _share_names(one, other)
+    is_larger = max(each.size for each in titled) > min(one.size, other.size)
+    return is_larger and not could_be_ends
+
+
+def _without_filler(table: Table, found: list[_Candidate]) -> list[_Candidate]:
+    """The columns without one that counts the rows, or one word between the ends: "a binds b"."""
+    first, second, third = found[:3]
+    if not is_counter(table.frame[first.title]):
+        is_relation = second.size == 1 and second.is_text and not _shared(first, second)
+        return [first, *found[2:]] if is_relation else found
+    is_weaker = _overlap(first, second) <= _overlap(second, third)
+    others_fit = _are_one_kind(second, third)
+    if not _share_names(first, second) or (is_weaker and others_fit):
+        return found[1:]
+    # A tree or a ring lists each node once, in order.
+    is_value = third.size <= _SHORT_SCALE or (third.size <= second.size and not others_fit)
+    if _are_one_kind(first, second) and is_value:
+        return found
+    raise _which(table, [(first.title, second.title), (second.title, third.title)])
+
+
+def _rivals(found: list[_Candidate], titled: _Pair | None) -> list[_Pair]:
+    """The pairs of columns, besides the first two, that share their names or are titled as ends."""
+    first, second = found[:2]
+    are_text, shared = first.is_text and second.is_text, _shared(first, second)
+
+    def is_rival(one: _Candidate, other: _Candidate) -> bool:
+        if other is second or not _share_names(one, other):
+            return False
+        if not one.is_text:
+            return not are_text and _shared(one, other) >= 2 * shared
         # The classes or countries of the ends share their names too, but have fewer.
-        are_many = max(len(one.names), len(other.names)) >= smaller or one is first
-        is_rival = other is not second and are_many and (one.is_text or not are_text)
-        if is_rival and _shared(one, other) >= least:
-            rivals.append((one, other))
-    if are_text and shared:
-        rivals = [pair for pair in rivals if pair[0].is_text]
-    readings = list(dict.fromkeys((one.title, other.title) for one, other in rivals))
-    if len(readings) == 1 and not shared and rivals[0][0].is_text:
-        return readings[0]
-    if not shared:  # a site or a year may stand before two sides, which have more names than it
-        larger = [each for each in rest if each.is_text and len(each.names) > smaller]
-        readings += [(second.title, each.title) for each in larger if each.repeats or not are_text]
-    if readings:
-        raise _which(table, [(first.title, second.title), *readings], are_text and shared > 0)
-    if rest and not (shared or are_text) and len(first.names) < len(rest[0].names):
-        warn(
-            f"{table.name}: read {first.title!r} and {second.title!r} as the ends. If that is "
-            f"wrong, give {option('source')} and {option('target')}."
-        )
-    return first.title, second.title
+        return one is first or max(one.size, other.size) >= min(first.size, second.size)
+
+    rivals = [pair for pair in combinations(found, 2) if is_rival(*pair)]
+    most = max((_shared(*pair) for pair in rivals), default=0)
+    rivals = [pair for pair in rivals if 2 * _shared(*pair) >= most]
+    if titled and (titled[0].is_text or not (are_text and shared)):
+        ends = {each.title for each in titled}
+        return [titled, *(pair for pair in rivals if {each.title for each in pair} != ends)]
+    return rivals
+
+
+def _outweighs(table: Table, pair: _Pair, first: _Candidate, second: _Candidate) -> bool:
+    """Whether the only pair that shares names is the ends. Numbers further right may be years."""
+    if pair[0].is_text:
+        return True
+    if is_settled := pair[0].title in (first.title, second.title) and _are_one_kind(*pair):
+        _warn_of(table, *pair)
+    return is_settled
+
+
+def _other_sides(first: _Candidate, second: _Candidate, rest: list[_Candidate]) -> list[_Pair]:
+    """Readings as two sides, if one of the first two columns may only describe rows or nodes."""
+    smaller, larger = sorted((first, second), key=lambda each: each.size)
+    are_text = first.is_text and second.is_text
+    pairs = pl.DataFrame([first.cells, second.cells]).n_unique()
+    if larger.repeats and pairs == larger.size:  # as a drug's id and its name
+        sides = [each for each in rest if each.is_text or not are_text]
+        return [(first, each) for each in sides]
+
+    def is_side(each: _Candidate) -> bool:  # a site or a rating has fewer names than a side
+        if each.is_text:
+            return each.size > smaller.size and (each.repeats or not are_text)
+        return not are_text and each.repeats and smaller.size <= _SHORT_SCALE < each.size
+
+    return [(one, each) for each in rest if is_side(each) for one in (second, first)]
+
+
+def _warn_of(table: Table, source: _Candidate, target: _Candidate) -> None:
+    warn(
+        f"{table.name}: read {source.title!r} and {target.title!r} as the ends. If that is "
+        f"wrong, give {option('source')} and {option('target')}."
+    )
 
 
 def column_option(keyword: str, table: Table, title: str) -> str:
@@ -160,11 +270,11 @@ def column_option(keyword: str, table: Table, title: str) -> str:
 def _which(table: Table, readings: list[tuple[str, str]], may_list: bool = False) -> InputError:
     ways = [
         f"{column_option('source', table, source)} {column_option('target', table, target)}"
-        for source, target in list(dict.fromkeys(readings))[:4]
+        for source, target in list(dict.fromkeys(readings))[:_MOST_READINGS]
     ]
     if may_list:
         ways.append(f"{option('format', 'adjacency')}, if a row is a node and its neighbours")
     return InputError(
         f"{table.name}: more than one pair of columns could hold the nodes.\n{table.preview()}\n"
-        "Give one of:\n  " + "\n  ".join(ways)
+        "Name the two that do, as in:\n  " + "\n  ".join(ways)
     )

@@ -5,7 +5,6 @@ convert, and they skip nested graphs. Here attributes stay text until one is ask
 """
 
 import ast
-import csv
 import html
 import json
 import re
@@ -18,6 +17,8 @@ from halfseen.networks.io.records import Records
 from halfseen.tables import Source
 
 _GML_TOKEN = re.compile(r'"[^"]*"|(?m:^[ \t]*#.*)|[\[\]]|[^\s\[\]"]+')
+# Gephi writes both kinds of quote in one row.
+_GDF_CELL = re.compile(r""" *+(?:"((?:[^"]|"")*+)" *|'([^']*+)' *|([^,]*+)),""")
 _MAX_NESTING = 200
 
 
@@ -137,11 +138,7 @@ def read_gdf(source: Source) -> Records:
                 w[0]: w[-1].strip("'\"") for w in columns if "default" in map(str.lower, w[1:])
             }
             continue
-        quote = '"' if re.search(r'(^|,)\s*"', line) else "'"
-        cells = [
-            cell.strip()
-            for cell in next(csv.reader([line], quotechar=quote, skipinitialspace=True))
-        ]
+        cells = ["".join(parts).strip() for parts in _GDF_CELL.findall(f"{line},")]
         item = defaults | {title: cell for title, cell in zip(titles, cells, strict=False) if cell}
         if kind == "node":
             records.add_node(item.pop(titles[0], None), item)
@@ -151,33 +148,45 @@ def read_gdf(source: Source) -> Records:
     return records
 
 
+def _json_item(item: Any) -> dict[str, Any]:
+    """A node or an edge with its attributes, which Cytoscape and graphology keep a level down."""
+    if not isinstance(item, dict):
+        return {"id": item}
+    if isinstance(item.get("data"), dict):
+        return dict(item["data"])
+    return item | item["attributes"] if isinstance(item.get("attributes"), dict) else item
+
+
 def read_json(source: Source) -> Records:
-    """As networkx, D3 and Cytoscape write it."""
+    """As networkx, D3, Cytoscape, graphology and vis.js write it."""
     graph, records = json.loads(source.text), Records()
-    graph = {"edges": graph} if isinstance(graph, list) else graph.get("elements", graph)
+    graph = graph.get("elements", graph) if isinstance(graph, dict) else graph
+    if isinstance(graph, list):  # edges alone, or Cytoscape's one list of both kinds
+        is_mixed = all("data" in item for item in graph)
+        listed, graph = graph, {"nodes": [], "edges": []}
+        for item in listed:
+            graph["nodes" if is_mixed and "source" not in item["data"] else "edges"].append(item)
     if "edges" not in graph and "links" not in graph:
         raise ValueError('it needs a list of "edges" or "links", each with a source and a target')
-
-    def items(listed: list[Any]) -> list[dict[str, Any]]:
-        dicts = (item if isinstance(item, dict) else {"id": item} for item in listed)
-        return [i["data"] if isinstance(i.get("data"), dict) else i for i in dicts]
 
     def key(value: Any) -> str | None:
         return None if value is None else normalize("NFC", str(value)).strip() or None
 
-    nodes, edges = (
-        items(graph.get("nodes", [])),
-        items(graph.get("edges") or graph.get("links", [])),
-    )
-    ids = [key(node.pop("id", node.get("name", at))) for at, node in enumerate(nodes)]
+    nodes = [_json_item(node) for node in graph.get("nodes", [])]
+    edges = [_json_item(edge) for edge in graph.get("edges") or graph.get("links", [])]
+    ids = [key(n.pop("id", n.get("key", n.get("name", at)))) for at, n in enumerate(nodes)]
     for node_id, node in zip(ids, nodes, strict=True):
         records.add_node(node_id, node)
-    ends = [edge.pop(end, None) for edge in edges for end in ("source", "target")]
+    titles = ("from", "to") if edges and "source" not in edges[0] else ("source", "target")
+    ends = [edge.pop(title, None) for edge in edges for title in titles]
+    is_directed = (
+        graph.get("directed") is True or graph.get("options", {}).get("type") == "directed"
+    )
     by_place = all(isinstance(end, int) and 0 <= end < len(ids) for end in ends)
     by_place = by_place and not {*map(key, ends)} <= {*ids}  # D3 counts nodes from 0
     names = [ids[end] if by_place else key(end) for end in ends]
     for edge, one, other in zip(edges, names[::2], names[1::2], strict=True):
-        records.add_edge(one, other, edge, graph.get("directed") is True)
+        records.add_edge(one, other, edge, is_directed)
     return records
 
 

@@ -18,7 +18,8 @@ from halfseen.networks.io.listing import Listing
 from halfseen.networks.io.names import with_true_names
 from halfseen.networks.io.options import Format, Options
 from halfseen.tables import Grid, Source, Table
-from halfseen.tables.delimited import COMMENT
+from halfseen.tables.cells import as_text
+from halfseen.tables.delimited import COMMENT, given_separator
 
 _SAMPLE_CHARACTERS = 100_000
 _MOST_TITLES = 5  # rows above the first node
@@ -50,8 +51,7 @@ def _split(lines: pl.Series, separator: str) -> pl.Series:
     mark = pl.escape_regex(separator)
     cell = r'"[^"]*"|\S+' if separator == " " else rf' *"[^"]*" *{mark}|[^{mark}]*{mark}'
     bare = pl.element().str.strip_suffix(separator).str.strip_chars().str.strip_chars('"')
-    bare = bare.str.replace(r"^'(.*)'$", "$1").replace("", None)
-    return (lines + separator).str.extract_all(cell).list.eval(bare)
+    return (lines + separator).str.extract_all(cell).list.eval(bare.replace("", None))
 
 
 def text_rows(source: Source, options: Options, sample: bool = False) -> Rows:
@@ -63,8 +63,10 @@ def text_rows(source: Source, options: Options, sample: bool = False) -> Rows:
     signs = [sign for sign in ("->", ":") if (body.str.count_matches(sign) == 1).all()]
     marks = [mark for mark in "\t;," if 3 * body.str.contains(mark).sum() >= len(body)]
     given = options.reading.get("sep")
-    separator = {"tab": "\t", "space": " "}.get(given, given) if given else [*marks, " "][0]
-    if signs and not given:
+    separator = given_separator(given) if given else [*marks, " "][0]
+    if len(separator) > 1:
+        lines, separator = lines.str.replace_all(separator, "\x1f", literal=True), "\x1f"
+    elif signs and not given:
         lines, separator = lines.str.replace(signs[0], "\x1f"), "\x1f"
     cells = _split(lines, separator)
     heads, rest = (cells.list.get(at, null_on_oob=True).fill_null("") for at in (0, 1))
@@ -75,13 +77,14 @@ def text_rows(source: Source, options: Options, sample: bool = False) -> Rows:
     if not inner or names.str.contains(inner[0]).any():
         return Rows(source.name, cells, numbers, bool(signs))
     neighbours = _split(rest.str.strip_chars("[]{}"), inner[0])
+    neighbours = neighbours.list.eval(pl.element().str.replace("^'(.*)'$", "$1"))  # Python's quotes
     return Rows(
         source.name, pl.select(pl.concat_list(heads, neighbours)).to_series(), numbers, True
     )
 
 
 def grid_rows(grid: Grid) -> Rows:
-    cells = grid.cells.select(pl.concat_list(pl.all().cast(pl.String))).to_series()
+    cells = pl.select(pl.concat_list([as_text(column) for column in grid.cells])).to_series()
     return Rows(grid.name, cells, grid.rows)
 
 
@@ -98,32 +101,51 @@ def _first_node(rows: Rows, options: Options) -> int:
 
 
 def ragged_format(rows: Rows, options: Options) -> Format | None:
-    """ "adjacency" or "sif", if the rows can't be a table of pairs and their attributes."""
+    """The format, if the rows can't be a table of pairs and their attributes."""
     start = _first_node(rows, options)
     cells = rows.cells[start:].list.drop_nulls()
     heads, lengths = cells.list.first(), set(cells.list.len())
     if len(cells) < 2 or not heads.is_unique().all():
         return None
-    if start:
-        titles = rows.cells[start - 1].to_list()
-        if titled_ends(titles) or len(titles) >= max(3, *lengths):
-            return None
-    neighbours, further = (cells.list.slice(at).explode().drop_nulls() for at in (1, 2))
-    if rows.is_nested:
-        recurs = neighbours.is_in(heads.implode()).sum() > _RECURRING * len(neighbours)
-        return "adjacency" if recurs or len(lengths) > 3 else None
-    after_gap = pl.element().is_not_null() & pl.element().shift(1, fill_value="").is_null()
-    if rows.cells[start:].list.eval(after_gap).explode().any() or max(lengths) < 3:
+    titles = rows.cells[start - 1].to_list() if start else []
+    if titled_ends(titles) or len(titles) >= max(3, *lengths):  # each column has a title
         return None
-    second, leading = cells.list.get(1, null_on_oob=True).drop_nulls(), cells.list.head(2).explode()
-    recurs = further.is_in(leading.implode()).sum() > _RECURRING * len(further)
-    are_relations = 2 not in lengths and 2 * second.n_unique() < len(second)
-    if are_relations and not second.is_in(pl.concat([heads, further]).implode()).any():
-        return "sif" if recurs and len(lengths) > 1 else None
-    whole, values = (further.cast(kind, strict=False).count() for kind in (pl.Int64, pl.Float64))
-    are_names = not values or (whole == len(further) and not further.is_in(["0", "1"]).all())
+    has_many_lengths = len(lengths) > 3
+    if rows.is_nested:
+        return "adjacency" if has_many_lengths or _recur(_cells_from(cells, 1), heads) else None
+    if max(lengths) < 3 or _has_inner_gap(rows.cells[start:]):
+        return None
+    second, further = cells.list.get(1, null_on_oob=True).drop_nulls(), _cells_from(cells, 2)
+    are_nodes = _recur(further, pl.concat([heads, second]))
+    if 2 not in lengths and _are_relations(second, pl.concat([heads, further])):
+        return "sif" if are_nodes and len(lengths) > 1 else None
     is_ragged = len(lengths) > 2 or 1 in lengths
-    return "adjacency" if is_ragged and are_names and (recurs or len(lengths) > 3) else None
+    is_list = is_ragged and _could_be_names(further) and (are_nodes or has_many_lengths)
+    return "adjacency" if is_list else None
+
+
+def _cells_from(cells: pl.Series, place: int) -> pl.Series:
+    return cells.list.slice(place).explode().drop_nulls()
+
+
+def _recur(cells: pl.Series, nodes: pl.Series) -> bool:
+    return cells.is_in(nodes.implode()).sum() > _RECURRING * len(cells)
+
+
+def _has_inner_gap(cells: pl.Series) -> bool:
+    """A table may leave a cell blank and fill the next; a list has no reason to."""
+    after_gap = pl.element().is_not_null() & pl.element().shift(1, fill_value="").is_null()
+    return cells.list.eval(after_gap).explode().any()
+
+
+def _are_relations(cells: pl.Series, nodes: pl.Series) -> bool:
+    return 2 * cells.n_unique() < len(cells) and not cells.is_in(nodes.implode()).any()
+
+
+def _could_be_names(cells: pl.Series) -> bool:
+    """Words, or whole numbers that aren't only marks of 1 and 0."""
+    whole, numbers = (cells.cast(kind, strict=False).count() for kind in (pl.Int64, pl.Float64))
+    return not numbers or (whole == len(cells) and not cells.is_in(["0", "1"]).all())
 
 
 def read_adjacency(rows: Rows, options: Options) -> Listing:

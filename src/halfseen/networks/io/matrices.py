@@ -27,6 +27,8 @@ def dense_listing(matrix: Labelled, name: str, options: Options) -> Listing:
         note(f"{name}: rows and columns name different nodes, so the network is bipartite.")
         options = replace(options, bipartite=True, directed=None)
     nodes, second_side = _matrix_nodes(values.shape, name, rows, columns, options)
+    if both == 0 and options.bipartite is None and options.directed is None:
+        _check_one_side(values, name)
     if not options.bipartite:
         if rows is not None and columns is not None and both:
             if both < len(rows) < 2 * both:
@@ -46,6 +48,16 @@ def dense_listing(matrix: Labelled, name: str, options: Options) -> Listing:
     if mostly_blank or np.isnan(values[i, j]).any():  # with no blank, it is as a plain edge list
         found.unlisted = "unobserved" if mostly_blank else "absent"
     return found
+
+
+def _check_one_side(values: Floats, name: str) -> None:
+    """Rows and columns with different names are the same nodes only if the cells show it."""
+    if not np.array_equal(values > 0, values.T > 0):
+        raise InputError(
+            f"{name} is not symmetric, and its rows and columns have different names. Give "
+            f"{option('bipartite', True)} if they are different nodes. If they are the same, "
+            f"give {option('directed', True)} or {option('directed', False)}."
+        )
 
 
 def sparse_listing(matrix: Any, name: str, options: Options, declared: bool = False) -> Listing:

@@ -1,12 +1,11 @@
 """A matrix in a table: telling it from an edge list, and reading its names and cells."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from halfseen.core.arrays import Floats
+from halfseen.core.arrays import Floats, Mask
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note, warn
 from halfseen.core.options import option
@@ -15,7 +14,7 @@ from halfseen.networks.io.ends import titled_ends
 from halfseen.networks.io.names import MARGIN, respelled
 from halfseen.networks.io.options import Options
 from halfseen.tables import Grid, Header, Table, find_header, to_table
-from halfseen.tables.cells import is_missing, parse_flags
+from halfseen.tables.cells import as_text, is_missing, parse_flags, plain_numbers
 from halfseen.tables.grid import stacked
 
 _SAMPLE = 200  # rows and columns
@@ -29,85 +28,122 @@ class Labelled(NamedTuple):
     columns: pl.Series | None
 
 
-def _profile(cells: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, Floats]:
-    """Which of the first columns hold words, which hold marks that can't be names, and numbers."""
-    corner = cells[:_SAMPLE, :_SAMPLE].select(pl.exclude(pl.List, pl.Struct, pl.Binary).cast(str))
-    text = stacked(corner)
-    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+class _Profile(NamedTuple):
+    """What the first columns hold, by their first rows."""
+
+    are_words: Mask
+    are_marks: Mask  # numbers that can't be names: fractions, or many zeros and gaps
+    values: Floats  # a row for each column
+
+
+def _profile(cells: pl.DataFrame) -> _Profile:
+    corner = cells[:_SAMPLE, :_SAMPLE]
+    text = pl.concat([as_text(column) for column in corner])
     flags = parse_flags(text).set(text.str.len_chars().fill_null(0) == 1, None)  # f may be a name
     values, gaps = (
         each.to_numpy().reshape(corner.width, corner.height)
-        for each in (numbers.fill_null(flags), is_missing(text))
+        for each in (plain_numbers(text).fill_null(flags), is_missing(text))
     )
     are_words = 2 * (np.isnan(values) & ~gaps).sum(axis=1) > (~gaps).sum(axis=1)
     are_marks = ((values == 0) | gaps).mean(axis=1) >= _MANY_ZEROS
     are_marks |= (values % 1 > 0).any(axis=1) | (values <= 1).all(axis=1)
-    return are_words, are_marks & ~are_words, values
+    return _Profile(are_words, are_marks & ~are_words, values)
 
 
 def _are_names(column: pl.Series) -> bool:
     return not column.has_nulls() and column.n_unique() == len(column)
 
 
-def _names_the_columns(column: pl.Series, titles: Sequence[str | None]) -> bool:
-    """Whether the rows and the columns name the same nodes."""
-    shared = column.cast(pl.String).is_in([title or "" for title in titles]).sum()
-    return _are_names(column) and 2 * shared > len(titles)
-
-
 def holds_matrix(grid: Grid, options: Options) -> bool:
     """Whether the grid is a matrix, and not an edge list. If it could be either, ask."""
     row = find_header(grid, lambda _: (True, False), **options.reading).row
-    first = list(grid.cells.columns if grid.titled else grid.cells.row(row))
+    titles = list(grid.cells.columns if grid.titled else grid.cells.row(row))
     body = grid.cells if grid.titled else grid.cells[row + 1 :]
-    height, width = body.shape
-    if width < 3 or not height:
+    if body.width < 3 or not body.height:
         return False
-    are_words, are_marks, values = _profile(body)
-    leading = int(np.argmin([*are_words, False]))  # the columns of words that come first
-    if width > height and any(
-        _names_the_columns(body[:, int(at)], first) for at in {0, *np.flatnonzero(are_words)}
-    ):
+    shape = _Shape(grid, titles, body, *_profile(body))
+    if shape.rows_name_columns():
         return True
-    if are_words[leading:].any() or len(are_words) < 3 or leading == len(are_words):
+    leading = int(np.argmin([*shape.are_words, False]))  # the columns of words that come first
+    if shape.are_words[leading:].any() or leading == len(shape.are_words):
         return False
-    has_corner = None in (first[0], first[-1]) or bool(grid.labels)
-    is_labelled = _are_names(body[:, 0]) and not (values[0] % 1 > 0).any()
-    if titled_ends(first) and not are_marks[1]:
+    if titled_ends(titles) and not shape.are_marks[1]:
         return False
-    is_square = width - height in (0, 1)
     if leading > 1:
-        named = [at for at in range(leading) if _are_names(body[:, at])]
-        if named and are_marks.sum() > max(_USUAL_WIDTH, (len(are_marks) - leading) / 2):
-            # Columns with no zero, between the names and the cells, are facts about the rows.
-            start = leading + int(np.argmin((values[leading:] > 0).all(axis=1)))
-            others = [first[at] or at + 1 for at in range(leading, start)]
-            way = f" {option('source', first[named[-1]] or named[-1] + 1)}"
-            raise _which(grid, way + (f" {option('ignore', others)}" if others else ""))
+        shape.ask_if_rows_have_several_names(leading)
         return False
-    if leading and are_marks[1]:
-        return is_labelled or (width > _USUAL_WIDTH and bool(are_marks[2]))
-    if leading:
-        if is_labelled and width > 3 and not (has_corner or options.bipartite):
-            raise _which(grid)
-        return is_labelled and (has_corner or width > 3)
-    are_pairs = (np.abs(values[0] - values[1]) > 0).all()  # no gap, and no node with itself
-    if are_marks[:2].all() and (not are_pairs or width > 3 or height < 3):
-        return True
-    if is_labelled and are_marks[1:3].all() and (has_corner or width > _USUAL_WIDTH):
-        return True
-    if (
-        width > 3
-        and not has_corner
-        and height + 1 == width
-        and options.reading.get("header") is None
-    ):
-        if not np.diag(values, -1).any():
-            return True  # its diagonal is 0
-        raise _which(grid)
-    if width > 2 * _USUAL_WIDTH and (is_square or is_labelled or options.bipartite):
-        raise _which(grid)
-    return False
+    return shape.is_matrix_of_named_rows(options) if leading else shape.is_bare_matrix(options)
+
+
+class _Shape(NamedTuple):
+    """A grid that may be a matrix, with its first row taken for titles."""
+
+    grid: Grid
+    titles: list[str | None]
+    body: pl.DataFrame
+    are_words: Mask
+    are_marks: Mask
+    values: Floats
+
+    @property
+    def has_corner(self) -> bool:
+        """Whether a column has no title, as that of a matrix's row names often hasn't."""
+        return None in (self.titles[0], self.titles[-1]) or bool(self.grid.labels)
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the first column could name the rows."""
+        return _are_names(self.body[:, 0]) and not (self.values[0] % 1 > 0).any()
+
+    def rows_name_columns(self) -> bool:
+        height, width = self.body.shape
+        names = {title or "" for title in self.titles}
+        if width <= height or len(names) < min(width, _USUAL_WIDTH):
+            return False
+        columns = (as_text(self.body[:, int(at)]) for at in {0, *np.flatnonzero(self.are_words)})
+        return any(_are_names(each) and 2 * each.is_in(names).sum() > width for each in columns)
+
+    def ask_if_rows_have_several_names(self, leading: int) -> None:
+        """Columns of words and then many of marks: pairs and their evidence, or a matrix."""
+        named = [at for at in range(leading) if _are_names(self.body[:, at])]
+        if named and self.are_marks.sum() > max(_USUAL_WIDTH, (len(self.are_marks) - leading) / 2):
+            # Columns with no zero, between the names and the cells, are facts about the rows.
+            start = leading + int(np.argmin((self.values[leading:] > 0).all(axis=1)))
+            facts = [self.titles[at] or at + 1 for at in range(leading, start)]
+            way = f" {option('source', self.titles[named[-1]] or named[-1] + 1)}"
+            raise _which(self.grid, way + (f" {option('ignore', facts)}" if facts else ""))
+
+    def is_matrix_of_named_rows(self, options: Options) -> bool:
+        """One column of words, and then numbers. In an edge list the second names the targets."""
+        width, are_cells = self.body.width, bool(self.are_marks[1:3].all())
+        if not self.is_labelled:
+            return are_cells and width > _USUAL_WIDTH
+        if self.has_corner or width == 3:
+            return self.has_corner or are_cells
+        if self.are_marks[1] or options.bipartite:
+            return True
+        raise _which(self.grid)
+
+    def is_bare_matrix(self, options: Options) -> bool:
+        """Numbers alone. In an edge list the first two columns name two different nodes."""
+        (height, width), values = self.body.shape, self.values
+        are_pairs = (np.abs(values[0] - values[1]) > 0).all()
+        if self.are_marks[:2].all() and (not are_pairs or width > 3 or height < 3):
+            return True
+        is_wide = width > _USUAL_WIDTH
+        if self.is_labelled and self.are_marks[1:3].all() and (self.has_corner or is_wide):
+            return True
+        has_titles = options.reading.get("header") is not None or (
+            not is_wide and plain_numbers(pl.Series(self.titles, dtype=pl.String)).has_nulls()
+        )
+        if width == height + 1 > 3 and not (self.has_corner or has_titles):
+            if np.diag(values, -1).any():  # a square, whose diagonal isn't 0
+                raise _which(self.grid)
+            return True
+        could_be = width - height in (0, 1) or self.is_labelled or options.bipartite
+        if width > 2 * _USUAL_WIDTH and could_be:
+            raise _which(self.grid)
+        return False
 
 
 def _which(grid: Grid, further: str = "") -> InputError:
@@ -124,8 +160,10 @@ def read_matrix(grid: Grid, options: Options) -> Labelled:
     titles = [title for title in table.columns if title not in ignored]
     if not len(table) or not titles:
         raise InputError(f"{table.name} has no rows of numbers.")
-    are_words = _profile(table.frame[titles])[0]
+    are_words = _profile(table.frame[titles]).are_words
     words = [titles[at] for at in np.flatnonzero(are_words)]
+    if len(words) > 2 and 2 * len(words) > len(are_words) and not options.source:
+        table.numbers(words[1])  # the cells themselves are words, such as x: this names one
     label = table.require(options.source) if options.source else [*words, *table.labels, None][0]
     if label is None and options.reading.get("row_labels") is not False:
         is_numbered = _are_names(names := table.text(titles[0])) and len(titles) != len(table) > 2
@@ -152,7 +190,7 @@ def _header(grid: Grid, options: Options) -> Header:
     """Numbers along the top are names if they all differ, and those of the next row don't."""
 
     def has_words(part: Grid) -> tuple[bool, bool]:
-        return bool(_profile(part.cells[:1])[0].any()), False
+        return bool(_profile(part.cells[:1]).are_words.any()), False
 
     head = find_header(grid, has_words, **options.reading)
     top = grid.cells[head.row : head.row + 2, 1:-1]  # either corner may be blank

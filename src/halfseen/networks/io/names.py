@@ -10,7 +10,7 @@ from halfseen.core.notes import note, warn
 from halfseen.core.options import option
 from halfseen.networks.graph.nodes import in_natural_order, positions
 from halfseen.networks.io.listing import Listing
-from halfseen.tables.cells import is_missing
+from halfseen.tables.cells import is_missing, plain_numbers
 
 MARGIN = r"^(?i:all|\(all\)|(grand |row |column )?totals?|sum)$"  # as pandas, R and Excel name one
 _WHOLE_AS_FLOAT = r"^-?\d+([.,]0+|(\.\d+)?[eE]\+\d+)$"  # pandas writes 3.0, and R 1e+05
@@ -21,7 +21,7 @@ def respelled(names: pl.Series) -> pl.Series:
     """Among numbered nodes, 3.0 as 3 and 1e+05 as 100000."""
     if names.dtype != pl.String or not (is_float := names.str.contains(_WHOLE_AS_FLOAT)).any():
         return names
-    values = names.str.replace(",", ".").cast(pl.Float64, strict=False)
+    values = plain_numbers(names)
     is_whole = (is_float | names.str.contains(r"^-?\d+$")) & (values % 1 == 0)
     if not (
         (is_whole & (values.abs() < _LARGEST_EXACT)).fill_null(False) | is_missing(names)

@@ -10,14 +10,14 @@ import polars as pl
 
 from halfseen.core.arrays import Ints, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import warn
+from halfseen.core.notes import note, warn
 from halfseen.core.options import option
 from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.nodes import Nodes, positions, spelled_as
 from halfseen.networks.io.options import Options
 from halfseen.networks.io.pair_lists import as_known
 from halfseen.tables import Grid, Header, Table, find_header, read_grid, to_table, unpack
-from halfseen.tables.cells import fold
+from halfseen.tables.cells import as_text, fold
 
 _FILE_NAME = re.compile(r"\.(csv|tsv|txt|tab|dat|xlsx?|parquet|feather|gz|bz2|xz|zst|zip)$")
 _NODE_TITLES = ("node", "nodes", "id", "name", "label", "vertex")
@@ -62,39 +62,57 @@ def side_grid(source: Any, name: str, known: pl.Series) -> tuple[Grid, Header]:
 def node_table(source: Any, known: pl.Series, options: Options) -> Table:
     """A table with one row for each node, whose name is in the first column."""
     known = known.cast(pl.String).unique(maintain_order=True)
-    table = (
-        source
-        if isinstance(source, Table)
-        else to_table(*side_grid(source, "the node table", known))
-    )
+    table = source
+    if not isinstance(table, Table):
+        table = to_table(*side_grid(source, "the node table", known))
     types = options.reading.get("types") or {}
     table = table.with_types({title: kind for title, kind in types.items() if table.find(title)})
-    # Row labels and a counter may be the nodes, or stand before them.
-    leading = table.columns[: len(table.columns) - len(table.variables) + 1]
-    matches = [
-        (positions(known, as_known(table.text(c).unique(), known)) >= 0).sum() for c in leading
-    ]
-    best = [title for title, count in zip(leading, matches, strict=True) if count == max(matches)]
-    title = best[-1] if table.labels and table.text(best[-1]).is_unique().all() else best[0]
+    title = _name_column(table, known)
     names = spelled_as(known, as_known(table.text(title), known))
-    frame = table.frame.drop(*{*leading[: leading.index(title)], *table.labels, title})
-    table = replace(table, frame=pl.DataFrame([names, *frame]), labels=())
-    if not names.is_unique().all():
-        table = table.take(
-            table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-        )
-        names = table.frame[:, 0]
+    # Where the names stand further right, a first column that never repeats is another id.
+    is_id = as_text(table.frame[:, 0]).is_unique().all()
+    unused = {title, table.columns[0]} if is_id else {title}
+    facts = [table.frame[other] for other in table.variables if other not in unused]
+    table = _with_one_row_each(replace(table, frame=pl.DataFrame([names, *facts]), labels=()))
+    if len(names) and names[-1] not in known:
+        table.refuse_total()
+    return table
+
+
+def _name_column(table: Table, known: pl.Series) -> str:
+    """The first column, or the one after row labels or a counter; else the only one of nodes."""
+
+    def matches(title: str) -> int:
+        names = as_known(as_text(table.frame[title]).unique(), known)
+        return int((positions(known, names) >= 0).sum())
+
+    leading = table.columns[: len(table.columns) - len(table.variables) + 1]
+    counts = {title: matches(title) for title in leading}
+    best = [title for title, count in counts.items() if count == max(counts.values())]
+    title = best[-1] if table.labels and table.text(best[-1]).is_unique().all() else best[0]
+    if not counts[title] and len(table) and len(table.columns) > 1:
+        further = [other for other in table.variables if 2 * matches(other) > len(table)]
+        if not further or not all(table.text(c).equals(table.text(further[0])) for c in further):
+            raise InputError(
+                f"{table.name}: the first column ({listing(table.text(title), 3)}) names no node "
+                f"of the network ({listing(known, 3)}). Put the nodes' names first."
+            )
+        title = further[0]
+    if title != table.columns[0]:
+        note(f"{table.name}: the nodes are in column {title!r}.")
+    return title
+
+
+def _with_one_row_each(table: Table) -> Table:
+    """The table without exact copies of rows. A node with two different rows is an error."""
+    if not table.frame[:, 0].is_unique().all():
+        is_first = table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        table = table.take(is_first.to_numpy())
+    names = table.frame[:, 0]
     if (bad := names.is_null() | ~names.is_first_distinct()).any():
         row = bad.arg_max() or 0
         cause = "the name is blank" if names[row] is None else f"{names[row]!r} is listed again"
         raise InputError(f"{table.where(row)}: {cause}. Give each node one row.")
-    if len(names) and names[-1] not in known:
-        table.refuse_total()
-    if len(names) and len(table.columns) > 1 and not max(matches):
-        raise InputError(
-            f"{table.name}: the first column ({listing(names, 3)}) names no node of the network "
-            f"({listing(known, 3)}). Put the nodes' names first."
-        )
     return table
 
 

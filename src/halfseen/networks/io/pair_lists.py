@@ -18,6 +18,7 @@ from halfseen.networks.io.names import respelled
 from halfseen.networks.io.options import Options
 from halfseen.networks.io.sources import format_of, read_listing
 from halfseen.tables import Table, read_grid, unpack
+from halfseen.tables.cells import as_text
 
 
 class PairList(NamedTuple):
@@ -60,10 +61,8 @@ def as_known(names: pl.Series, known: pl.Series) -> pl.Series:
 def _with_known_ends(table: Table, known: pl.Series, options: Options) -> Options:
     """The first two columns of known names are the ends: another file's options don't reach it."""
     names = known.cast(pl.String).implode()
-    titles = [
-        t for t in table.columns if t not in table.labels and not table.frame[t].dtype.is_nested()
-    ]
-    ends = [title for title in titles if 2 * table.text(title).is_in(names).sum() > len(table)]
+    columns = (as_text(column) for column in table.frame if column.name not in table.labels)
+    ends = [column.name for column in columns if 2 * column.is_in(names).sum() > len(table)]
     ends = ends[1:] if len(ends) > 2 and ends[0] == table.counter else ends
     return replace(options, source=ends[0], target=ends[1]) if len(ends) > 1 else options
 

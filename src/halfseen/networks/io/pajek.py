@@ -11,7 +11,7 @@ from halfseen.networks.io.options import Options
 from halfseen.networks.io.records import Records, records_listing
 from halfseen.tables import Source
 
-_NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NOT_NETWORKS = ("*partition", "*vector", "*permutation", "*cluster", "*hierarchy")
 
 
