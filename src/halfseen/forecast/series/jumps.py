@@ -23,6 +23,12 @@ _GAP_DAYS = 2  # without a reading, after which the load is free to have moved
 _SAME_LEVEL = 0.1  # a level that is within this share of the old one has not jumped
 _OUTAGE = 0.1  # of the usual load
 _SAME_SHAPE = 0.35  # the largest mean gap, as a share, between a rescaled day and a usual one
+_SLACK = 0.75  # times the range of the usual moves, by which a move may lie outside it
+_FADED = 0.4  # of its first departure, under which a glitch is over
+# Where moves can't be compared, a steady load is doubted under this share of its recent low.
+_FLOOR = 0.68
+_SWITCHED_FLOOR = 1 / 3
+_BOUND, _AFTER_A_GAP, _SWITCHED, _EXPORTING = range(4)  # how free the load is to have moved
 _LOW, _HIGH, _STEP = range(3)  # the rows of the record of days
 
 
@@ -39,6 +45,7 @@ def follow_level(readings: Floats, settings: Floats, per_day: int) -> tuple[Mask
     low, high, step = np.inf, -np.inf, 0.0
     scale, scale_before = 1.0, 1.0
     last_read, last_good, first_bad, negatives, exports_until = -1, -1, -1, 0, -1
+    onset = 0.0  # the departure with which the current run of abrupt readings began
     for at in range(size):
         if at % per_day == 0 and at and _close_day(raw, good, at, per_day, days[:, closed]):
             closed += 1
@@ -46,24 +53,37 @@ def follow_level(readings: Floats, settings: Floats, per_day: int) -> tuple[Mask
         scales[at] = scale
         if np.isnan(readings[at]):
             continue
-        raw[at], waited, last_read = readings[at] / scale, at - last_read, at
-        negatives = negatives + 1 if raw[at] < 0 and raw[at] != raw[at - 1] else 0
+        raw[at], before, last_read = readings[at] / scale, last_read, at
+        negatives = negatives + 1 if raw[at] < 0 and raw[at] != raw[before] else 0
         if negatives >= _EXPORT_READINGS:
             exports_until = at + 365 * per_day
         if closed >= FIRST_DAYS:
-            is_free = at <= exports_until or waited > _GAP_DAYS * per_day
-            is_free, doubted = is_free or settings[at] != settings[last_good], first_bad >= 0
-            judge = (raw, good, at, last_good, per_day, low, high, step, is_free, doubted)
-            if _is_abrupt(raw[at], *judge):
-                first_bad = first_bad if doubted else at
-                if scale != scale_before and not _is_abrupt(readings[at] / scale_before, *judge):
+            freedom = _BOUND
+            if at <= exports_until:
+                freedom = _EXPORTING
+            elif settings[at] != settings[before] and first_bad < 0:
+                freedom = _SWITCHED
+            elif at - before > _GAP_DAYS * per_day:
+                freedom = _AFTER_A_GAP
+            # A glitch that has not stepped back goes on, unless it has all but faded.
+            step_back = (raw[before] - raw[at]) * np.sign(onset)
+            lasting = onset if first_bad >= 0 and step_back < abs(onset) / 3 else 0.0
+            past = (raw, good, at, last_good, per_day, low, high, step, freedom)
+            departure = _departure(raw[at], lasting, *past)
+            if departure:
+                if first_bad < 0:
+                    first_bad, onset = at, departure
+                if scale != scale_before and not _departure(
+                    readings[at] / scale_before, 0.0, *past
+                ):
                     scale = scale_before  # the last jump was a long outage, and it is over
                 else:
                     factor = _new_level(raw, good, first_bad, at, per_day)
                     if np.isnan(factor):
                         abrupt[at] = True
                         continue
-                    scale_before, scale = scale, scale * factor
+                    if factor != 1:
+                        scale_before, scale = scale, scale * factor
                 scales[at], raw[at] = scale, readings[at] / scale
                 low, high = min(low, raw[at]), max(high, raw[at])
         good[at], last_good, first_bad = raw[at], at, -1
@@ -99,8 +119,9 @@ def _recent(days: Floats, closed: int) -> tuple[float, float, float]:
 
 
 @routine
-def _is_abrupt(
+def _departure(
     value: float,
+    lasting: float,
     raw: Floats,
     good: Floats,
     at: int,
@@ -109,37 +130,43 @@ def _is_abrupt(
     low: float,
     high: float,
     step: float,
-    is_free: bool,
-    doubted: bool,
-) -> bool:
-    reach = (_FREE_REACH if is_free else _REACH) * max(high - low, abs(low), abs(high))
-    if reach and not low - reach <= value <= high + reach:
-        return True
-    move = value - good[last_good]
-    if is_free or not reach:
-        return False
-    least, most, moves, has_weekday = np.inf, -np.inf, 0, False
+    freedom: int,
+) -> float:
+    """How far an abrupt value lies from the expected one, or 0 if it is not abrupt."""
+    move, size = value - good[last_good], max(high - low, abs(low), abs(high))
+    reach = size * (_FREE_REACH if freedom in (_EXPORTING, _SWITCHED) else _REACH)
+    if not size or freedom == _EXPORTING:
+        return move if size and not low - reach <= value <= high + reach else 0.0
+    floor = low * (_SWITCHED_FLOOR if freedom == _SWITCHED else _FLOOR)
+    is_far = not low - reach <= value <= high + reach or (low > _OUTAGE * high and value < floor)
+    least, most, total, moves, has_weekday = np.inf, -np.inf, 0.0, 0, False
     for back in range(per_day, min(_WINDOW_DAYS * per_day, last_good) + 1, per_day):
         usual = good[at - back] - good[last_good - back]
         if not np.isnan(usual):
-            least, most, moves = min(least, usual), max(most, usual), moves + 1
+            least, most, total, moves = (
+                min(least, usual),
+                max(most, usual),
+                total + usual,
+                moves + 1,
+            )
             has_weekday |= back % (7 * per_day) == 0
-    if moves < _FEWEST_MOVES or not has_weekday:
-        return doubted and not low / 2 <= value <= 2 * high
-    # A glitch is only over once the load is well back, or its tail would pass for a new level.
+    if freedom != _BOUND or moves < _FEWEST_MOVES or not has_weekday:
+        return move if is_far else 0.0
+    departure = move - total / moves
     share = _LEAST_MOVE if per_day >= 12 else _LEAST_SLOW_MOVE
-    slack = 0.25 if doubted else 0.75
-    margin = max(slack * (most - least), step, share * abs(good[last_good]))
-    if least - margin <= move <= most + margin:
-        return False
+    margin = max(_SLACK * (most - least), step, share * abs(good[last_good]))
+    is_usual = least - margin <= move <= most + margin
+    if is_usual and not (lasting and departure / lasting > _FADED):
+        return 0.0
     # What also happened on the last two days, or in the last two weeks, is a habit.
     for back in (per_day, 7 * per_day):
         if at - last_good <= back and last_good >= 2 * back:
             once = raw[at - back] - raw[last_good - back]
             twice = raw[at - 2 * back] - raw[last_good - 2 * back]
-            if abs(once - move) <= abs(move) / 4 and abs(twice - move) <= abs(move) / 4:
-                return False
-    return True
+            near = abs(departure) / 4
+            if abs(once - move) <= near and abs(twice - move) <= near:
+                return 0.0
+    return departure
 
 
 @kernel
