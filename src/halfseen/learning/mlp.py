@@ -82,7 +82,9 @@ class Network:
         """The network after one step for each row of `batches`, which lists rows of `inputs`.
 
         `rates` has each step's learning rate, and `offset` is added to each row's output. The
-        Huber loss is the squared error up to an error of a half, and linear beyond.
+        Huber loss is the squared error up to an error of a half, and linear beyond. Momentum
+        starts from 0 at each call and is not corrected for that, which makes the first steps on
+        new data gentle.
         """
         weights, variance = self.weights.copy(), self.variance.copy()
         _train(

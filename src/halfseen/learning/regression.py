@@ -7,11 +7,14 @@ from scipy.special import expit
 
 from halfseen.core.arrays import Floats
 
+_MOST_STEPS = 50  # Newton's method needs under ten, unless the data are nearly separable
+_MOST_HALVINGS = 30
+
 
 class Regression(NamedTuple):
     intercept: float
     slopes: Floats
-    log_likelihood: float
+    objective: float  # the log-likelihood, less the ridge's penalty
 
 
 def regress(
@@ -24,7 +27,8 @@ def regress(
 ) -> Regression:
     """Newton's method with a free intercept. The ridge keeps separable data finite."""
     design = np.column_stack([np.ones(len(hits)), columns])
-    penalty = ridge * (np.arange(design.shape[1]) > 0) + 1e-9
+    penalty = np.full(design.shape[1], ridge + 1e-9)
+    penalty[0] = 1e-9  # the intercept is all but free
 
     def evaluate(beta: Floats) -> tuple[float, Floats]:
         eta = design @ beta + offset
@@ -35,13 +39,13 @@ def regress(
     beta = np.zeros(design.shape[1])
     beta[0] = np.log((hits.sum() + 0.5) / (np.sum(trials * evaluate(beta)[1]) + 0.5))
     value, mean = evaluate(beta)
-    for _ in range(50):
+    for _ in range(_MOST_STEPS):
         curvature = trials * mean * (1 - mean if binary else 1)
         slope = design.T @ (hits - trials * mean) - penalty * beta
         step = np.linalg.solve((design.T * curvature) @ design + np.diag(penalty), slope)
         if slope @ step < 1e-7:
             break
-        for _ in range(30):
+        for _ in range(_MOST_HALVINGS):
             new_value, new_mean = evaluate(beta + step)
             if new_value >= value:
                 break

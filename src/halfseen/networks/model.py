@@ -19,9 +19,9 @@ from halfseen.networks import ranking
 from halfseen.networks.drawing.overlay import Overlay, Pairs
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.graph.nodes import names_from
 from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.io.partial_graph import PartialGraph
 from halfseen.networks.model_report import likeliest_links_page
@@ -51,21 +51,6 @@ def missing_chance(odds: Floats) -> Floats:
     never given as certain.
     """
     return 0.99 * capped(odds)
-
-
-def negative_ties(graph: Graph) -> Matrix:
-    """1 at each pair that has a negative weight and no link."""
-    negative = sparse.tidy((graph.links if graph.weights is None else graph.weights) < 0)
-    return sparse.tidy(negative - negative.multiply(graph.adjacency))
-
-
-def without_negative_ties(graph: Graph, pairs: PairSet) -> PairSet:
-    """A negative tie is a known answer: it is neither a link nor a candidate for one."""
-    if graph.weights is None:
-        return pairs
-    i, j, _ = sparse.entries(negative_ties(graph), graph.directed)
-    among = pairs.contains(i, j)
-    return pairs.without(graph.pair_matrix(i[among], j[among])) if among.any() else pairs
 
 
 @dataclass(kw_only=True, eq=False)

@@ -43,12 +43,16 @@ def evaluation_page(graph: Graph, tested: Tested) -> Page:
 def add_recovery(page: Page, tested: Tested) -> None:
     page.section("How well hidden links were recovered", tested.description)
     page.table(_readable(tested.table))
-    notes = ["Hits at k is the share of the hidden links that rank above the k-th non-link."]
-    if any(name.startswith("ndcg") for name in tested.table.columns):
-        notes.append("Recall and NDCG are those of each node's own top k.")
+    notes = []
+    if any(name.startswith("hits") for name in tested.table.columns):
+        notes.append(
+            "Hits at k is the share of the hidden links that rank above the k-th non-link. Recall "
+            "and NDCG are those of each node's own top k."
+        )
     if tested.hidden_links < _FEW_LINKS:
         notes.append("With so few hidden links, these figures move a good deal from seed to seed.")
-    page.text(" ".join(notes))
+    if notes:
+        page.text(" ".join(notes))
     named = [(each.model.replace("_", " "), each) for each in tested.recoveries]
 
     def precision(axes: Axes) -> None:

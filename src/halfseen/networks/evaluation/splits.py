@@ -12,7 +12,7 @@ from halfseen.core.options import option
 from halfseen.networks.evaluation.listed import read_test_pairs
 from halfseen.networks.graph import history, sparse
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
-from halfseen.networks.model import without_negative_ties
+from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.proximity.folds import hides_nodes, without_answers
 from halfseen.networks.proximity.non_links import plausible_pairs
 from halfseen.networks.proximity.sides import is_mirrored

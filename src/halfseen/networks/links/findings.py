@@ -275,6 +275,8 @@ def find_links(
         found = Findings(model, i, j, model.probabilities(i, j), "listed")
         if (known := int(model.graph_.has_link(i, j).sum())) and model.graph_.events is None:
             note(f"{known:,} of these pairs are known links; they get the model's probability.")
+    if left_out := model.facts().get("side_data_left_out"):
+        note(f"Left out of the model, as no better than chance here: {', '.join(left_out)}.")
     if found.basis:
         note(found.basis)
     return found.result(reasons)

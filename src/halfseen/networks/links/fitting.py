@@ -14,6 +14,7 @@ from halfseen.networks.designs import Design
 from halfseen.networks.graph import history
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.history import Formed, Horizon
+from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.links import training
 from halfseen.networks.links.features.columns import Memo
 from halfseen.networks.links.features.recency import Activity
@@ -25,7 +26,7 @@ from halfseen.networks.links.ranker import TIMELESS, Ranker, new_nodes, train_st
 from halfseen.networks.links.repeats import Repeats
 from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import NONE_NEW
-from halfseen.networks.model import missing_chance, without_negative_ties
+from halfseen.networks.model import missing_chance
 
 _BLOCKS_FOR_THE_DESIGN = 40
 _LARGEST_CORRECTION = 1.0  # of the log odds, where the observed pairs themselves give the level

@@ -143,6 +143,8 @@ class LinkPredictor(NetworkModel):
             graph = model._as_learned(saved.graph)
             model._adopt(saved.fitted(graph))
             model.graph_ = graph
+            i, j, _ = sparse.entries(graph.links, graph.directed)
+            model.fitted_.ranker.log_odds(i[:1], j[:1])  # its parts must work together
         return model
 
     def facts(self) -> dict[str, Any]:
@@ -187,8 +189,6 @@ class LinkPredictor(NetworkModel):
     def _fit(self, graph: Graph, seed: int) -> None:
         self._check_repeats(graph)
         self._adopt(fitting.fit(graph, self.missing_rate, self.sampling, self.horizon, seed))
-        for name in self.facts()["side_data_left_out"]:
-            note(f"Left out of the model, as no better than chance on this network: {name}.")
 
     def _check_repeats(self, graph: Graph) -> None:
         if self.repeats and graph.events is None:

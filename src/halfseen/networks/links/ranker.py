@@ -129,7 +129,7 @@ def new_nodes(graph: Graph, side: SideData) -> Mask:
     story where many nodes have just one, and the folds then show what to make of it.
     """
     silent = ~has_say(graph)
-    if not graph.open_world or side.event_count:
+    if not graph.open_world:
         return silent
     stranded_in_folds = USUAL_FOLDS * _expected_stranded(graph)
     return silent & (side.describes_nodes and stranded_in_folds < _ENOUGH_STRANDED)

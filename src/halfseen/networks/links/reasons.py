@@ -79,12 +79,15 @@ class _Teller:
             return self._repeated(a, b)
         if graph.bipartite and "alike" not in evidence[:_MOST_PHRASES]:
             evidence = [*evidence[:1], "alike", *evidence[1:]]  # what its users look for first
-        phrases: dict[str, None] = {}
+        phrases: dict[str, str] = {}
         for name in evidence:
             if len(phrases) < _MOST_PHRASES and (said := self._phrase(name, a, b, group_rate)):
-                phrases[said] = None
-        fallback = self._shared(a, b) or self._alike(a, b) or "nothing in particular speaks for it"
-        return "; ".join(phrases) or fallback
+                phrases[name] = said
+        if "position" in phrases:  # it names no node, so it goes last
+            phrases["position"] = phrases.pop("position")
+        if phrases:
+            return "; ".join(dict.fromkeys(phrases.values()))
+        return self._shared(a, b) or self._alike(a, b) or "nothing in particular speaks for it"
 
     def doubt(self, a: int, b: int) -> str:
         graph = self._graph

@@ -44,15 +44,16 @@ def links_page(
     if check:
         ours, simple = check.table["average_precision"][:2]
         tested = "hidden pairs" if graph.events is None else "the latest links"
-        text = f"average precision on {tested}; resource allocation gets {simple:.2g}"
-        figures.append((f"{ours:.2g}", text))
+        text = f"average precision on {tested}; resource allocation gets {simple:#.2g}"
+        figures.append((f"{ours:#.2g}", text))
     page.headline(*figures)
     if side_data:
         basis += f" Besides the links, the model draws on: {', '.join(side_data)}."
     _add_table(page.section("The likeliest links", basis), shown, count)
     add_network(page, overlay)
     if check:
-        add_recovery(page, check)
+        # Scores at a fixed k would read as a second, and different, expectation for the table.
+        add_recovery(page, check._replace(table=check.table.select(pl.exclude("^.*_at_.*$"))))
     return page
 
 

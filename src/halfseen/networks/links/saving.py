@@ -12,6 +12,7 @@ from halfseen.core.storage import load_model, save_model
 from halfseen.learning.mlp import Network, Shape
 from halfseen.networks import designs
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.storing import graph_from_arrays, graph_to_arrays
 from halfseen.networks.io.partial_graph import PartialGraph
 from halfseen.networks.links.features.columns import Memo
@@ -37,6 +38,8 @@ def save(path: str | Path, parameters: dict[str, Any], graph: Graph, fitted: Fit
         "parameters": parameters,
         "graph": graph_header,
         "side_data": ranker.features.side.verdicts,
+        "numbers": list(ranker.features.side.covariates.numbers),
+        "categories": list(ranker.features.side.covariates.categories),
         "stacks": {name: _stack_header(stack) for name, stack in stacks.items()},
         "shift": fitted.shift,
         "design": designs.to_record(fitted.design),
@@ -81,8 +84,14 @@ class Saved(NamedTuple):
             for name, values in self.arrays.items()
             if name.startswith(_FITTED)
         )
-        memo.check(graph.n_nodes)
-        side = SideData.of(graph, memo, header["side_data"])
+        _check_fitted_arrays(memo, graph)
+        given = graph.covariates
+        covariates = Covariates(
+            {name: given.numbers[name] for name in header["numbers"]},
+            {name: given.categories[name] for name in header["categories"]},
+            given.levels,
+        )
+        side = SideData.of(graph, memo, header["side_data"], covariates)
         features, new = Features(graph, side, header["seed"], memo=memo), self.arrays["new_nodes"]
         stacks = {name: self._stack(name) for name in header["stacks"]}
         stack = stacks.pop(_REPEATS, None)
@@ -110,6 +119,21 @@ class Saved(NamedTuple):
             np.array(header["calibration"]),
             typical,
         )
+
+
+def _check_fitted_arrays(memo: Memo, graph: Graph) -> None:
+    """The kernels trust every index and shape."""
+    n = graph.n_nodes
+    for name, values in memo.items():
+        if name.endswith(("eigenvalues", "rates")):
+            continue
+        rows = 2 * n if graph.directed and name.startswith("links ") else n
+        fits = values.ndim == 2 and len(values) == rows
+        if name.endswith(("voters", "partners")):
+            fits &= values.dtype.kind == "i" and -1 <= values.min() <= values.max() < n
+            fits &= memo[f"{name}' likeness"].shape == values.shape
+        if not fits:
+            raise ValueError(f"its {name} don't fit its network")
 
 
 @contextmanager

@@ -16,13 +16,13 @@ from halfseen.core.parallel import run_tasks
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.history import Formed, until
+from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links.features.columns import Columns, joined, taken
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.strengths import link_weights
 from halfseen.networks.links.features.table import Features
 from halfseen.networks.links.stack import MEMBERS, Cases
-from halfseen.networks.model import without_negative_ties
 from halfseen.networks.proximity import sampling
 from halfseen.networks.proximity.folds import NO_FOLD, Fold, hides_nodes, partition, without_fold
 from halfseen.networks.proximity.sides import two_sided, two_sided_pairs

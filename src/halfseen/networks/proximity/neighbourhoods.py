@@ -36,7 +36,8 @@ class Neighbourhoods:
             cap,
         )
         closed, wedges = np.zeros((2, graph.n_nodes))
-        over_ranges(lambda lo, hi: local.clustering(self.net, lo, hi, closed, wedges), len(closed))
+        if not graph.bipartite:  # two sides make no triangle
+            over_ranges(lambda a, b: local.clustering(self.net, a, b, closed, wedges), len(closed))
         clustered = (closed + closed.sum() / (wedges.sum() + 1)) / (wedges + 1)
         some = np.maximum(self.degrees, 1)
         self.traits = np.column_stack([1 / some, some**-0.5, clustered]).astype(np.float32)

@@ -56,12 +56,3 @@ class Memo(dict[str, NDArray[Any]]):
         if not all(name in self for name in names):
             self.update(zip(names, compute(), strict=True))
         return [self[name] for name in names]
-
-    def check(self, n: int) -> None:
-        """Raise ValueError unless arrays from a file fit n nodes: the kernels trust every index."""
-        for name, values in self.items():
-            if name.endswith(("eigenvalues", "rates")):
-                continue
-            outside = values.dtype.kind == "i" and not -1 <= values.min() <= values.max() < n
-            if outside or values.ndim != 2 or len(values) not in (n, 2 * n):
-                raise ValueError(f"its {name} don't fit its network")

@@ -13,6 +13,7 @@ from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.history import formed_links
+from halfseen.networks.graph.negative import negative_ties
 from halfseen.networks.links.features.columns import Memo, quantiles
 from halfseen.networks.links.features.likeness import (
     Embedding,
@@ -23,7 +24,6 @@ from halfseen.networks.links.features.likeness import (
 )
 from halfseen.networks.links.features.resemblance import has_say
 from halfseen.networks.links.features.strengths import WeightScale, link_weights
-from halfseen.networks.model import negative_ties
 from halfseen.networks.proximity.overlap import overlaps
 from halfseen.networks.proximity.sides import two_sided
 
@@ -48,8 +48,14 @@ class SideData:
     verdicts: dict[str, bool] = field(default_factory=dict)  # whether each kind is used
 
     @classmethod
-    def of(cls, graph: Graph, memo: Memo, verdicts: dict[str, bool] | None = None) -> "SideData":
-        """`verdicts` are those of an earlier call, and are taken without a test."""
+    def of(
+        cls,
+        graph: Graph,
+        memo: Memo,
+        verdicts: dict[str, bool] | None = None,
+        covariates: Covariates | None = None,
+    ) -> "SideData":
+        """`verdicts` and `covariates` are those of an earlier call, and get no new test."""
         verdicts, rng = dict(verdicts or {}), np.random.default_rng(0)
         likenesses = []
         for likeness in _likenesses(graph, memo):
@@ -74,7 +80,7 @@ class SideData:
         return cls(
             graph.degrees,
             two_sided(graph).degrees,
-            _chosen_covariates(graph, i, j),
+            covariates or _chosen_covariates(graph, i, j),
             tuple(_joined_by_side(likenesses, graph, memo)),
             weights,
             verdicts.get("negative ties", False),

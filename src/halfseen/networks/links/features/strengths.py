@@ -8,12 +8,12 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.negative import negative_ties
 from halfseen.networks.graph.pairs import indicator
 from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.links.features.columns import Columns, labelled, log, squash
 from halfseen.networks.links.features.likeness import unit_rows
 from halfseen.networks.links.features.view import View
-from halfseen.networks.model import negative_ties
 from halfseen.networks.proximity.overlap import overlaps
 from halfseen.networks.proximity.weighted import weighted_paths
 
