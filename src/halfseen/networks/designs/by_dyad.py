@@ -106,7 +106,7 @@ class CovarDyad(Design):
             self,
             intercept=fit.intercept,
             effects=dict(zip(terms, fit.slopes.tolist(), strict=True)),
-            score=fit.log_likelihood - price(1 + len(terms), pairs.sum()),
+            score=fit.objective - price(1 + len(terms), pairs.sum()),
         )
 
     def describe(self) -> str:

@@ -159,7 +159,7 @@ class CovarNode(Design):
             self,
             intercept=fit.intercept,
             effects=dict(zip(columns, fit.slopes.tolist(), strict=True)),
-            score=fit.log_likelihood - price(1 + len(columns), len(sampled)),
+            score=fit.objective - price(1 + len(columns), len(sampled)),
         )
 
     def describe(self) -> str:

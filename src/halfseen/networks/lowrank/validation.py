@@ -110,5 +110,5 @@ def _calibrated(graph: Graph, folds: list[_Fold], fits: list[Factored]) -> Calib
         scale: regress(np.arcsinh(centres / scale), hits, trials, ridge=0.1)
         for scale in density * 3.0 ** np.arange(-2, 7)
     }
-    scale = max(tried, key=lambda scale: tried[scale].log_likelihood)
+    scale = max(tried, key=lambda scale: tried[scale].objective)
     return Calibration(scale, tried[scale].intercept, max(float(tried[scale].slopes[0]), 0.01))

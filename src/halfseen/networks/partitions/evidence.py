@@ -161,7 +161,7 @@ class Partition:
         strength = np.bincount(bins, ties.value) / np.maximum(2 * trials, 1)
         line, share = regress(strength, hits, trials, ridge=1.0), float(inside.mean())
         flat = hits.sum() * logit(share) + trials.sum() * math.log1p(-share)
-        gain = line.log_likelihood - flat - 0.5 * math.log(1 + trials.sum())
+        gain = line.objective - flat - 0.5 * math.log(1 + trials.sum())
         if gain <= 0:
             return 0.0, 0.0, 0.0
         return line.intercept - logit(share), float(line.slopes[0]), float(gain)
