@@ -27,6 +27,7 @@ from halfseen.networks.links.repeats import Repeats
 from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import NONE_NEW
 from halfseen.networks.model import missing_chance
+from halfseen.networks.proximity.sides import is_mirrored
 
 _BLOCKS_FOR_THE_DESIGN = 40
 _LARGEST_CORRECTION = 1.0  # of the log odds, where the observed pairs themselves give the level
@@ -50,7 +51,8 @@ class Fitted:
         graph = self.ranker.features.graph
         if self.repeats is None:
             log_odds = self.ranker.log_odds(i, j) + self.shift
-            return _chance(graph, log_odds + np.log(self.design.odds_factors(graph, i, j)))
+            factors = self.design.odds_factors(_as_sampled(graph), i, j)
+            return _chance(graph, log_odds + np.log(factors))
         found, known = np.empty(len(i)), graph.has_link(i, j)
         found[~known] = _chance(graph, self.ranker.log_odds(i[~known], j[~known]) + self.shift)
         if known.any():
@@ -169,8 +171,18 @@ def _chance(graph: Graph, log_odds: Floats) -> Floats:
     return np.asarray((1 - surprise) * expit(np.minimum(log_odds, slope * log_odds)))
 
 
+def _as_sampled(graph: Graph) -> Graph:
+    """Without directions, if every answer stands twice: counted so, chance would seem a design."""
+    seen = graph.observed
+    if not is_mirrored(graph) or (seen.base != seen.base.T).any():
+        return graph
+    if (seen.exceptions != seen.reversed.exceptions).nnz:
+        return graph
+    return replace(graph, observed=replace(seen, directed=False))
+
+
 def _fit_design(features: Features, sampling: str, seed: int) -> tuple[Design, str]:
-    graph = features.graph
+    graph = _as_sampled(features.graph)
     if sampling == "auto":
         # The features' own blocks show cheaply whether a search for the design is called for.
         memberships = features.views[-1].blocks["plain"].right

@@ -8,7 +8,6 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
-from halfseen.core.notes import note
 from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
 from halfseen.networks.drawing.overlay import Overlay

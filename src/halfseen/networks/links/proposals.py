@@ -122,7 +122,7 @@ def _leading(found: Partners, count: int) -> tuple[Ints, Ints]:
 
 
 def _factor_models(view: View) -> list[ranking.Factors]:
-    return [view.blocks["coarse"], view.blocks["fine"], view.spectral_factors(len(view.values))]
+    return [*view.blocks.values(), view.spectral_factors(len(view.values))]
 
 
 def _both_ways(view: View, i: Ints, j: Ints) -> Proposals:
