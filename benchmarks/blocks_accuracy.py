@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from groups_common import best_naming
 from networks_common import planted, real, run_parts, split, timed
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
@@ -17,6 +18,12 @@ from halfseen.networks.blocks.restricted import block_means
 from halfseen.networks.graph.covariates import Covariates
 
 AFFILIATION = 0.1 + 0.15 * np.eye(3)
+ASSORTATIVE = 0.2 + 0.3 * np.eye(3)
+DENSE = (
+    ("assortative", ASSORTATIVE, None),
+    ("disassortative", 0.5 - 0.3 * np.eye(3), None),
+    ("mixed", np.array([[0.1, 0.5, 0.3], [0.5, 0.2, 0.4], [0.3, 0.4, 0.6]]), [0.1, 0.3, 0.6]),
+)
 
 
 def school_days(data):
@@ -79,12 +86,7 @@ def best_memberships(graph, z, chances, shares=None):
 
 
 def dense_simulations(_):
-    mixed = [[0.1, 0.5, 0.3], [0.5, 0.2, 0.4], [0.3, 0.4, 0.6]]
-    for name, rates, shares in (
-        ("assortative", 0.2 + 0.3 * np.eye(3), None),
-        ("disassortative", 0.5 - 0.3 * np.eye(3), None),
-        ("mixed", np.array(mixed), [0.1, 0.3, 0.6]),
-    ):
+    for name, rates, shares in DENSE:
         ks, errors = Counter(), []
         for seed in range(50):
             graph, z, _ = hs.simulate_blocks(
@@ -105,6 +107,52 @@ def dense_simulations(_):
         for average in (np.median, np.mean):
             oracle, *ours = average(errors, axis=0)
             print("   ", average.__name__, np.round(ours / oracle, 2))
+
+
+def against_the_oracle(rates, observed, draws=5):
+    """Squared Frobenius errors on 500 nodes: ML-VAR, variational, LowRank, one rate, the oracle."""
+    errors = []
+    for seed in range(draws):
+        sampling = designs.Dyad(observed) if observed < 1 else None
+        graph, z, _ = hs.simulate_blocks(500, rates, sampling=sampling, random_state=seed)
+        i, j = graph.possible.members()
+        plain = {"degree_corrected": False, "sampling": "dyad", "restarts": 0}
+        models = [hs.BlockModel(estimator=name, **plain) for name in ("ml-var", "variational")]
+        estimates = [model.fit(graph).probabilities(i, j) for model in (*models, hs.LowRank())]
+        estimates += [graph.density, block_means(graph, z, 3)[z[i], z[j]]]
+        errors.append([2 * ((p - rates[z[i], z[j]]) ** 2).sum() for p in estimates])
+    return np.mean(errors, axis=0)
+
+
+def sparse_simulations(_):
+    """VI.4.1: half of the pairs observed, and the rates scaled by ρ. Errors are over ρ²."""
+    for rho in (1, 0.5, 0.3, 0.2, 0.1, 0.05):
+        errors = against_the_oracle(rho * ASSORTATIVE, 0.5) / rho**2
+        print(f"ρ = {rho}", errors.round(), flush=True)
+
+
+def missing_rates(_):
+    """VI.4.1: by the share of pairs observed."""
+    for observed in (1, 0.3, 0.2, 0.1, 0.05, 0.02):
+        print(f"p = {observed}", against_the_oracle(ASSORTATIVE, observed).round(), flush=True)
+
+
+def misclassified(_):
+    """VI.4.1: the median of wrongly placed nodes, under the best naming of blocks."""
+    for name, rates, shares in DENSE:
+        medians = []
+        for n in (100, 200, 300, 500, 1000):
+            wrong = []
+            for seed in range(5):
+                graph, z, _ = hs.simulate_blocks(
+                    n, rates, shares, sampling=designs.Dyad(0.5), random_state=seed
+                )
+                model = hs.BlockModel(
+                    k=3, degree_corrected=False, sampling="dyad", estimator="ml-var", restarts=0
+                )
+                wrong.append((best_naming(model.fit(graph).labels_, z) != z).sum())
+            medians.append(int(np.median(wrong)))
+        print(name, medians, flush=True)
 
 
 def relative_errors(model, rates, z):
@@ -244,5 +292,16 @@ def design_speed(_):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [table2, table3, dense_simulations, double_standard, shapes, auto_design, design_speed],
+        [
+            table2,
+            table3,
+            dense_simulations,
+            sparse_simulations,
+            missing_rates,
+            misclassified,
+            double_standard,
+            shapes,
+            auto_design,
+            design_speed,
+        ],
     )

@@ -6,10 +6,10 @@ graph-tool is not on PyPI: set GRAPH_TOOL_PYTHON to a Python that has it.
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from groups_common import cpu_timed
 from networks_common import command, planted, real, run_parts, timed, write_edges
 from scipy.sparse import csr_matrix
 from sklearn.metrics import adjusted_rand_score
@@ -29,11 +29,6 @@ state = gi.minimize_blockmodel_dl(
 )
 print(time.process_time() - start, *state.get_blocks().a)
 """
-
-
-def cpu_timed(function):
-    start = time.process_time()
-    return function(), time.process_time() - start
 
 
 def with_halfseen(graph):

@@ -3,7 +3,6 @@
 import random
 import resource
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import igraph
 import networkx as nx
 import numpy as np
 import polars as pl
+from groups_common import cpu_timed, right_when_given_90
 from networks_common import command, planted, run_parts, write_edges
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array, triu
 from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
@@ -58,11 +57,6 @@ def labelled(data, name, weighted=False):
     values = edges[weight].to_numpy().astype(float) if weighted else None
     graph, matrix = undirected(edges[:, 0].to_numpy(), edges[:, 1].to_numpy(), len(truth), values)
     return replace(graph, weights=matrix if weighted else None), truth
-
-
-def cpu_timed(function):
-    start = time.process_time()
-    return function(), time.process_time() - start
 
 
 def ours(graph, seed=0):
@@ -127,20 +121,6 @@ def noise(_):
             graph = hs.simulate_blocks(n, [[degree / n]], weights=uneven, random_state=seed).graph
             found += ours(graph, seed).k_ > 1
         print(f"{n} nodes of mean degree {degree}: {found} of {draws}", flush=True)
-
-
-def right_when_given_90(fits):
-    """Of the nodes given 85 to 95%: their mean confidence, the share right, and their count."""
-    confidences, are_right = [], []
-    for labels, confidence, truth in fits:
-        shared = coo_array((np.ones(len(truth)), (labels, truth))).toarray()
-        match = np.full(len(shared), -1)
-        rows, columns = linear_sum_assignment(-shared)
-        match[rows] = columns
-        near = np.abs(confidence - 0.9) <= 0.05
-        confidences += confidence[near].tolist()
-        are_right += (match[labels] == truth)[near].tolist()
-    return f"given {np.mean(confidences):.3f}, right {np.mean(are_right):.3f}, n {len(are_right)}"
 
 
 def calibration(_):

@@ -5,8 +5,13 @@ from scipy.special import gammaln, xlogy
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.partitions.evidence import CLEAR, label_evidence
-from halfseen.networks.partitions.leiden import LARGE, leiden, louvain, singletons, size_of
-from halfseen.networks.partitions.moves import Prices
+from halfseen.networks.partitions.leiden import (
+    LARGE,
+    by_modularity,
+    of_parts,
+    roughly_by_modularity,
+    size_of,
+)
 from halfseen.networks.partitions.network import (
     EXPOSURE,
     LINKS,
@@ -53,10 +58,10 @@ def finer_levels(network: Network, labels: Ints, seed: int) -> list[Ints]:
     open_groups = np.ones(labels.max() + 1, bool)
     while open_groups.any():
         inner = _inside_only(network, labels, open_groups)
-        large = size_of(network) > LARGE
-        parts = (louvain if large else leiden)(inner, singletons(inner), Prices(1.0), rng)
-        if not large:
-            parts = leiden(inner, parts, Prices(1.0), rng)
+        if size_of(network) > LARGE:
+            parts = roughly_by_modularity(inner, labels)
+        else:
+            parts = by_modularity(inner, rng)
         parts = _without_strays(inner, labels, parts)
         is_cut = open_groups & (_evidence_for_cuts(inner, labels, parts) > CLEAR)
         if not is_cut.any():
@@ -117,8 +122,7 @@ def _evidence_for_cuts(inner: Network, labels: Ints, parts: Ints) -> Floats:
         group_totals(inner, labels, k)[1],
         group_totals(inner, parts, parts.max() + 1)[1],
     )
-    parent = np.empty(len(inside), np.int32)
-    parent[parts] = labels
+    parent = of_parts(labels, parts)
     links, exposure = (np.bincount(parent, inside[:, column], k) for column in (LINKS, EXPOSURE))
     total, n, count = whole[:, LINKS], whole[:, NODES], np.bincount(parent, minlength=k)
     fitted = xlogy(links, links / exposure.clip(1e-12))

@@ -135,7 +135,7 @@ def group_totals(
 
 def aggregated(network: Network, labels: Ints) -> Network:
     """The network whose nodes are these groups."""
-    count, order = int(labels.max()) + 1, _sorted_by(labels)
+    count, order = int(labels.max()) + 1, sorted_by(labels)
     (links, within), (bonus, _), (listed, _) = (
         _between(rows, labels, order, count)
         for rows in (network.links, network.bonus, network.listed)
@@ -144,7 +144,7 @@ def aggregated(network: Network, labels: Ints) -> Network:
     return Network(links, bonus, listed, mass, network.coupling, inside)
 
 
-def _sorted_by(labels: Ints) -> Ints:
+def sorted_by(labels: Ints) -> Ints:
     """The nodes in the order of their groups, by SciPy's counting sort: NumPy's sort is slower."""
     n = len(labels)
     by_node = csr_array((np.ones(n, np.int8), labels, np.arange(n + 1, dtype=np.int32)))

@@ -15,7 +15,9 @@ from halfseen.networks.partitions.leiden import (
     LARGE,
     by_modularity,
     leiden,
+    moved,
     moved_together,
+    singletons,
     size_of,
 )
 from halfseen.networks.partitions.moves import Prices
@@ -31,6 +33,7 @@ _PASSES = 8  # the most from one start
 _SETTLED = 0.002  # of the evidence, gained by a pass
 _SETTLED_IF_LARGE = 0.1  # the next pass would gain a tenth of that
 _LINKS_PER_STRENGTH = 0.7  # before their law is known, weak ties count as no link, strong as two
+_FORMED = 20  # nodes in the average group, above which those are groups and not fragments
 _FAINT = 0.5  # nats of evidence a node, below which modularity may have cut groups up by chance
 
 
@@ -86,8 +89,14 @@ def _from_one_start(network: Network, seed: int, start: int) -> Ints:
     rng = np.random.default_rng([seed, start])
     # Weights may be noise, or may be all that tells the groups apart, so starts take turns.
     plain = network._replace(bonus=no_rows(network.n)) if start % 2 else _as_start(network)
-    coarse = Partition(network, by_modularity(plain, rng))
-    fine, small = coarse, size_of(network) <= LARGE
+    if small := size_of(network) <= LARGE:
+        labels = by_modularity(plain, rng)
+    else:
+        first = Partition(network, moved(plain, singletons(plain), Prices(1.0), rng))
+        if first.k < network.n / _FORMED and first.is_real:
+            return _polished(first, rng).labels  # groups this plain need no more of modularity
+        labels = leiden(plain, first.labels, Prices(1.0), rng, visits=1)
+    fine = coarse = Partition(network, labels)
     for _ in range(2 if small else 1):
         fine = Partition(network, leiden(plain, fine.labels, Prices(fine.resolution), rng))
     best = _polished(fine, rng)
