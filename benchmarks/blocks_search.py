@@ -64,7 +64,7 @@ def thrones(data):
             model().fit(hs.read_graph(path, counts=counts)).labels_ for counts in (None, "weight")
         )
         print(
-            f"{model.__name__}: {counted.max() + 1} groups, the largest {np.bincount(counted).max()} "
+            f"{model.__name__}: k = {counted.max() + 1}, the largest {np.bincount(counted).max()} "
             f"of {len(counted)}; agreement {adjusted_mutual_info_score(plain, counted):.2f}"
         )
 

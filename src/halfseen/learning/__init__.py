@@ -1,1 +1,1 @@
-"""What the fields share: the neural network, trees, regression and the Gaussian process."""
+"""What the fields share: the neural network, trees, regression, priors and Gaussian processes."""

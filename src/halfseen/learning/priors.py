@@ -10,11 +10,17 @@ import math
 import numpy as np
 
 from halfseen.core.arrays import Floats
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import kernel, routine
 
 _SHAPES = (0.02, 50.0)  # beyond these the evidence is flat, and the search would wander
 _COST_OF_A_PRIOR = 3.0  # nats, for its two fitted numbers
 _EMPTY = 1e-7  # soft memberships leave traces of pairs where there are none
+_HIGHEST_MEAN = 0.999  # a Beta prior needs room for a non-link
+# The compass search's steps, as factors. Each failure takes the root: 3.8, 1.95, 1.4 and 1.18.
+_COLD_STEP = 3.8
+_WARM_STEP = 1.4
+_LAST_STEP = 1.1  # a prior within 10% of the best loses under a tenth of a nat
+_LEAST_GAIN = 0.05  # nats; smaller gains would walk along the ridges for nothing
 _FEW_ENTRIES = 300  # pooling fewer saves no time
 _HIT_BINS = 32  # quarters of a link, up to 8 links; fuller entries are few, and stay apart
 _TRIAL_BINS = 80  # quarters of a nat, up to 500 million pairs
@@ -35,6 +41,12 @@ def log_gamma(x: float) -> float:
     )
 
 
+@routine
+def _shift_if_empty(shape: float, strength: float) -> float:
+    """With no link, a Beta prior acts as a Gamma prior of this strength would."""
+    return strength - (1 + shape) / 2
+
+
 @kernel
 def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool) -> float:
     """Log marginal likelihood of one pair of blocks."""
@@ -45,7 +57,7 @@ def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool
     if not binary:
         return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
     if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
-        return -shape * math.log1p(trials / (strength - (1 + shape) / 2))
+        return -shape * math.log1p(trials / _shift_if_empty(shape, strength))
     rest = strength - shape
     gain += log_gamma(rest + max(trials - hits, 0.0)) - log_gamma(rest)
     return gain - log_gamma(strength + trials) + log_gamma(strength)
@@ -60,7 +72,7 @@ def empty_form(shape: float, mean: float, binary: bool) -> tuple[float, float, f
     strength = shape / mean
     if not binary:
         return shape * math.log(strength), strength, 1.0
-    shift = strength - (1 + shape) / 2
+    shift = _shift_if_empty(shape, strength)
     enough = max(1.0, math.sqrt(shape * abs(shape**2 - 1) / 24 / 2e-4))
     return log_gamma(strength) - log_gamma(strength - shape), shift, enough - shift
 
@@ -100,12 +112,12 @@ def fit_prior(
     hits: Floats, trials: Floats, binary: bool, shape: float, mean: float
 ) -> tuple[float, float]:
     """The (shape, mean) of highest evidence, by a compass search from these; from scratch if 0."""
-    ceiling, step = 0.999 if binary else math.inf, 1.4
+    ceiling, step = _HIGHEST_MEAN if binary else math.inf, _WARM_STEP
     if shape == 0:
-        shape, mean, step = 1.0, min((hits.sum() + 0.5) / (trials.sum() + 1.0), ceiling), 3.8
+        shape, mean, step = 1.0, min((hits.sum() + 0.5) / (trials.sum() + 1.0), ceiling), _COLD_STEP
     hits, trials, copies = _pooled(hits, trials)
     best = _summed(hits, trials, copies, shape, mean, binary)
-    while step > 1.1:
+    while step > _LAST_STEP:
         start = best
         for by_shape, by_mean in ((step, 1.0), (1 / step, 1.0), (1.0, step), (1.0, 1 / step)):
             new_shape = min(max(shape * by_shape, _SHAPES[0]), _SHAPES[1])
@@ -113,7 +125,7 @@ def fit_prior(
             if binary:  # the step is on the odds
                 new_mean = min(new_mean / (1 + mean * (by_mean - 1)), ceiling)
             value = _summed(hits, trials, copies, new_shape, new_mean, binary)
-            if value > best + 0.05:
+            if value > best + _LEAST_GAIN:
                 shape, mean, best = new_shape, new_mean, value
         if not best > start:
             step = math.sqrt(step)
@@ -152,6 +164,6 @@ def posterior_rates(hits: Floats, trials: Floats, priors: Floats, directed: bool
 
 
 def label_evidence(sizes: Floats) -> float:
-    """Log probability of a labelling with these block sizes, under uniform proportions."""
+    """Log probability of a labelling with these block sizes, under a Dirichlet(1) prior on shares."""
     k = len(sizes)
     return math.lgamma(k) - math.lgamma(sizes.sum() + k) + sum(map(math.lgamma, sizes + 1))

@@ -9,8 +9,8 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.partitions.agreement import adjusted_mutual_information, overlaps
 from halfseen.report.page import Page
 
-SURE = 0.9
-MOST_ROWS = 40
+SURE = 0.9  # the confidence that a headline counts as sure
+MOST_ROWS = 25  # groups in a table; on a phone each may take several lines
 _EXAMPLES = 4  # nodes named for each group
 _MOST_CATEGORIES = 6  # columns of the node table that are set against the groups
 _MOST_DETAILED = 2  # of those, shown group by group
@@ -63,14 +63,15 @@ def _make_up(graph: Graph, labels: Ints, name: str, word: str) -> pl.DataFrame:
     """Each group's commonest values of one category."""
     codes = graph.covariates.categories[name]
     values = graph.covariates.levels.get(name) or [f"value {c}" for c in range(codes.max() + 1)]
-    table = overlaps(labels[codes >= 0], codes[codes >= 0])
+    known = (codes >= 0) & (graph.degrees > 0)
+    table = overlaps(labels[known], codes[known])
     groups, texts = np.flatnonzero(np.diff(table.indptr)), []
     for group in groups:
         row = slice(table.indptr[group], table.indptr[group + 1])
         counts, present = table.data[row], table.indices[row]
         top = np.argsort(-counts, kind="stable")[:_VALUES_NAMED]
         texts.append(
-            " · ".join(f"{values[present[at]]} {counts[at] / counts.sum():.0%}" for at in top)
+            " · ".join(f"{values[present[at]]} ({counts[at] / counts.sum():.0%})" for at in top)
         )
-    known = table.sum(axis=1).astype(int)[groups]
-    return pl.DataFrame({word: groups, "nodes with a value": known, f"commonest {name}": texts})
+    sizes = table.sum(axis=1).astype(int)[groups]
+    return pl.DataFrame({word: groups, "nodes with a value": sizes, f"commonest {name}": texts})

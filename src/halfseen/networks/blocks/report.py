@@ -39,8 +39,8 @@ def blocks_page(model: FittedBlocks) -> Page:
     )
     page.text(model.describe())
     add_network(page, model._overlay())
-    page.section("The blocks").table(block_table(model), most=MOST_ROWS)
-    _add_charts(page, model)
+    _add_charts(page.section("The blocks"), model)
+    page.table(block_table(model), most=MOST_ROWS)
     add_categories(page, graph, model.labels_, "block")
     if model.effects_:
         _add_effects(page, model)

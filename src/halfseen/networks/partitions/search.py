@@ -34,7 +34,7 @@ _SETTLED = 0.002  # of the evidence, gained by a pass
 _SETTLED_IF_LARGE = 0.1  # the next pass would gain a tenth of that
 _LINKS_PER_STRENGTH = 0.7  # before their law is known, weak ties count as no link, strong as two
 _FORMED = 20  # nodes in the average group, above which those are groups and not fragments
-_FAINT = 0.5  # nats of evidence a node, below which modularity may have cut groups up by chance
+_FAINT = 0.1  # nats of evidence a node, below which modularity may have cut groups up by chance
 
 
 def quick(graph: Graph, seed: int = 0) -> Ints:
