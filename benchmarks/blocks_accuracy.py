@@ -109,7 +109,7 @@ def dense_simulations(_):
             print("   ", average.__name__, np.round(ours / oracle, 2))
 
 
-def against_the_oracle(rates, observed, draws=5):
+def against_the_oracle(rates, observed, draws=3):
     """Squared Frobenius errors on 500 nodes: ML-VAR, variational, LowRank, one rate, the oracle."""
     errors = []
     for seed in range(draws):

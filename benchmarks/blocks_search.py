@@ -22,8 +22,8 @@ def small_networks(data):
     yield links("celegans", directed=True)
 
 
-def seeds(data, count=4):
-    """Each seed's ICL below the best known, which takes in a search with three times the starts."""
+def seeds(data, count=3):
+    """Each seed's ICL below the best known, which takes in a longer search from another seed."""
     hs.BlockModel().fit(planted(60, 2).graph)  # loads the compiled loops
     for name, graph in small_networks(data):
         with hs.workers(1):
@@ -33,7 +33,7 @@ def seeds(data, count=4):
                 )
                 for seed in range(count)
             ]
-            longer = hs.BlockModel(restarts=36, random_state=count).fit(graph)
+            longer = hs.BlockModel(restarts=18, random_state=count).fit(graph)
         best = max(longer.icl_, *(model.icl_ for model, _ in runs))
         fits = [f"{best - model.icl_:.1f} (k = {model.k_})" for model, _ in runs]
         seconds = np.mean([seconds for _, seconds in runs])

@@ -164,6 +164,6 @@ def posterior_rates(hits: Floats, trials: Floats, priors: Floats, directed: bool
 
 
 def label_evidence(sizes: Floats) -> float:
-    """Log probability of a labelling with these block sizes, under a Dirichlet(1) prior on shares."""
+    """Log probability of a labelling with these block sizes, if shares are Dirichlet(1)."""
     k = len(sizes)
     return math.lgamma(k) - math.lgamma(sizes.sum() + k) + sum(map(math.lgamma, sizes + 1))

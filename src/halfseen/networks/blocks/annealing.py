@@ -21,6 +21,9 @@ _LINKS, _EXPOSURE, _STRENGTH = range(3)
 _SPARE_BLOCKS = 3  # that one run may open
 _SURE = 7.0  # nats, over the temperature, by which a node's best block leads if it may rest
 _REST = 6  # sweeps that a sure node sits out
+_LONGEST_REST = 30  # sweeps for which a block far behind is not weighed for a node: one a nat
+_ROWS_PER_VISIT = 4  # taking a node out and putting it back cost as much as weighing this many
+_BARRED = -1e30
 _MOST_CLIMBS = 20  # sweeps at a temperature of 0
 
 
@@ -181,6 +184,7 @@ def _anneal(
     known = np.zeros((views, room, room))
     for block in range(room):
         _weigh(tables, partners[0], block, sizes, of, known, False)
+    hopeless_until = np.zeros((n, room), np.int64)
     state, steps, gains, due = mix(np.uint64(seed)), 0, np.empty(room), np.zeros(n, np.int64)
     for sweep, temperature in enumerate(temperatures):
         moved = False
@@ -191,11 +195,14 @@ def _anneal(
                 continue
             _shift(tables, partners[i], old, -1.0)
             _weigh(tables, partners[i], old, sizes, of, known, False)
+            steps += _ROWS_PER_VISIT * views * room
             sizes[old] -= 1
             k[own] -= 1 if sizes[old] == 0 else 0
             best, may_open = old, True
             for block in range(room):
-                gains[block] = -1e30
+                gains[block] = _BARRED
+                if block != old and temperature > 0 and hopeless_until[i, block] > sweep:
+                    continue
                 if sizes[block] and block_side[block] == own:
                     gains[block] = math.log(sizes[block] + 1)
                 elif block == old or (not sizes[block] and sizes[old] and may_open):
@@ -210,7 +217,10 @@ def _anneal(
             if temperature > 0:
                 top, total = gains[best], 0.0
                 for block in range(room):
-                    gains[block] = math.exp(max((gains[block] - top) / temperature, -60.0))
+                    behind = (top - gains[block]) / temperature
+                    if gains[block] > _BARRED and behind > _SURE:
+                        hopeless_until[i, block] = sweep + min(int(behind), _LONGEST_REST)
+                    gains[block] = math.exp(-min(behind, 60.0))
                     total += gains[block]
                 due[i] = sweep + (_REST if total - 1 < math.exp(-_SURE) else 0)
                 state += INCREMENT

@@ -26,11 +26,14 @@ _STUB = 0.1  # of the mean size of a block
 DEFAULT_RESTARTS = 12
 _FIRST_RESTARTS = 4  # if these all reach the best fit so far, the search ends
 _SAME = 0.01  # nats between two fits that are taken to be one
-_PATIENCE = 4  # generations with no gain
-_STEPS_PER_RESTART = 3e7  # entries weighed; the whole search may use this many for each restart
+_PATIENCE = 4  # generations with no gain; more blocks have more ways to be arranged
+_BLOCKS_PER_GENERATION = 6
+_STEPS = 2e7  # entries weighed, times restarts²: a larger population needs more generations too
 _STEPS_PER_CHILD = 4e5  # what one child's Python costs, in those steps
 _FRESH = np.geomspace(2.0, 0.4, 60)  # temperatures
-_BRED = np.geomspace(1.2, 0.4, 20)
+_BRED_FROM = (0.4, 1.1)
+_COLDEST = 0.2
+_BRED_SWEEPS = 30
 _CLIMB = np.zeros(0)
 
 
@@ -90,7 +93,9 @@ class Breeder:
             return Member(parent, steps + _STEPS_PER_CHILD)
         merges = Merges(wide, self.fewest)
         k = int(np.clip(merges.best_k(self.most) + extra, self.fewest, min(self.most, wide.k)))
-        member = self.annealed(tally(parent.problem, merges.memberships(k)), _BRED, rng)
+        # Heat finds new arrangements, and undoes what the parents knew, so each child gets its own.
+        temperatures = np.geomspace(rng.uniform(*_BRED_FROM), _COLDEST, _BRED_SWEEPS)
+        member = self.annealed(tally(parent.problem, merges.memberships(k)), temperatures, rng)
         return Member(member.fit, member.steps + steps)
 
 
@@ -154,8 +159,8 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
     # A start whose soft blocks were nobody's likeliest has lost them.
     every = [member.fit for member in members if has_enough_blocks(member.fit, search.fewest)]
     population, idle = _distinct(every), 0
-    left = restarts * _STEPS_PER_RESTART - sum(member.steps for member in members)
-    while population and left > 0 and idle < (_PATIENCE if len(population) > 1 else 1):
+    left = restarts**2 * _STEPS - sum(member.steps for member in members)
+    while population and left > 0 and idle < _patience(population):
         stage("Breeding the best fits")
         brood = restarts if len(population) > 1 else _FIRST_RESTARTS
         parents = [
@@ -168,6 +173,12 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
         before, population = population[0], _distinct(every)[:restarts]
         idle = 0 if population[0].icl > before.icl + _SAME else idle + 1
     return _distinct(every + _at_each_k(search, breeder))
+
+
+def _patience(population: list[Fit]) -> int:
+    if len(population) == 1:
+        return 1
+    return max(_PATIENCE, population[0].k // _BLOCKS_PER_GENERATION)
 
 
 def _at_each_k(search: Search, breeder: Breeder) -> list[Fit]:
