@@ -21,6 +21,7 @@ from halfseen.tables.table import Table, is_counter
 Evidence = Callable[[Grid], tuple[bool, bool]]
 
 _SEARCH_ROWS = 50
+_MOST_GAPS = 5  # blank rows above the table
 _TITLE_SHARE = 0.6  # a row that fills no more of the table's width than this is a title
 _VALUE_SHARE = 0.8  # of a column's cells: a typo doesn't make it a column of names
 _VALUE = (  # a number or a time, a date with its month's name, yes or no
@@ -98,6 +99,11 @@ def _below_titles(grid: Grid) -> int:
         usual = max(usual, min(2, reach.max()))  # the second of two columns may be mostly blank
         fits = (counts > _TITLE_SHARE * usual) & (counts >= min(usual, 2)) | (reach >= usual)
     row = int(fits.argmax())
+    for start in (np.flatnonzero(np.diff(grid.rows[: top.height]) > 1) + 1)[:_MOST_GAPS].tolist():
+        # Narrower rows that a blank one sets apart from a header are facts about the table.
+        if start > row and reach[:start].max() < counts[start] and start + 1 < top.height:
+            words, values = _above_values(top[start:])
+            row = start if words.any() and not values.any() else row
     while row + 2 < top.height and _outdoes(top[row + 1 :], top.row(row)):
         row += 1
     return row
@@ -171,7 +177,8 @@ def _lined_up(titles: list[str | None], grid: Grid, row_labels: bool | None) -> 
         raise InputError(
             f"{grid.name}, row {grid.rows[row]} has more cells than the header. Put quotes around "
             f"cells that hold the separator, or give another with {option('sep')}. To keep the "
-            f"extra cells as untitled columns, give {option('row_labels', False)}.\n"
+            f"extra cells as untitled columns, give {option('row_labels', False)}. If the table "
+            f"starts at that row, give {option('skip', int(grid.rows[row]) - 1)}.\n"
             + grid.take(np.isin(np.arange(len(grid.rows)), [0, 1, row])).preview()
         )
     return titles

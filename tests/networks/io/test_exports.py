@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from networks_support import as_sets
+from scipy.sparse import csr_array
 
 import halfseen as hs
 
@@ -63,6 +64,8 @@ def test_numbered_nodes_among_other_columns(read, header, template):
         ("drug,target,source", "d{a},t{b},base{k}", ("drug", "target")),
         ("drug,name,protein", "d{a},Drug {a},p{b}", ("drug", "protein")),
         ("user,rating,item", "10{a},{k},9000{b}", ("user", "item")),
+        ("plot,plant,bee", "{k},10{a},9000{b}", ("plant", "bee")),
+        ("order,buyer,item", "7{n}3,u{a},i{b}", ("buyer", "item")),
     ],
 )
 def test_a_side_further_right_is_asked_about(read, header, template, ends):
@@ -153,3 +156,47 @@ def test_files_beside_the_network(read):
     assert (graph.nodes.to_list(), graph.covariates.names) == ([*"abcd"], ["club"])
     graph = read(rows("a,b", "{a},{b}"), unobserved="0,1\n1,10\n2,34\n")
     assert (graph.n_nodes, graph.n_unobserved) == (34, 2)
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        nx.Graph(PAIRS).edges,
+        set(map(frozenset, PAIRS)),
+        FRAME.to_dict("records"),
+        FRAME.groupby(["ego", "alter"]).size(),
+    ],
+)
+def test_pairs_as_python_holds_them(edges):
+    graph = hs.PartialGraph.from_edges(edges, nodes={1, 35})
+    assert (graph.nodes.to_list(), graph.n_links) == (list(range(1, 36)), 78)
+
+
+def test_lists_of_neighbours_are_not_columns():
+    with pytest.raises(hs.InputError, match="from_networkx"):
+        hs.PartialGraph.from_edges({"a": ["b", "c"], "b": ["c", "d"], "c": ["d", "e"]})
+
+
+def test_a_column_that_pandas_calls_0():
+    frame = pd.DataFrame([[2, "a", "b"], [0, "b", "c"]])
+    assert hs.PartialGraph.from_edges(frame, counts=0).n_non_links == 1
+
+
+def test_a_tiny_cell_is_a_link(read):
+    cells = np.array([[0, 1e-60, 1], [1e-60, 0, 0], [1, 0, 0]])
+    assert read(pd.DataFrame(cells, [*"abc"], [*"abc"]).to_csv()).n_links == 2
+    for matrix in (cells, csr_array(cells)):
+        assert hs.PartialGraph.from_matrix(matrix).n_links == 2
+
+
+def test_pandas_index_beside_numbered_nodes(read):
+    ages = pd.DataFrame({"age": [20.5, 30.5, 40.0]}, index=[3, 1, 2])
+    graph = hs.PartialGraph.from_edges([(1, 2), (2, 3)], nodes=ages)
+    assert graph.covariates.numbers["age"].tolist() == [30.5, 40, 20.5]
+    graph = read("a,b\n0,1\n1,2\n", nodes=",node,age\n0,2,5\n1,7,6\n2,8,9\n")
+    assert graph.nodes.to_list() == [*"01278"]
+
+
+def test_facts_above_a_table_are_its_title(read):
+    content = rows("Exported:,2024-01-01\nUser:,me\n\nego,alter,n", "{a},{b},{k}")
+    assert as_sets(read(content, counts="n"))[0] == LINKS

@@ -93,10 +93,12 @@ def _with_all_nodes(found: Listing, untested: PairList | None, tables: list[Tabl
         )
     named += [table.text(table.columns[0]) for table in tables]
     listed = pl.concat([text[:0], *(column.unique() for column in named)])
-    if not len(listed) or not len(
-        new := in_natural_order(listed.filter(positions(text.unique(), listed) < 0))
-    ):
+    if not len(listed):
         return found
+    new = in_natural_order(listed.filter(positions(text.unique(), listed) < 0))
+    if not len(new):
+        return found
+    note(f"Nodes that only the other files name: {len(new):,}, such as {listing(new, 3)}.")
     nodes = pl.concat([text, new])
     if found.nodes.dtype.is_integer() and new.str.contains(r"^(0|-?[1-9]\d{0,17})$").all():
         nodes = nodes.cast(pl.Int64)

@@ -123,8 +123,11 @@ def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
     else:  # with no titles to go by, each column must use every number up to its last
         is_likely = end_apart and all(used[: used.sum()].all() for used in (sources, targets))
     if is_likely:
+        others = f" {option('source')} and {option('target')} choose other columns."
+        others = others if len(table.columns) > 2 else ""
         raise InputError(
             f"{table.name}: {ends[0]!r} and {ends[1]!r} use the same numbers. Give {two} if they "
-            f"number different things, or {one} if a number is one node in both.\n{table.preview()}"
+            f"number different things, or {one} if a number is one node in both.{others}\n"
+            f"{table.preview()}"
         )
     warn(f"{table.name}: a number is read as one node in both columns. If not, give {two}.")

@@ -37,7 +37,15 @@ def edge_table(grid: Grid, options: Options, known: pl.Series | None = None) -> 
     if grid.titled or grid.cells.width < 2:
         return to_table(grid, find_header(grid, **options.reading), **options.reading)
     first, *appended = _sections(grid if options.as_typed else _without_comments(grid))
-    table = to_table(first, _header(first, options, known), **options.reading)
+    head = _header(first, options, known)
+    if head.doubtful and known is not None:  # the options don't reach a file beside the network
+        warn(
+            f"{grid.name}: row {first.rows[head.row]} is read as "
+            f"{'a header' if head.present else 'a pair'}. If that is wrong, give the file the "
+            "header source,target."
+        )
+        head = head._replace(doubtful=False)
+    table = to_table(first, head, **options.reading)
     if not appended:
         return table
     return _joined(table, [to_table(part, Header(0, True)) for part in appended], options)

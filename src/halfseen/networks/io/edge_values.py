@@ -9,7 +9,7 @@ from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note, warn
 from halfseen.core.options import option
-from halfseen.networks.io.ends import column_option
+from halfseen.networks.io.ends import TIME_TITLES, column_option
 from halfseen.networks.io.listing import Listing
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
@@ -18,6 +18,7 @@ from halfseen.tables.times import are_dates, read_times
 
 _MAX_COUNT = 1e9
 _FIRST_CELLS = 200
+_MOST_CHECKED = 200  # unused columns: any more are a vector of features
 _MOST_VERDICTS = 2  # any more columns with zeros are evidence about links, as STRING's are
 _COMMON_ZEROS = 0.05  # fewer may be the start of a scale, such as the hour 0
 
@@ -47,16 +48,17 @@ def with_values(
     if options.time:
         found.times, found.dated = _times(table, table.require(options.time))
     unused = [title for title in unused if title != status]
-    if kind := next((title for title in unused if _holds_directions(table, title)), None):
+    checked = unused[:_MOST_CHECKED]
+    if kind := next((title for title in checked if _holds_directions(table, title)), None):
         found.one_way = (
             (table.text(kind).str.to_lowercase() == "directed").fill_null(False).to_numpy()
         )
         unused.remove(kind)
     if not status:
-        _check_rows_are_links(table, unused, options, are_edges)
+        _check_rows_are_links(table, checked, options, are_edges)
     if unused:
         found.remarks = found.remarks | {"unused_columns": unused}
-        times = [] if options.time else [title for title in unused if _holds_times(table, title)]
+        times = [] if options.time else [title for title in checked if _holds_times(table, title)]
         hint = "".join(f" To use the times, give {column_option('time', table, c)}." for c in times)
         note(f"{table.name}: columns not used: {listing(unused)}.{hint}")
     return found
@@ -84,7 +86,7 @@ def _holds_directions(table: Table, title: str) -> bool:
 def _holds_times(table: Table, title: str) -> bool:
     cells = _first_cells(table, title)
     is_unix = len(cells) > 0 and cells.str.contains(r"^(9\d{8}|[12]\d{9})(\.\d+)?$").all()
-    is_titled = fold(title) in ("time", "timestamp", "t", "date", "year")
+    is_titled = fold(title) in TIME_TITLES
     return is_titled or is_unix or (len(cells) > 0 and are_dates(cells, None))
 
 

@@ -22,6 +22,7 @@ _END_WORDS = [
     ("i", "j"), ("1", "2"), ("a", "b"),
 ]  # fmt: skip
 _OUR_TITLES = ("link", "weight", "probability", "time")  # these never hold nodes
+TIME_TITLES = ("time", "timestamp", "t", "date", "year")
 _MOST_COLUMNS = 40  # the ends stand among the first columns
 _SAMPLE_ROWS = 100_000
 _MOST_READINGS = 5  # that a refusal shows
@@ -85,6 +86,8 @@ def choose_ends(table: Table, free: list[str], options: Options) -> tuple[str, s
     titles = [title for title in free if fold(title) not in _OUR_TITLES]
     if len(unlabelled := [title for title in titles if not _labels_rows(table, title)]) > 1:
         titles = unlabelled
+    if len(timeless := [title for title in titles if fold(title) not in TIME_TITLES]) > 1:
+        titles = timeless
     if len(titles) < 2:
         raise table.lacks("only one column of nodes, and a pair needs two.")
     if len(titles) > 2 and len(found := _candidates(table, titles)) > 1:
@@ -173,7 +176,7 @@ def _among_several(table: Table, found: list[_Candidate]) -> _Pair:
         readings = [(one.title, other.title) for one, other in [(first, second), *rivals]]
         raise _which(table, readings, may_list=is_linked and first.is_text)
     are_text = first.is_text and second.is_text
-    if rest and not (_shared(first, second) or are_text) and first.size < rest[0].size:
+    if rest and not (is_linked or are_text) and rest[0].size > min(first.size, _SHORT_SCALE):
         _warn_of(table, first, second)
     return first, second
 
@@ -218,7 +221,8 @@ def _rivals(found: list[_Candidate], titled: _Pair | None) -> list[_Pair]:
         if not one.is_text:
             return not are_text and _shared(one, other) >= 2 * shared
         # The classes or countries of the ends share their names too, but have fewer.
-        return one is first or max(one.size, other.size) >= min(first.size, second.size)
+        are_many = max(one.size, other.size) >= min(first.size, second.size)
+        return one is first or are_many or not (first.repeats or second.repeats or shared)
 
     rivals = [pair for pair in combinations(found, 2) if is_rival(*pair)]
     most = max((_shared(*pair) for pair in rivals), default=0)
@@ -243,14 +247,20 @@ def _other_sides(first: _Candidate, second: _Candidate, rest: list[_Candidate]) 
     smaller, larger = sorted((first, second), key=lambda each: each.size)
     are_text = first.is_text and second.is_text
     pairs = pl.DataFrame([first.cells, second.cells]).n_unique()
-    if larger.repeats and pairs == larger.size:  # as a drug's id and its name
-        sides = [each for each in rest if each.is_text or not are_text]
-        return [(first, each) for each in sides]
+    is_lookup = larger.repeats and pairs == larger.size  # as a drug's id and its name
 
-    def is_side(each: _Candidate) -> bool:  # a site or a rating has fewer names than a side
-        if each.is_text:
-            return each.size > smaller.size and (each.repeats or not are_text)
-        return not are_text and each.repeats and smaller.size <= _SHORT_SCALE < each.size
+    def is_side(each: _Candidate) -> bool:
+        if is_lookup:
+            return each.is_text or not are_text
+        is_varied = each.repeats and each.size > _SHORT_SCALE
+        if is_varied and each.is_text == second.is_text and not first.repeats:
+            return True  # the first column may number orders or visits
+        if each.is_text:  # a site or a rating has fewer names than a side
+            is_larger = each.size > smaller.size and (each.repeats or not are_text)
+            return is_larger or (is_varied and second.is_text and not first.is_text)
+        is_like_ids = each is rest[0] and first.size < each.size < len(each.cells) / 2
+        is_scale = smaller.size <= _SHORT_SCALE or (smaller is first and is_like_ids)
+        return is_varied and is_scale and not are_text
 
     return [(one, each) for each in rest if is_side(each) for one in (second, first)]
 

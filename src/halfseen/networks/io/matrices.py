@@ -15,7 +15,7 @@ from halfseen.core.notes import note
 from halfseen.core.options import option
 from halfseen.networks.graph.nodes import positions
 from halfseen.networks.io.listing import Listing, check_declared_nodes
-from halfseen.networks.io.matrix_tables import Labelled
+from halfseen.networks.io.matrix_tables import Labelled, as_singles
 from halfseen.networks.io.options import Options
 from halfseen.tables import Source
 
@@ -64,7 +64,8 @@ def sparse_listing(matrix: Any, name: str, options: Options, declared: bool = Fa
     """If `declared`, an asymmetric matrix is directed, and nodes count from 1."""
     check_declared_nodes(name, max(matrix.shape), matrix.nnz)
     nodes, side = _matrix_nodes(matrix.shape, name, None, None, options)
-    matrix = matrix.tocsr().astype(np.float32)
+    matrix = matrix.tocsr().astype(float)
+    matrix.data = as_singles(matrix.data)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     is_directed = bool(options.directed)

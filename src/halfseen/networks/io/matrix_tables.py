@@ -209,10 +209,18 @@ def _check_titles(grid: Grid, table: Table, options: Options) -> None:
         raise InputError(f"{table.name}: two columns are called {titles.filter(again)[0]!r}.")
 
 
+def as_singles(values: Floats) -> Floats:
+    """In single precision, in which a p-value of 1e-60 must not become a non-link."""
+    singles = values.astype(np.float32)
+    lost = (singles == 0) & (values != 0)
+    singles[lost] = np.sign(values[lost]) * np.finfo(np.float32).tiny
+    return singles
+
+
 def _cell_values(table: Table, titles: list[str]) -> Floats:
     words = stacked(table.frame[titles].select(pl.col(pl.String))).unique()
     read = table.flags if words.str.contains("(?i)^(true|false|yes|no)$").any() else table.numbers
-    columns = [read(title).astype(np.float32) for title in titles]
+    columns = [as_singles(read(title)) for title in titles]
     return np.column_stack(columns) if columns else np.empty((len(table), 0))
 
 

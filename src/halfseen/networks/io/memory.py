@@ -14,7 +14,7 @@ from halfseen.networks.io import matrices
 from halfseen.networks.io.assemble import assemble
 from halfseen.networks.io.edge_lists import edge_listing
 from halfseen.networks.io.listing import Listing
-from halfseen.networks.io.matrix_tables import Labelled, read_matrix, without_margins
+from halfseen.networks.io.matrix_tables import Labelled, as_singles, read_matrix, without_margins
 from halfseen.networks.io.options import Options
 from halfseen.networks.io.pair_lists import pairs_table
 from halfseen.networks.io.records import networkx_records, records_listing
@@ -85,7 +85,9 @@ def _labelled(matrix: Any, options: Options) -> Labelled:
     try:
         if is_pandas:
             matrix = matrix.astype("Float64").to_numpy(float, na_value=np.nan)
-        values = np.ma.filled(np.ma.asarray(matrix).astype(np.float32), np.nan)
+        cells = np.ma.asarray(matrix)
+        cells = cells if cells.dtype == float else cells.astype(np.float32)
+        values = as_singles(np.asarray(cells.filled(np.nan)))
     except (TypeError, ValueError) as error:
         raise InputError(f"The matrix must hold numbers, and NaN if unobserved: {error}") from error
     found = Labelled(values, rows, columns)

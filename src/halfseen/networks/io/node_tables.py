@@ -1,6 +1,7 @@
 """Node tables: the nodes that they add, and what they say of each."""
 
 import re
+from collections.abc import Set
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -18,9 +19,11 @@ from halfseen.networks.io.options import Options
 from halfseen.networks.io.pair_lists import as_known
 from halfseen.tables import Grid, Header, Table, find_header, read_grid, to_table, unpack
 from halfseen.tables.cells import as_text, fold
+from halfseen.tables.table import is_counter
 
 _FILE_NAME = re.compile(r"\.(csv|tsv|txt|tab|dat|xlsx?|parquet|feather|gz|bz2|xz|zst|zip)$")
-_NODE_TITLES = ("node", "nodes", "id", "name", "label", "vertex")
+_ID_TITLES = ("node", "nodes", "id", "vertex")
+_NODE_TITLES = (*_ID_TITLES, "name", "label")
 
 
 def several(given: Any) -> list[Any]:
@@ -33,7 +36,7 @@ def several(given: Any) -> list[Any]:
 
 def side_grid(source: Any, name: str, known: pl.Series) -> tuple[Grid, Header]:
     """The cells of a file whose rows start with a node, and whether it has a header."""
-    if isinstance(source, list | tuple | range | np.ndarray | pl.Series):
+    if isinstance(source, list | tuple | Set | range | np.ndarray | pl.Series):
         source = {"node": list(source)}
     source = unpack(str(source)) if isinstance(source, str | PathLike) else source
     grid = read_grid(source, name)
@@ -64,7 +67,7 @@ def node_table(source: Any, known: pl.Series, options: Options) -> Table:
     known = known.cast(pl.String).unique(maintain_order=True)
     table = source
     if not isinstance(table, Table):
-        table = to_table(*side_grid(source, "the node table", known))
+        table = to_table(*side_grid(_with_index_if_needed(source), "the node table", known))
     types = options.reading.get("types") or {}
     table = table.with_types({title: kind for title, kind in types.items() if table.find(title)})
     title = _name_column(table, known)
@@ -79,6 +82,17 @@ def node_table(source: Any, known: pl.Series, options: Options) -> Table:
     return table
 
 
+def _with_index_if_needed(source: Any) -> Any:
+    """pandas' plain index of whole numbers names the nodes, if the first column can't."""
+    if not hasattr(source, "iloc") or source.ndim != 2 or not source.shape[1] or source.index.name:
+        return source
+    first = source.iloc[:, 0]
+    has_fractions = first.dtype.kind == "f" and (first % 1 > 0).any()
+    is_attribute = has_fractions or (first.dtype.kind == "O" and 2 * first.nunique() <= len(first))
+    is_plain = source.index.dtype.kind in "iu" and fold(str(first.name)) not in _NODE_TITLES
+    return source.rename_axis("node ") if is_plain and is_attribute else source
+
+
 def _name_column(table: Table, known: pl.Series) -> str:
     """The first column, or the one after row labels or a counter; else the only one of nodes."""
 
@@ -90,6 +104,9 @@ def _name_column(table: Table, known: pl.Series) -> str:
     counts = {title: matches(title) for title in leading}
     best = [title for title, count in counts.items() if count == max(counts.values())]
     title = best[-1] if table.labels and table.text(best[-1]).is_unique().all() else best[0]
+    is_titled = fold(leading[-1]) in _ID_TITLES and counts[leading[-1]] > 0
+    if is_titled and title in table.labels and is_counter(table.frame[title]):
+        title = leading[-1]  # row numbers meet numbered nodes by chance, and it may add new ones
     if not counts[title] and len(table) and len(table.columns) > 1:
         further = [other for other in table.variables if 2 * matches(other) > len(table)]
         if not further or not all(table.text(c).equals(table.text(further[0])) for c in further):

@@ -13,6 +13,7 @@ Format: TypeAlias = Literal[
     "pajek", "mtx",
 ]  # fmt: skip
 Unlisted: TypeAlias = Literal["absent", "unobserved"]
+_COLUMNS = ("source", "target", "status", "counts", "weights", "time")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,8 @@ class Options:
         """From a caller's keywords, among which are those of `read_table`."""
         own = {key: keywords.pop(key) for key in cls.__dataclass_fields__ if key in keywords}
         check_options(keywords)
+        # No column has the number 0, but pandas gives one that title.
+        own |= {key: "0" for key in _COLUMNS if str(own.get(key)) == "0"}
         return cls(**own, reading=TableOptions(**keywords))  # type: ignore[typeddict-item]
 
     def __post_init__(self) -> None:

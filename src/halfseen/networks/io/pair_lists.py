@@ -1,7 +1,8 @@
 """Pairs of a network's nodes that the user names, in a file, a frame or a sequence."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set, Sized
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from halfseen.networks.io.options import Options
 from halfseen.networks.io.sources import format_of, read_listing
 from halfseen.tables import Table, read_grid, unpack
 from halfseen.tables.cells import as_text
+
+_FIRST_CELLS = 200
 
 
 class PairList(NamedTuple):
@@ -73,9 +76,35 @@ def pairs_table(pairs: Any, options: Options) -> Table:
         return pairs
     if isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iuf" and pairs.shape[1:] == (2,):
         pairs = {"source": pairs[:, 0], "target": pairs[:, 1]}
-    elif not (isinstance(pairs, Mapping | str | PathLike) or hasattr(pairs, "columns")):
-        rows = list(pairs) if isinstance(pairs, Iterable) else [pairs]
-        if any(isinstance(r, str) or not hasattr(r, "__len__") or len(r) != 2 for r in rows):
-            raise InputError("Pairs must have the shape (m, 2): two node names in each row.")
-        pairs = {"source": names_from(r[0] for r in rows), "target": names_from(r[1] for r in rows)}
+    elif isinstance(pairs, Mapping) and not isinstance(next(iter(pairs), None), tuple):
+        _check_holds_columns(pairs)
+    elif not (
+        isinstance(pairs, str | PathLike) or hasattr(pairs, "columns") or hasattr(pairs, "iloc")
+    ):
+        pairs = _as_columns(list(pairs) if isinstance(pairs, Iterable) else [pairs])
     return edge_table(read_grid(pairs, "the pairs", **options.reading), options)
+
+
+def _check_holds_columns(pairs: Mapping[Any, Any]) -> None:
+    """The keys of a mapping are titles. If they are nodes, it lists each one's neighbours."""
+    lists = [each for each in pairs.values() if isinstance(each, list | tuple | Set)]
+    cells = (cell for each in lists for cell in islice(each, _FIRST_CELLS))
+    are_nodes = any(isinstance(cell, str | int) and cell in pairs for cell in cells)
+    if are_nodes and len(pairs) > 2 and "source" not in pairs:
+        raise InputError(
+            "A mapping must hold columns, such as source and target. For lists of neighbours, use "
+            "PartialGraph.from_networkx(networkx.Graph(mapping))."
+        )
+
+
+def _as_columns(rows: list[Any]) -> dict[Any, Any]:
+    """From rows of two names, or of titled cells."""
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        titles = dict.fromkeys(title for row in rows for title in row)
+        return {title: [row.get(title) for row in rows] for title in titles}
+    if any(isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows):
+        raise InputError(
+            "Pairs must have the shape (m, 2): two node names in each row. For more columns, give "
+            "a data frame."
+        )
+    return {"source": names_from(a for a, _ in rows), "target": names_from(b for _, b in rows)}
