@@ -23,7 +23,7 @@ _LARGE = 100_000
 _MOST_BLOCKS_IF_LARGE = 32
 # The search needs the blocks only roughly. Faint blocks take longer to come out of a fresh start.
 _SWEEPS_IN_SEARCH = 10
-_SWEEPS_FROM_A_START = 60
+_SWEEPS_FROM_A_START = 30
 
 
 @dataclass(kw_only=True, eq=False)
@@ -83,15 +83,12 @@ def is_flat(fit: Fit) -> bool:
 def _widened(fit: Fit, points: Floats, rng: np.random.Generator) -> Fit:
     """Add one block after another, each time from a fresh start, while the bound rises."""
     problem, graph = fit.problem, fit.problem.graph
-    large = graph.n_links > _LARGE
-    extra = 1 if large else _MOST_EXTRA_BLOCKS
-    by_angle = (True,) if large else (True, False)  # how k-means compares the points, in each start
+    extra = 1 if graph.n_links > _LARGE else _MOST_EXTRA_BLOCKS
     for k in range(fit.k + 1, min(fit.k + extra, graph.n_nodes // 2) + 1):
         # Later coordinates are noise. A directed network's are not in order of size.
         leading = points if graph.directed else points[:, :k]
-        starts = (moves.clustered(leading, problem.side, k, angle, rng) for angle in by_angle)
-        fits = (refine(problem, memberships(labels, k), _SWEEPS_FROM_A_START) for labels in starts)
-        wider = max(fits, key=lambda each: each.bound)
+        labels = moves.clustered(leading, problem.side, k, True, rng)
+        wider = refine(problem, memberships(labels, k), _SWEEPS_FROM_A_START)
         if wider.bound <= fit.bound:
             break
         fit = wider
