@@ -31,7 +31,7 @@ def hex_code(colour: Floats) -> str:
 
 
 def group_colours(overlay: Overlay) -> Floats:
-    """A row of channels for each group. The main ones get strong colours, and the rest pale ones."""
+    """A row of channels for each group. The main ones get strong colours, the rest pale ones."""
     rank = np.zeros(len(overlay.group_sizes), int)
     rank[overlay.main_groups] = np.arange(len(overlay.main_groups))
     colours = np.array([channels(colour) for colour in _STRONG])[rank % KEYED_GROUPS]
