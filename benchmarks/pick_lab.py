@@ -18,8 +18,6 @@ import numpy as np
 import polars as pl
 from pick_landscapes import laboratory, synthetic
 
-import halfseen as hs
-
 
 def letters(table):
     return pl.DataFrame(np.array([list(text) for text in table["sequence"]]))
@@ -82,6 +80,8 @@ def baybe(task, seed):
 
 def ours(goal):
     def search(task, seed):
+        import halfseen as hs  # BayBE may need an environment of its own
+
         played = hs.replay_pick(
             task.table, "y", task.batch, task.budget, goal=goal, random_state=seed, with_rows=True
         )

@@ -21,14 +21,15 @@ CONSTANT_VARIANCE = 1.0  # rows chosen for being good say little of the mean of 
 _MAIN_SHARPNESS = 3.0  # the inverse squared length scale of every main effect
 _LEAST_NOISE = 1e-3  # keeps the covariance well conditioned, even in single precision
 
-# Each prior as its median, and the standard deviation of its logarithm.
+# Each prior as its median, and the standard deviation of its logarithm. They were chosen on
+# replayed searches of the tables in benchmarks/pick_lab.py, which hardly notice a factor of two.
 _REACH_PRIOR = 1.3, 1.0  # the squared distance of two random rows, over the root of the factors
-_MAIN_PRIOR = 0.4, 1.0
+_MAIN_PRIOR = 0.4, 1.0  # with the joint part, about the variance of the target
 _JOINT_PRIOR = 0.7, 0.8
-_NOISE_PRIOR = 0.02, 1.5
-_RELEVANCE_PRIOR = 1.0, 1.2
+_NOISE_PRIOR = 0.02, 1.5  # small, but free to be most of the variance
+_RELEVANCE_PRIOR = 1.0, 1.2  # one factor may well matter ten times as much as another
 _FARTHEST = 5.0  # prior standard deviations
-_MOST_STEPS = 25
+_MOST_STEPS = 25  # of L-BFGS; the posterior is too flat for more to matter
 
 
 class Covariance(NamedTuple):
@@ -57,6 +58,12 @@ def matern(squared_distances: Array) -> Array:
     root = np.sqrt(5 * squared_distances)
     correlation: Array = (1 + root + (5 / 3) * squared_distances) * np.exp(-root)
     return correlation
+
+
+def _matern_log_slope(squared_distances: Floats) -> Floats:
+    """The derivative of its logarithm by the squared distance."""
+    one_plus_root = 1 + np.sqrt(5 * squared_distances)
+    return np.asarray((-5 / 6) * one_plus_root / (one_plus_root + (5 / 3) * squared_distances))
 
 
 def main_correlation(squared_distances: Array) -> Array:
@@ -118,9 +125,8 @@ class Evidence:
         """The negative log evidence, up to a constant, and its gradient."""
         covariance, target = Covariance.from_logs(logs), self.target
         squared = covariance.inverse_squared_scales @ self.distances
-        root = np.sqrt(5 * squared)
-        decay = covariance.joint_variance * np.exp(-root)
-        joint, joint_slope = (1 + root + (5 / 3) * squared) * decay, (-5 / 6) * (1 + root) * decay
+        joint = covariance.joint_variance * matern(squared)
+        joint_slope = joint * _matern_log_slope(squared)
         lower = self._cholesky(covariance, joint)
         half_log_determinant = np.log(lower.diagonal()).sum()
         inverse = dpotri(lower, lower=True, overwrite_c=True)[0]  # its lower triangle only

@@ -11,7 +11,9 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Singles
 
-_LIKENESS_SHARE = 0.65  # of a distance; the rest is for being another level at all
+# Of a distance; the rest is for being another level at all. On replayed searches of a protein's
+# variants, both 0 and 0.9 did worse.
+_LIKENESS_SHARE = 0.65
 
 
 @dataclass(frozen=True)

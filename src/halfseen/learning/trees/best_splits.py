@@ -77,7 +77,10 @@ def grow(
     order: Index,
     leaves: Index,
 ) -> None:
-    """One tree for each key: its bootstrap `draws`, and each query's leaf as a span of `order`."""
+    """One tree for each key: its bootstrap `draws`, and each query's leaf as a span of `order`.
+
+    `bins` and `queries` are columns x rows. `draws` must come in as zeros.
+    """
     width, size = bins.shape
     asked = np.empty(queries.shape[1], np.int32)
     histogram, occupied = np.zeros((BINS, 2)), np.zeros(BINS // 64, np.uint64)

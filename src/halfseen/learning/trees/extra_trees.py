@@ -48,12 +48,13 @@ def fit_extra_trees(
     hessians: Floats,
     rng: np.random.Generator,
 ) -> ExtraTrees:
-    """Grow the trees. `ordered` marks the columns whose codes are numbers."""
+    """`codes` is columns x rows, and `ordered` marks the columns whose codes are numbers."""
     size = len(gradients)
     bag = max(1, min(int(_BAG_SHARE * size), _MAX_BAG))
     width = len(codes)
     lanes = min(_CUTS * width, max(_USUAL_LANES, 2 * width**0.5 * _CUTS))
     lanes = _VECTOR * int(np.ceil(lanes / _VECTOR))
+    # Shuffled, and repeated as far as needed for a run of lanes to start at any column.
     columns = np.resize(rng.permutation(width), width + lanes - 1)
     by_row, ordered = np.ascontiguousarray(codes[columns].T), ordered[columns]
     nodes = np.zeros((_TREES, 2 * (bag // MIN_LEAF) + 1, 4), np.int32)

@@ -14,9 +14,9 @@ Codes = NDArray[np.uint16]
 Nodes = NDArray[np.int32]
 Members = NDArray[np.uint32]
 
-MIN_LEAF = 5
-_MAX_DEPTH = 30
-_ATTEMPTS = 3  # rounds of random cuts inherited a node is given up as a leaf
+MIN_LEAF = 5  # rows
+_MAX_DEPTH = 30  # bounds the time when cuts only peel off a few rows each
+_ATTEMPTS = 3  # rounds of random cuts before a node is given up as a leaf
 _SHRINKAGE = 5.0  # a node keeps its parent's value as firmly as this many average rows
 _LEAST_GAIN = 1e-6  # a smaller gain is rounding error
 # The fields of a node. Its children are CHILD and CHILD + 1; a leaf has none.
@@ -30,12 +30,12 @@ def add_tree(nodes: Nodes, values: Singles, codes: Codes, rows: Members, total: 
     stack = [(0, 0, len(rows))]
     while stack:
         node, start, stop = stack.pop()
-        child = nodes[node, CHILD] + 0
+        child = _wide(nodes[node, CHILD])
         if child == 0:
             for row in rows[start:stop]:
                 total[row] += values[node]
             continue
-        low, span = nodes[node, LOW] + 0, nodes[node, SPAN] + 0
+        low, span = _wide(nodes[node, LOW]), _wide(nodes[node, SPAN])
         column = codes[nodes[node, COLUMN]]
         middle = start + stable_partition(rows[start:stop], column, low, span, spare)
         if middle > start:
@@ -61,7 +61,8 @@ def grow_tree(
 
     `by_row` is `codes[columns].T`. Each node tries one random cut in each of `lanes` neighbouring
     columns of it, side by side, so that one vector instruction serves many cuts. `derivatives` has
-    a row of gradients and a row of hessians.
+    a row of gradients and a row of hessians. Indices are made unsigned to spare numba's test for
+    negative ones.
     """
     spare = np.empty_like(rows)
     lows, spans = np.zeros(lanes, np.uint16), np.zeros(lanes, np.uint16)
@@ -81,23 +82,21 @@ def grow_tree(
             continue
         for _ in range(_ATTEMPTS):
             seed = _next(seed)
-            first = seed * (len(columns) - lanes + 1) >> 32
+            first = _below(seed, len(columns) - lanes + 1)
             for lane in range(lanes):
                 seed = _next(seed)
-                code = by_row[members[np.uint64(seed * size >> 32)], np.uint64(first + lane)]
+                code = by_row[members[np.uint64(_below(seed, size))], np.uint64(first + lane)]
                 is_threshold = ordered[np.uint64(first + lane)] & (code > 0)
-                low = seed >> 8 & 1 if is_threshold else code  # gaps are 0: they join either side
+                # Gaps have the code 0, so a range from 0 takes them and one from 1 does not.
+                low = _coin(seed) if is_threshold else code
                 lows[lane], spans[lane] = low, code - low
             _totals_within(by_row, first, members, derivatives, inherited, lows, spans, inside)
             for lane in range(lanes):
                 count, gradient_in, hessian_in = inside[0, lane], inside[1, lane], inside[2, lane]
                 one = np.float32(1)
                 surplus = gradient_in - gradient * hessian_in / hessian
-                gain = (
-                    surplus
-                    * surplus
-                    * (one / (hessian_in + one) + one / (hessian - hessian_in + one))
-                )
+                scarcity = one / (hessian_in + one) + one / (hessian - hessian_in + one)
+                gain = surplus * surplus * scarcity
                 fits = (count >= np.float32(MIN_LEAF)) & (count <= np.float32(size - MIN_LEAF))
                 gains[lane] = gain if fits else np.float32(0)
             best, most = 0, np.float32(0)
@@ -105,7 +104,7 @@ def grow_tree(
                 if gains[lane] > most:
                     best, most = lane, gains[lane]
             if most > _LEAST_GAIN:
-                column, low, span = columns[first + best], lows[best] + 0, spans[best] + 0
+                column, low, span = columns[first + best], _wide(lows[best]), _wide(spans[best])
                 middle = start + stable_partition(members, codes[column], low, span, spare)
                 nodes[node, COLUMN], nodes[node, LOW], nodes[node, SPAN] = column, low, span
                 nodes[node, CHILD] = used
@@ -165,3 +164,21 @@ def _member(
 def _next(seed: int) -> int:
     """A 32-bit congruential generator: ample for choosing cuts, and far cheaper than NumPy's."""
     return (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+
+
+@kernel(inline="always")
+def _below(seed: int, bound: int) -> int:
+    """A whole number from 0 to `bound` - 1, by the seed's high bits."""
+    return seed * bound >> 32
+
+
+@kernel(inline="always")
+def _coin(seed: int) -> int:
+    """0 or 1, by a middle bit: the generator's lowest bits repeat quickly."""
+    return seed >> 8 & 1
+
+
+@kernel(inline="always")
+def _wide(number: int) -> int:
+    """As 64 bits, since the tuples on a stack must all be of one type."""
+    return int(np.int64(number))

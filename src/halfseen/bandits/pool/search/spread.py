@@ -43,12 +43,8 @@ def spread_batch(
         [_positions(column)[row] for column, row in zip(columns, codes, strict=True)]
     )
     is_category = np.array([column.values is None for column in columns])
-    costs = np.array(
-        [
-            _repeat_costs(*pair, designed + len(taken))[row]
-            for *pair, row in zip(columns, strata, stratum_of, strict=True)
-        ]
-    )
+    by_stratum = map(_repeat_costs, columns, strata, [designed + len(taken)] * len(columns))
+    costs = np.array([each[row] for each, row in zip(by_stratum, stratum_of, strict=True)])
     places = _design(stratum_of, positions, is_category, costs, len(taken), designed)
     chosen = rows[places]
     return np.concatenate([chosen, order[~np.isin(order, chosen)][: size - designed]])
