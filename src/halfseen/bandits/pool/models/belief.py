@@ -13,7 +13,7 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.learning.gaussian_process import GaussianProcess, fit_gaussian_process
 
 MAX_PROCESS_ROWS = 300  # its fit grows with the cube of this
-_MAX_ROWS_FOR_HITS = 150  # with more yes/no outcomes it costs time and finds no more hits
+_MAX_ROWS_FOR_HITS = 60  # with more yes/no outcomes it costs time and finds no more hits
 _FEWEST_FOR_TREES = 20  # with leaves of five rows, fewer leave nothing to split
 # The process's weight before any evidence, and how many outcomes that opinion is worth.
 _USUAL_WEIGHT = {"numbers": 1.0, "yes or no": 0.3}
