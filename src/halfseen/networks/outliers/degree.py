@@ -152,11 +152,11 @@ def _trigamma(x: Floats) -> Floats:
 def _laws() -> tuple[Unevenness, Floats]:
     """Every candidate law, and the mass that it puts on each cell of the grid."""
     rows = [(0.0, 0.0, 0.0)]
-    for spread, tail in itertools.product(_SPREADS, _TAILS):
-        if deviation := math.hypot(spread, tail):
-            # A narrow law is nearly centred anyway. The exponential's mean, `tail`, is taken off.
+    for normal, exponential in itertools.product(_SPREADS, _TAILS):
+        if deviation := math.hypot(normal, exponential):
+            # A narrow law is nearly centred anyway. The exponential's mean is taken off.
             unit = deviation * min(1, 2 * deviation)
-            rows += [(centre * unit - tail, spread, tail) for centre in _CENTRES]
+            rows += [(centre * unit - exponential, normal, exponential) for centre in _CENTRES]
     laws = Unevenness(*np.array(rows).T)
     edges = np.append(_GRID - _STEP / 2, np.inf)[:, None].clip(max=99) - laws.shift
     spread, tail = np.maximum(laws.spread, 1e-4), np.maximum(laws.tail, 1e-4)
