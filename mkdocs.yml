@@ -33,10 +33,13 @@ nav:
       - blocks.md
       - outliers.md
       - probe.md
+      - drawings.md
       - network-files.md
   - Bandits:
       - pick.md
       - campaigns.md
+      - campaign-users.md
+      - campaign-logs.md
       - bandits.md
       - policies.md
       - designs.md

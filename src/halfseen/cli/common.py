@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,27 +87,18 @@ def running(
 
 
 def deliver_result(common: Common, table: pl.DataFrame, result: Reportable) -> None:
-    """Write the table, and the result's summary and report if asked for."""
-    html = report_html(result) if common.report else ""  # first: it may add to the summary
-    deliver(common, table, result.summary if common.summary else {}, lambda: html, result)
-
-
-def deliver(
-    common: Common,
-    table: pl.DataFrame,
-    summary: Mapping[str, Any],
-    report: Callable[[], str],
-    result: Reportable | None = None,
-) -> None:
     """Write the table, and the summary and report if asked for: all of the files, or none."""
+    html = report_html(result) if common.report else ""  # first: it may add to the summary
     with ExitStack() as stack:
         if common.output:
             scratch = stack.enter_context(replacing(common.output))
             common.write_output(scratch, common.output.suffix.lower(), table, result)
         if common.summary:
-            stack.enter_context(replacing(common.summary)).write_bytes(_summary_bytes(summary))
+            stack.enter_context(replacing(common.summary)).write_bytes(
+                _summary_bytes(result.summary)
+            )
         if common.report:
-            stack.enter_context(replacing(common.report)).write_bytes(report().encode())
+            stack.enter_context(replacing(common.report)).write_bytes(html.encode())
     for path in filter(None, (common.output, common.summary, common.report)):
         status(f"Wrote {path}")
     if common.output:

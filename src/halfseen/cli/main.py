@@ -34,7 +34,10 @@ COMMANDS = {
         "forecast": "Forecast electricity load across zones.",
         "aggregate": "Combine experts' forecasts online.",
     },
-    "Try it": {"demo": "Run on data that ships with the package."},
+    "Getting started": {
+        "demo": "Run on data that ships with the package.",
+        "compile": "Compile every loop ahead of its first use.",
+    },
 }
 
 
