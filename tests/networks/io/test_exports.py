@@ -200,3 +200,26 @@ def test_pandas_index_beside_numbered_nodes(read):
 def test_facts_above_a_table_are_its_title(read):
     content = rows("Exported:,2024-01-01\nUser:,me\n\nego,alter,n", "{a},{b},{k}")
     assert as_sets(read(content, counts="n"))[0] == LINKS
+
+
+def test_a_second_neighbour_is_never_lost(read):
+    lists = "ann,bob,cy\nbob,cy\ncy,dee\ndee,ann\n"
+    assert read(lists).n_links == 5
+    for content in ("name,friend1,friend2\n" + lists, lists + "ann,ed\n"):
+        with pytest.raises(hs.InputError, match="format='adjacency'"):
+            read(content)
+
+
+@pytest.mark.parametrize("hub", [nx.star_graph(9), nx.star_graph(9).to_directed()])
+def test_a_hub_and_its_neighbours(read, hub):
+    assert read("\n".join(nx.generate_adjlist(hub, ","))).n_links == 9
+    weighted = "".join(f"0 {leaf} {1 + leaf % 5}\n" for leaf in range(1, 10))
+    with pytest.raises(hs.InputError, match="source=1 target=2"):
+        read(weighted)
+
+
+def test_equally_long_lists_of_numbered_neighbours_are_asked_about(read):
+    ring = "".join(f"{at},{(at + 1) % 30},{(at + 7) % 30}\n" for at in range(29, -1, -1))
+    with pytest.raises(hs.InputError, match="format='adjacency'"):
+        read(ring)
+    assert read(ring, format="adjacency").n_links == 60

@@ -14,6 +14,7 @@ from halfseen.networks.io.listing import Listing
 from halfseen.networks.io.names import with_true_names
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
+from halfseen.tables.cells import as_text, is_missing, plain_numbers
 
 _FIRST_ROWS = 200
 _SAME_STEM = 3  # letters: "citing" and "cited" are one kind of thing
@@ -82,11 +83,35 @@ def edge_listing(table: Table, options: Options) -> Listing:
     )
     if ends != table.columns[:2]:
         note(f"{name}: the pairs are in columns {source.name!r} and {target.name!r}.")
+    are_titled = table.has_header and titled_ends(ends)
+    if not (options.format or options.source or options.target or are_titled):
+        _check_no_further_nodes(table, ends, nodes, options)
     found = with_values(found, table, ends, options)
     found = found if options.as_typed else with_true_names(found)
     if options.bipartite is None and not options.directed and found.one_way is None:
         _check_one_numbering(found, table, ends)
     return found
+
+
+def _check_no_further_nodes(
+    table: Table, ends: list[str], nodes: pl.Series, options: Options
+) -> None:
+    """The next column may name a second neighbour in some rows, whose links would be lost."""
+    further = table.columns[table.columns.index(ends[1]) + 1 :]
+    if (
+        nodes.dtype != pl.String
+        or not further
+        or further[0] in (*ends, *named_columns(table, options))
+    ):
+        return
+    cells = as_text(table.frame[further[0]].drop_nulls().head(_FIRST_ROWS))
+    words = cells.filter(plain_numbers(cells).is_null() & ~is_missing(cells))
+    if 2 * words.is_in(nodes.implode()).sum() > len(cells):
+        raise InputError(
+            f"{table.name}: column {further[0]!r} names nodes too. Give "
+            f"{option('format', 'adjacency')} if a row is a node and its neighbours, or "
+            f"{option('format', 'edges')} if it is one pair.\n{table.preview()}"
+        )
 
 
 def _as_numbers(names: pl.Series) -> pl.Series:

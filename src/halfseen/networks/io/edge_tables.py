@@ -73,7 +73,8 @@ def _is_header(grid: Grid, known: pl.Series | None) -> tuple[bool, bool]:
     """Whether a first row whose types don't tell is a header, and whether that is doubtful."""
     first, body = grid.cells.row(0), grid.cells[1:]
     if not body.height or len(first) < 2:
-        return bool(titled_ends(first)), False
+        is_header = bool(titled_ends(first))
+        return is_header, known is None and not is_header and len(first) > 1
     names = stacked(body[:, :2])
     if known is not None:
         names = pl.concat([names, known.cast(pl.String)])

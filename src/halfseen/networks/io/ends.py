@@ -174,7 +174,7 @@ def _among_several(table: Table, found: list[_Candidate]) -> _Pair:
         rivals += _other_sides(first, second, rest)
     if rivals:
         readings = [(one.title, other.title) for one, other in [(first, second), *rivals]]
-        raise _which(table, readings, may_list=is_linked and first.is_text)
+        raise _which(table, readings, may_list=is_linked and (first.is_text or not first.repeats))
     are_text = first.is_text and second.is_text
     if rest and not (is_linked or are_text) and rest[0].size > min(first.size, _SHORT_SCALE):
         _warn_of(table, first, second)
@@ -199,7 +199,7 @@ def _without_filler(table: Table, found: list[_Candidate]) -> list[_Candidate]:
     if not is_counter(table.frame[first.title]):
         is_relation = second.size == 1 and second.is_text and not _shared(first, second)
         return [first, *found[2:]] if is_relation else found
-    is_weaker = _overlap(first, second) <= _overlap(second, third)
+    is_weaker = _overlap(first, second) < _overlap(second, third)
     others_fit = _are_one_kind(second, third)
     if not _share_names(first, second) or (is_weaker and others_fit):
         return found[1:]
@@ -207,7 +207,7 @@ def _without_filler(table: Table, found: list[_Candidate]) -> list[_Candidate]:
     is_value = third.size <= _SHORT_SCALE or (third.size <= second.size and not others_fit)
     if _are_one_kind(first, second) and is_value:
         return found
-    raise _which(table, [(first.title, second.title), (second.title, third.title)])
+    raise _which(table, [(first.title, second.title), (second.title, third.title)], may_list=True)
 
 
 def _rivals(found: list[_Candidate], titled: _Pair | None) -> list[_Pair]:
@@ -218,6 +218,13 @@ def _rivals(found: list[_Candidate], titled: _Pair | None) -> list[_Pair]:
     def is_rival(one: _Candidate, other: _Candidate) -> bool:
         if other is second or not _share_names(one, other):
             return False
+        if (
+            one is first
+            and not one.repeats
+            and other.size > _SHORT_SCALE
+            and _are_one_kind(one, other)
+        ):
+            return True  # as in a list of each node's nearest neighbours
         if not one.is_text:
             return not are_text and _shared(one, other) >= 2 * shared
         # The classes or countries of the ends share their names too, but have fewer.
@@ -237,7 +244,8 @@ def _outweighs(table: Table, pair: _Pair, first: _Candidate, second: _Candidate)
     """Whether the only pair that shares names is the ends. Numbers further right may be years."""
     if pair[0].is_text:
         return True
-    if is_settled := pair[0].title in (first.title, second.title) and _are_one_kind(*pair):
+    is_near = pair[0].title in (first.title, second.title)
+    if is_settled := is_near and pair[0].repeats and _are_one_kind(*pair):
         _warn_of(table, *pair)
     return is_settled
 

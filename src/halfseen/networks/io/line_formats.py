@@ -62,6 +62,8 @@ def text_rows(source: Source, options: Options, sample: bool = False) -> Rows:
     body = lines[len(lines) // 3 :]  # a title has punctuation of its own
     signs = [sign for sign in ("->", ":") if (body.str.count_matches(sign) == 1).all()]
     marks = [mark for mark in "\t;," if 3 * body.str.contains(mark).sum() >= len(body)]
+    if not marks and not body.str.contains(" ").any():  # the last nodes often stand alone
+        marks = [mark for mark in "\t;," if lines.str.contains(mark).any()]
     given = options.reading.get("sep")
     separator = given_separator(given) if given else [*marks, " "][0]
     if len(separator) > 1:
@@ -119,7 +121,9 @@ def ragged_format(rows: Rows, options: Options) -> Format | None:
     are_nodes = _recur(further, pl.concat([heads, second]))
     if 2 not in lengths and _are_relations(second, pl.concat([heads, further])):
         return "sif" if are_nodes and len(lengths) > 1 else None
-    is_ragged = len(lengths) > 2 or 1 in lengths
+    # Short rows of two lengths may be pairs with and without a weight and a time.
+    least = 3 if further.cast(pl.Float64, strict=False).count() and max(lengths) <= 4 else 2
+    is_ragged = len(lengths) >= least or 1 in lengths
     is_list = is_ragged and _could_be_names(further) and (are_nodes or has_many_lengths)
     return "adjacency" if is_list else None
 

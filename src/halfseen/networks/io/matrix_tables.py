@@ -105,8 +105,9 @@ class _Shape(NamedTuple):
 
     def ask_if_rows_have_several_names(self, leading: int) -> None:
         """Columns of words and then many of marks: pairs and their evidence, or a matrix."""
-        named = [at for at in range(leading) if _are_names(self.body[:, at])]
-        if named and self.are_marks.sum() > max(_USUAL_WIDTH, (len(self.are_marks) - leading) / 2):
+        if self.are_marks.sum() <= max(_USUAL_WIDTH, (len(self.are_marks) - leading) / 2):
+            return
+        if named := [at for at in range(leading) if _are_names(self.body[:, at])]:
             # Columns with no zero, between the names and the cells, are facts about the rows.
             start = leading + int(np.argmin((self.values[leading:] > 0).all(axis=1)))
             facts = [self.titles[at] or at + 1 for at in range(leading, start)]
@@ -187,7 +188,7 @@ def read_matrix(grid: Grid, options: Options) -> Labelled:
 
 
 def _header(grid: Grid, options: Options) -> Header:
-    """Numbers along the top are names if they all differ, and those of the next row don't."""
+    """Numbers along the top are names if they count up, or all differ as the next row's don't."""
 
     def has_words(part: Grid) -> tuple[bool, bool]:
         return bool(_profile(part.cells[:1]).are_words.any()), False
@@ -198,7 +199,9 @@ def _header(grid: Grid, options: Options) -> Header:
         return head
     first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
     are_numbered = _are_names(first) and first.str.contains(r"^\d+$").all() and len(first) > 2
-    return Header(head.row, True, True) if are_numbered and not _are_names(second) else head
+    counts_up = are_numbered and (first.cast(pl.Float64).diff() == 1).all()
+    is_header = counts_up or (are_numbered and not _are_names(second))
+    return Header(head.row, True, doubtful=True) if is_header else head
 
 
 def _check_titles(grid: Grid, table: Table, options: Options) -> None:

@@ -86,8 +86,8 @@ def _labelled(matrix: Any, options: Options) -> Labelled:
         if is_pandas:
             matrix = matrix.astype("Float64").to_numpy(float, na_value=np.nan)
         cells = np.ma.asarray(matrix)
-        cells = cells if cells.dtype == float else cells.astype(np.float32)
-        values = as_singles(np.asarray(cells.filled(np.nan)))
+        cells = np.ma.asarray(cells, float if cells.dtype == float else np.float32)
+        values = as_singles(np.asarray(np.ma.filled(cells, np.nan)))
     except (TypeError, ValueError) as error:
         raise InputError(f"The matrix must hold numbers, and NaN if unobserved: {error}") from error
     found = Labelled(values, rows, columns)
