@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,6 +18,8 @@ from halfseen.networks import designs
 from halfseen.networks.blocks.restricted import block_means
 from halfseen.networks.graph.covariates import Covariates
 
+# These experiments are thousands of fits. `with_restarts` shows what the default adds.
+QuickModel = partial(hs.BlockModel, restarts=0)
 AFFILIATION = 0.1 + 0.15 * np.eye(3)
 ASSORTATIVE = 0.2 + 0.3 * np.eye(3)
 DENSE = (
@@ -43,7 +46,7 @@ def table2(data):
     i, j = second.observed.members()
     truth = second.has_link(i, j)
     for k, estimator in product(((1, 12), None), ("ml-var", "auto")):
-        model = hs.BlockModel(k=k, estimator=estimator, sampling="dyad")
+        model = QuickModel(k=k, estimator=estimator, sampling="dyad")
         error = ((truth - model.fit(first).probabilities(i, j)) ** 2).sum() / truth.sum()
         same_day = table3_error(first, replace(model), share=0.1)
         print(
@@ -70,8 +73,22 @@ def table3_error(graph, model, seeds=20, share=0.5):
 
 def table3(data):
     for estimator in ("ml-var", "auto"):
-        model = hs.BlockModel(degree_corrected=False, estimator=estimator)
+        model = QuickModel(degree_corrected=False, estimator=estimator)
         print(estimator, table3_error(coauthors(data), model))
+
+
+def with_restarts(data):
+    """Table 2 and two splits of Table 3, with no restart and with the default."""
+    first, second = school_days(data)
+    i, j = second.observed.members()
+    truth = second.has_link(i, j)
+    for restarts in (0, None):
+        for k in ((1, 12), None):
+            model = hs.BlockModel(k=k, sampling="dyad", restarts=restarts).fit(first)
+            error = ((truth - model.probabilities(i, j)) ** 2).sum() / truth.sum()
+            print(f"restarts {restarts}, k in {k}: k = {model.k_}, {error:.4f}", flush=True)
+        model = hs.BlockModel(degree_corrected=False, restarts=restarts)
+        print("Table 3", table3_error(coauthors(data), model, seeds=2), flush=True)
 
 
 def best_memberships(graph, z, chances, shares=None):
@@ -93,7 +110,7 @@ def dense_simulations(_):
                 500, rates, shares, sampling=designs.Dyad(0.5), random_state=seed
             )
             i, j = graph.possible.members()
-            models = [hs.BlockModel(estimator=e).fit(graph) for e in ("ml-var", "auto")]
+            models = [QuickModel(estimator=e).fit(graph) for e in ("ml-var", "auto")]
             estimates = [
                 block_means(graph, z, 3)[z[i], z[j]],
                 *(m.probabilities(i, j) for m in models),
@@ -116,8 +133,8 @@ def against_the_oracle(rates, observed, draws=3):
         sampling = designs.Dyad(observed) if observed < 1 else None
         graph, z, _ = hs.simulate_blocks(500, rates, sampling=sampling, random_state=seed)
         i, j = graph.possible.members()
-        plain = {"degree_corrected": False, "sampling": "dyad", "restarts": 0}
-        models = [hs.BlockModel(estimator=name, **plain) for name in ("ml-var", "variational")]
+        plain = {"degree_corrected": False, "sampling": "dyad"}
+        models = [QuickModel(estimator=name, **plain) for name in ("ml-var", "variational")]
         estimates = [model.fit(graph).probabilities(i, j) for model in (*models, hs.LowRank())]
         estimates += [graph.density, block_means(graph, z, 3)[z[i], z[j]]]
         errors.append([2 * ((p - rates[z[i], z[j]]) ** 2).sum() for p in estimates])
@@ -147,9 +164,7 @@ def misclassified(_):
                 graph, z, _ = hs.simulate_blocks(
                     n, rates, shares, sampling=designs.Dyad(0.5), random_state=seed
                 )
-                model = hs.BlockModel(
-                    k=3, degree_corrected=False, sampling="dyad", estimator="ml-var", restarts=0
-                )
+                model = QuickModel(k=3, degree_corrected=False, sampling="dyad", estimator="ml-var")
                 wrong.append((best_naming(model.fit(graph).labels_, z) != z).sum())
             medians.append(int(np.median(wrong)))
         print(name, medians, flush=True)
@@ -172,9 +187,7 @@ def double_standard(_):
     cases = product((600, 300), ((0.3, 0.8), (0.8, 0.3)), ("variational", "saem"))
     for n, rho, estimator in cases:
         design, rows = designs.DoubleStandard(*rho), []
-        model = hs.BlockModel(
-            k=3, degree_corrected=False, sampling=design.name, estimator=estimator
-        )
+        model = QuickModel(k=3, degree_corrected=False, sampling=design.name, estimator=estimator)
         seen = [AFFILIATION * rho[1], (1 - AFFILIATION) * rho[0]]
         for seed in range(20):
             graph, z, complete = hs.simulate_blocks(
@@ -220,7 +233,7 @@ def shapes(_):
                 )
                 zeros = replace(graph, observed=graph.possible)
                 cases = ((graph, design.name), (graph, "dyad"), (zeros, "dyad"), (complete, "dyad"))
-                model = hs.BlockModel(k=len(rates), degree_corrected=False)
+                model = QuickModel(k=len(rates), degree_corrected=False)
                 rows.append(
                     [
                         relative_errors(model.set_params(sampling=s).fit(g), rates, z)[0]
@@ -252,8 +265,7 @@ def with_design(n, rates, design, seed):
 def auto_design(_):
     for design in CLEAR_CASES:
         fits = [
-            hs.BlockModel().fit(with_design(600, AFFILIATION, design, seed)[0])
-            for seed in range(20)
+            QuickModel().fit(with_design(600, AFFILIATION, design, seed)[0]) for seed in range(20)
         ]
         print(
             design.name,
@@ -265,14 +277,14 @@ def auto_design(_):
 def design_speed(_):
     for design in CLEAR_CASES:
         graph, z = with_design(3000, AFFILIATION / 5, design, 0)
-        model, seconds = timed(hs.BlockModel(k=3, sampling=design.name).fit, graph)
+        model, seconds = timed(QuickModel(k=3, sampling=design.name).fit, graph)
         print(
             design.name, f"{seconds:.2f} s, Rand index {adjusted_rand_score(z, model.labels_):.3f}"
         )
     graph, z = with_design(1000, AFFILIATION, CLEAR_CASES[2], 0)
     print(
         "SAEM",
-        timed(hs.BlockModel(k=3, sampling="double-standard", estimator="saem").fit, graph)[1],
+        timed(QuickModel(k=3, sampling="double-standard", estimator="saem").fit, graph)[1],
     )
     _, z, complete = planted(100_000, 5)
     for design in (
@@ -281,7 +293,7 @@ def design_speed(_):
         designs.BlockNode([0.8, 0.5, 0.3, 0.6, 0.4]),
         designs.Degree(-4, 0.2),
     ):
-        model, seconds = timed(hs.BlockModel(k=5).fit, design.simulate(complete, z, 1))
+        model, seconds = timed(QuickModel(k=5).fit, design.simulate(complete, z, 1))
         print(
             design,
             f"{seconds:.1f} s, Rand index {adjusted_rand_score(z, model.labels_):.3f}",
@@ -295,6 +307,7 @@ if __name__ == "__main__":
         [
             table2,
             table3,
+            with_restarts,
             dense_simulations,
             sparse_simulations,
             missing_rates,

@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from groups_common import cpu_timed
 from networks_common import command, planted, real, run_parts, timed, write_edges
 from scipy.sparse import csr_matrix
@@ -94,7 +93,11 @@ def million(_):
 
 def usair(data):
     graph = real(data, "usair")
-    print(np.round([timed(hs.BlockModel(k=(1, 12)).fit, graph)[1] for _ in range(3)], 2))
+    for restarts in (0, 0, None):  # the first loads the compiled loops
+        model = hs.BlockModel(k=(1, 12), restarts=restarts)
+        print(
+            restarts, f"{cpu_timed(lambda model=model: model.fit(graph))[1]:.2f} CPU s", model.icl_
+        )
 
 
 def start_up(_):

@@ -19,7 +19,7 @@ from halfseen.networks.graph.covariates import Covariates
 @pytest.mark.parametrize("mask", MASKS)
 def test_planted_blocks_and_their_number_are_recovered(kind, mask):
     graph, labels, _ = planted(kind, MASKS[mask], n=240)
-    model = hs.BlockModel().fit(graph)
+    model = hs.BlockModel(restarts=1).fit(graph)
     assert (model.k_, model.degree_corrected_) == (labels.max() + 1, False)
     assert adjusted_rand_score(labels, model.labels_) > 0.95
     assert model.sampling_.name == MASKS[mask].name
@@ -107,7 +107,7 @@ def test_covariate_effects_are_recovered_beside_the_blocks():
     graph = hs.PartialGraph.from_matrix(
         links + links.T, nodes={"id": range(400), "team": [f"t{t}" for t in team]}
     )
-    model = hs.BlockModel(covariates=["team"]).fit(designs.Dyad(0.8).simulate(graph))
+    model = hs.BlockModel(covariates=["team"], restarts=1).fit(designs.Dyad(0.8).simulate(graph))
     assert model.effects_["same team"] == pytest.approx(np.log(3), abs=0.1)
     assert adjusted_rand_score(labels, model.labels_) > 0.95
     assert model.predict_proba([(0, 8), (0, 2)]) == pytest.approx([0.3, 0.1], rel=0.15)
@@ -137,7 +137,7 @@ def test_each_design_is_named_and_its_truth_recovered(design, parameter, toleran
     _, labels, whole = planted(n=400)
     whole = replace(whole, covariates=Covariates({"x": np.random.default_rng(5).normal(size=400)}))
     graph = design.simulate(whole, labels, 1)
-    model = hs.BlockModel().fit(graph)
+    model = hs.BlockModel(restarts=1).fit(graph)
     assert (model.sampling_.name, model.k_) == (design.name, 3)
     found, true = (getattr(d, parameter) for d in (model.sampling_, design))
     found, true = (
@@ -154,7 +154,9 @@ def test_each_design_is_named_and_its_truth_recovered(design, parameter, toleran
 @pytest.mark.parametrize("estimator", ["variational", "saem"])
 def test_either_inference_finds_a_double_standard_in_any_kind(kind, estimator):
     graph = planted(kind, designs.DoubleStandard(0.3, 0.8), n=300).graph
-    model = hs.BlockModel(k=3 + graph.bipartite, sampling="double-standard", estimator=estimator)
+    model = hs.BlockModel(
+        k=3 + graph.bipartite, sampling="double-standard", estimator=estimator, restarts=1
+    )
     design = model.fit(graph).sampling_
     assert (design.rho0, design.rho1) == pytest.approx((0.3, 0.8), abs=0.05)
 

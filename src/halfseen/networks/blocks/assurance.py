@@ -15,7 +15,7 @@ from halfseen.networks.graph.ties import Ties
 from halfseen.networks.partitions import agreement
 from halfseen.networks.partitions.evidence import Partition, label_discount
 from halfseen.networks.partitions.network import network_of
-from halfseen.networks.partitions.search import search
+from halfseen.networks.partitions.search import from_one_start
 
 # With fewer nodes than this in doubt, a node's neighbours are sure, and its membership is exact.
 _LITTLE_DOUBT = 0.01
@@ -24,7 +24,7 @@ _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 200
 _SAME_GROUPS = 0.9  # of their information and their number: then the blocks are the communities
 _MOST_CORRECTED = 500  # communities; the correction costs k², and can't decide for so many
-_QUICK = 100_000  # links, up to which a search for communities costs under a second
+_QUICK = 5000  # links, up to which a search for communities takes no time to speak of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Assurance:
             return 0
         with serial_blas():
             network, linked = network_of(Ties(graph, problem.strengths))
-            found = search(network, self.seed, starts=1)[0]
+            found = Partition(network, from_one_start(network, self.seed, 0))
             if not found.is_real:
                 return 0
             shared = agreement.adjusted_mutual_information(found.labels, labels[linked])

@@ -27,14 +27,15 @@ DEFAULT_RESTARTS = 12
 _FIRST_RESTARTS = 4  # if these all reach the best fit so far, the search ends
 _SAME = 0.01  # nats between two fits that are taken to be one
 _PATIENCE = 4  # generations with no gain; more blocks have more ways to be arranged
-_BLOCKS_PER_GENERATION = 6
+_BLOCKS_PER_GENERATION = 6  # so 48 blocks wait for 8
 _STEPS = 2e7  # entries weighed, times restarts²: a larger population needs more generations too
 _STEPS_PER_CHILD = 4e5  # what one child's Python costs, in those steps
-_FRESH = np.geomspace(2.0, 0.4, 60)  # temperatures
-_BRED_FROM = (0.4, 1.1)
-_COLDEST = 0.2
-_BRED_SWEEPS = 30
-_CLIMB = np.zeros(0)
+_FRESH = np.geomspace(2.0, 0.4, 60)  # temperatures, from one that melts most blocks
+_BRED_FROM = (0.4, 1.1)  # a child's first temperature; at 1, it is a draw from the posterior
+_COLDEST = 0.2  # below this hardly a node moves
+_BRED_SWEEPS = 30  # longer runs did no better than more children
+_CUT_SHARE = 0.3  # of the children, made by cutting one parent's blocks instead
+_CLIMB = np.zeros(0)  # no temperatures: only the final climb
 
 
 class Member(NamedTuple):
@@ -164,7 +165,11 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
         stage("Breeding the best fits")
         brood = restarts if len(population) > 1 else _FIRST_RESTARTS
         parents = [
-            (fit, fit if rng.random() < 0.3 else population[rng.integers(len(population))], seed)
+            (
+                fit,
+                fit if rng.random() < _CUT_SHARE else population[rng.integers(len(population))],
+                seed,
+            )
             for fit, seed in zip(population * restarts, seeds(brood), strict=False)
         ]
         children = run_threads(breeder.child, parents)

@@ -28,9 +28,9 @@ from halfseen.networks.partitions.network import (
 )
 
 # At their full price, labels sweep hundreds of small real groups, such as protein complexes, into
-# one background. So those of groups below this share of the nodes cost up to two nats less each.
+# one background. So those of groups below this share of the nodes cost less.
 _SMALL_SHARE = 0.005
-_DISCOUNT = 2.0
+_DISCOUNT = 2.25  # nats. With 2, a half-observed protein network still fell into one background
 CLEAR = 3.0  # nats of evidence, or odds of 20 to 1
 _COST_OF_THE_RATES = 1.5  # nats, for fitting the prior and the outside rate
 _STRENGTH_BINS = 8  # in each standard deviation: the law of weights is fitted to binned ones

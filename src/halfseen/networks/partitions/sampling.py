@@ -23,9 +23,9 @@ _LIKELY = 0.15  # a group less likely than this would take a slot for nothing
 _REST = 8  # sweeps between those visits
 _NEGLIGIBLE = -12.0  # log odds
 _WORK = 4e6  # entries read by one chain, if no node is sure
-_FEWEST_SWEEPS = 8
-_MOST_SWEEPS = 300
-_OTHER_CHAINS = 3
+_FEWEST_SWEEPS = 8  # each adds probabilities, not one draw, so a few give a fair figure
+_MOST_SWEEPS = 300  # which fix a confidence to about 0.01
+_OTHER_CHAINS = 3  # from the next best starts
 
 
 class Terms(NamedTuple):

@@ -28,7 +28,7 @@ from halfseen.networks.partitions.network import (
 )
 
 _WORK = 120_000  # entries × starts, which is about half a second
-_MOST_STARTS = 16
+_MOST_STARTS = 16  # crossing more of them finds nothing better
 _PASSES = 8  # the most from one start
 _SETTLED = 0.002  # of the evidence, gained by a pass
 _SETTLED_IF_LARGE = 0.1  # the next pass would gain a tenth of that
@@ -63,7 +63,7 @@ def search(network: Network, seed: int, starts: int | None = None) -> list[Parti
     """The partition from each start, the best first; or one group, if none is more than chance."""
     if starts is None:
         starts = int(np.clip(_WORK // size_of(network), 1, _MOST_STARTS))
-    found = run_tasks(partial(_from_one_start, network, seed), range(starts), "Finding communities")
+    found = run_tasks(partial(from_one_start, network, seed), range(starts), "Finding communities")
     best, *others = sorted((Partition(network, labels) for labels in found), key=_rank)[::-1]
     rng = np.random.default_rng([seed, starts])
     for other in others:
@@ -85,7 +85,8 @@ def _best_of(partitions: Iterable[Partition]) -> Partition:
     return max(partitions, key=_rank)
 
 
-def _from_one_start(network: Network, seed: int, start: int) -> Ints:
+def from_one_start(network: Network, seed: int, start: int) -> Ints:
+    """The labels from one start, whether or not they are more than chance."""
     rng = np.random.default_rng([seed, start])
     # Weights may be noise, or may be all that tells the groups apart, so starts take turns.
     plain = network._replace(bonus=no_rows(network.n)) if start % 2 else _as_start(network)
