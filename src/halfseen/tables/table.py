@@ -127,7 +127,7 @@ class Table:
         if (name := str(name)) in self._names:
             return name
         name = name.strip()
-        matches = [column for column in self.columns if fold(column) == fold(name)]
+        matches = self._by_folded_title.get(fold(name), [])
         if len(matches) > 1:
             raise InputError(f"{self.name}: {name!r} could be {listing(matches)}. Rename one.")
         if by_number and not matches and re.fullmatch(r"[1-9][0-9]{0,5}", name):
@@ -287,6 +287,13 @@ class Table:
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(self.columns)
+
+    @cached_property
+    def _by_folded_title(self) -> dict[str, list[str]]:
+        titles: dict[str, list[str]] = {}
+        for title in self.columns:
+            titles.setdefault(fold(title), []).append(title)
+        return titles
 
     @cached_property
     def _decimal_mark(self) -> str:
