@@ -57,6 +57,14 @@ def test_a_model_forecasts_a_workday_as_it_did(name):
     assert found == pytest.approx(frozen("workdays")[name], 0.02)
 
 
+def test_a_model_of_format_3_keeps_all_of_its_inputs():
+    """It has a cut-off, stations, a covariate's forecasts, a vendor and a hierarchy."""
+    model, expected = hs.Forecaster.load(FROZEN / "auto_3.npz"), frozen("auto_3")
+    found = model.predict(expected["rows"])
+    assert found["zone"].to_list() == expected["zones"]
+    np.testing.assert_allclose(found["q90"], expected["q90"], 1e-4)
+
+
 def test_a_file_names_no_class(tmp_path):
     hs.Forecaster.load(FROZEN / "auto_2.npz").save(path := tmp_path / "model.npz")
     assert '"class"' not in json.dumps(load_model(path, "forecaster", VERSION).meta)

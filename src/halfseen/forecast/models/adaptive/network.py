@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from halfseen.core.arrays import Ints, Singles
+from halfseen.core.parallel import run_threads
 from halfseen.learning.mlp import Network, Shape
 
-MEMBERS = 4
 BATCH = 128
 WIDE, NARROW = 48, 24
 _OUTPUT_SCALE = 0.1  # a new network starts near the plain forecast that it corrects
@@ -21,9 +21,9 @@ class Ensemble:
     members: tuple[Network, ...]
 
     @classmethod
-    def new(cls, inputs: list[str], days: int, rng: np.random.Generator) -> Self:
+    def new(cls, inputs: list[str], days: int, count: int, rng: np.random.Generator) -> Self:
         shape = Shape(len(inputs), WIDE, NARROW)
-        members = tuple(Network.initial(shape, rng, _OUTPUT_SCALE) for _ in range(MEMBERS))
+        members = tuple(Network.initial(shape, rng, _OUTPUT_SCALE) for _ in range(count))
         return cls(inputs, days, members)
 
     def on_inputs(self, inputs: list[str]) -> Self:
@@ -53,8 +53,9 @@ class Ensemble:
     ) -> Self:
         """After a step for each (member, row) array in `batches`, at a rate that ends near 0."""
         rates = rate * np.minimum(1, np.linspace(2, 0, len(batches), endpoint=False))
-        members = (
-            member.trained(inputs, target, batches[:, index], rates, decay, "huber")
-            for index, member in enumerate(self.members)
-        )
-        return replace(self, members=tuple(members))
+
+        def train(index: int) -> Network:
+            own = batches[:, index]
+            return self.members[index].trained(inputs, target, own, rates, decay, "huber")
+
+        return replace(self, members=tuple(run_threads(train, range(len(self.members)))))

@@ -9,7 +9,7 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import run_tasks
 from halfseen.forecast.models.adaptive.baseline import Baseline, Usual
 from halfseen.forecast.models.adaptive.experts import EXPERTS, NETWORKS, Examples, ZoneWork
-from halfseen.forecast.models.adaptive.network import BATCH, MEMBERS, Ensemble
+from halfseen.forecast.models.adaptive.network import BATCH, Ensemble
 from halfseen.forecast.models.adaptive.signals import imagined_changes
 from halfseen.forecast.series.zone import Zone
 
@@ -17,7 +17,9 @@ _FIRST_EXAMPLES = 120_000
 _OLD_EXAMPLES = 50_000  # that later seasons go on training with
 _RECENT_DAYS = 30
 _RECENT_SHARE = 0.1
-_IMAGINED_SHARE = np.repeat([0.6, 0.1], MEMBERS // 2)[:, None]  # for changes, and for calm
+_IMAGINED_SHARE = (0.6, 0.1)  # in the networks for changes, and in those for calm
+_MEMBERS = 4
+_MEMBERS_WITH_YEARS = 8  # the networks then carry the blend, and their chance errors show
 _WEIGHT_DECAY = 0.7
 _FIRST_STEPS = 3000
 _FIRST_RATE = 3e-3
@@ -88,12 +90,13 @@ class Season:
         known = np.flatnonzero((self.rows <= latest) & ~np.isnan(target[: len(self.rows)]))
         recent = known[self.rows[known] > latest - _RECENT_DAYS * self.timing.axis.per_day]
 
-        def batches(steps: int) -> Ints:
-            shape = (steps if len(known) else 0, MEMBERS, BATCH)
+        def batches(steps: int, members: int) -> Ints:
+            shape = (steps if len(known) else 0, members, BATCH)
+            imagined = np.repeat(_IMAGINED_SHARE, members // 2)[:, None]
             rows = rng.choice(known, shape)
             if len(recent):
                 rows = np.where(rng.random(shape) < _RECENT_SHARE, rng.choice(recent, shape), rows)
-            return np.where(rng.random(shape) < _IMAGINED_SHARE, rows + len(self.rows), rows)
+            return np.where(rng.random(shape) < imagined, rows + len(self.rows), rows)
 
         days = max(baseline.days for baseline in self.baselines)
         # Few examples need few steps and a firm hand, or they would be learnt by heart.
@@ -101,9 +104,10 @@ class Season:
         decay = _WEIGHT_DECAY / max(effort, 0.1)
         if network is None or days >= 2 * network.days:
             first = 100 + int(_FIRST_STEPS * effort)
-            network = Ensemble.new(self.input_names, days, rng)
-            network = network.trained(inputs, target, batches(first), _FIRST_RATE, decay)
-        weekly = batches(int(_WEEKLY_STEPS * max(effort, 0.3)))
+            members = _MEMBERS_WITH_YEARS if effort > 0.5 else _MEMBERS
+            network = Ensemble.new(self.input_names, days, members, rng)
+            network = network.trained(inputs, target, batches(first, members), _FIRST_RATE, decay)
+        weekly = batches(int(_WEEKLY_STEPS * max(effort, 0.3)), len(network.members))
         return network.trained(inputs, target, weekly, _WEEKLY_RATE, decay)
 
     def forecasts(self, network: Ensemble, start: int, stop: int) -> Floats:
