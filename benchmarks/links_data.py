@@ -12,6 +12,7 @@ import polars as pl
 from networks_common import command, heavy_tails, real, run_parts
 from scipy.io import loadmat
 from scipy.sparse import csr_array
+from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import halfseen as hs
@@ -135,6 +136,46 @@ def vote_of_five(graph, i, j):
     similarity *= similarity >= np.sort(similarity, axis=1)[:, [-5]]
     votes = similarity @ graph.links.toarray() / similarity.sum(axis=1, keepdims=True).clip(1e-9)
     return votes[i, j] + votes[j, i]
+
+
+def nrlmf(links, drugs, targets, new_to_known, rank=50, importance=5):
+    """Liu et al.'s logistic factorisation, for new drugs: each takes its five nearest's factors."""
+
+    def nearest(similarity):
+        return similarity * (similarity >= np.sort(similarity, axis=1)[:, [-5]])
+
+    rng, weight = np.random.default_rng(0), 1 + (importance - 1) * links
+    sides = [rng.normal(size=(size, rank)) / rank**0.5 for size in links.shape]
+    penalties, squares = [], [0, 0]
+    for similarity, smoothness in ((drugs, 0.25), (targets, 0.125)):
+        near = nearest(similarity) + nearest(similarity).T
+        penalties.append(0.125 * np.eye(len(near)) + smoothness * (np.diag(near.sum(0)) - near) / 2)
+    for _ in range(100):  # AdaGrad
+        for side in (0, 1):
+            error = importance * links - weight * expit(sides[0] @ sides[1].T)
+            slope = (error.T if side else error) @ sides[1 - side] - penalties[side] @ sides[side]
+            squares[side] = squares[side] + slope**2
+            sides[side] = sides[side] + 0.5 * slope / np.sqrt(squares[side])
+    near = nearest(new_to_known)
+    return near @ sides[0] / near.sum(axis=1, keepdims=True) @ sides[1].T
+
+
+def drug_rivals(data, splits=12):
+    """On the splits of `drugs`: NRLMF for new drugs, and hidden pairs without similarities."""
+    scores = []
+    for seed in range(splits):
+        (_, graph, i, j, truth), (_, cold, a, b, is_link) = drug_splits(data, "gpcr", seed)
+        bare = hs.LinkPredictor().fit(replace(graph, similarities=())).probabilities(i, j)
+        similar = sum(cold.similarities).toarray()
+        drug, new = cold.similarities[0].sum(axis=1) > 0, cold.observed.degrees == 0
+        known, guess = drug & ~new, np.zeros_like(similar)
+        guess[np.ix_(new, ~drug)] = nrlmf(
+            cold.links.toarray()[np.ix_(known, ~drug)],
+            *(similar[np.ix_(*ends)] for ends in ((known, known), (~drug, ~drug), (new, known))),
+        )
+        rival = average_precision_score(is_link, (guess + guess.T)[a, b])
+        scores.append([average_precision_score(truth, bare), rival])
+    print("hidden pairs without similarities {:.3f}; NRLMF {:.3f}".format(*np.mean(scores, axis=0)))
 
 
 def drugs(data, splits=12):
@@ -267,6 +308,7 @@ if __name__ == "__main__":
             over_time,
             citeseer,
             drugs,
+            drug_rivals,
             krogan,
             gowalla,
             published_splits,

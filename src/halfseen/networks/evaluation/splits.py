@@ -179,7 +179,7 @@ def _by_date(
     first, end = formed.time[0], float(graph.events.time[-1])
     for rng in rngs:
         count = np.searchsorted(formed.time, end, "right") - max(1, round(hide * len(formed.time)))
-        earlier = min(count, np.searchsorted(formed.time, end))  # a cut never parts equal times
+        earlier = min(int(count), int(np.searchsorted(formed.time, end)))  # equal times stay whole
         cut = end - horizon if horizon else formed.time[max(earlier, 1) - 1]
         past = history.until(graph, formed, cut) if cut > first else None
         assert past is None or past.events is not None

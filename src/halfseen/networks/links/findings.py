@@ -155,7 +155,7 @@ class Findings(Reportable):
         return links_page(self._overlay(), shown, self.basis, expectation, used, tested)
 
     def _overlay(self) -> Overlay:
-        pairs = Pairs(*(values[self._order] for values in (self.i, self.j, self.probability)))
+        pairs = Pairs(self.i[self._order], self.j[self._order], self.probability[self._order])
         overlay = replace(self.model._bare_overlay(), focus=self.focus)
         if self.kind == "doubtful":
             return replace(overlay, doubtful=pairs)
@@ -291,8 +291,8 @@ def check_request(
     given = [name for name, value in asked.items() if value is not None]
     if len(given) > 1 and given[-1] not in searching:
         raise InputError(f"{option(given[-1])} takes no {option(given[0])}. Give only one of them.")
-    for name in ("top", "per_node", "doubtful"):
-        if name in given and asked[name] < 1:
+    for name, count in (("top", top), ("per_node", per_node), ("doubtful", doubtful)):
+        if count is not None and count < 1:
             raise InputError(f"{option(name)} must be at least 1.")
 
 

@@ -44,7 +44,7 @@ class Probe(NamedTuple):
         """What to add to the log odds for the candidates to hold this many links."""
         if not len(log_odds):
             return 0.0
-        low, high, links = -reach, reach, min(links, _FULLEST * self.weight.sum())
+        low, high, links = -reach, reach, min(links, _FULLEST * float(self.weight.sum()))
         while high - low > 1e-4:
             middle = (low + high) / 2
             if chance(log_odds + middle) @ self.weight < links:
@@ -56,7 +56,7 @@ class Probe(NamedTuple):
     def relative_error(self, probability: Floats) -> float:
         """The standard error of the weighted sum of these probabilities, as a share of it."""
         variance = probability**2 @ (self.weight * (self.weight - 1))
-        return float(np.sqrt(max(variance, 0)) / (probability @ self.weight + 1e-300))
+        return float(np.sqrt(max(float(variance), 0)) / (probability @ self.weight + 1e-300))
 
 
 def shift_for_total(

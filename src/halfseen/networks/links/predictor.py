@@ -1,6 +1,7 @@
 """The default link predictor."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -169,12 +170,9 @@ class LinkPredictor(NetworkModel):
         return Findings.likeliest(self, _LINKS_IN_REPORT)._overlay()
 
     def _horizon_text(self) -> float | str | None:
-        if self.horizon is None or isinstance(self.horizon, int | float | str):
-            return self.horizon
-        is_span = isinstance(self.horizon, np.timedelta64) or hasattr(self.horizon, "days")
-        if not is_span:
-            return float(self.horizon)
-        return f"{np.timedelta64(self.horizon) / np.timedelta64(1, 's')}s"
+        if isinstance(self.horizon, timedelta | np.timedelta64):
+            return f"{np.timedelta64(self.horizon) / np.timedelta64(1, 's')}s"
+        return self.horizon
 
     def _as_learned(self, graph: Graph) -> Graph:
         graph = super()._as_learned(graph)

@@ -62,7 +62,8 @@ class Ranker:
 
         names, own = stack.scaling.names, stack.log_odds(columns)
         typical = {name: np.full(len(own), x) for name, x in zip(names, stack.typical, strict=True)}
-        least, found = log_odds(taken(typical, slice(1))), {}
+        least = log_odds(taken(typical, slice(1)))
+        found: dict[str, Floats] = {}
         for evidence in dict.fromkeys(map(evidence_of, names)):
             its = [name for name in names if evidence_of(name) == evidence]
             alone = log_odds(typical | {name: columns[name] for name in its})

@@ -8,10 +8,9 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.history import Formed, linking_events, until
-from halfseen.networks.links.features.columns import joined
 from halfseen.networks.links.features.recency import Activity
 from halfseen.networks.links.stack import CAUTIOUS, Cases, Stack
-from halfseen.networks.links.training import member_leaving_out
+from halfseen.networks.links.training import joined_cases, member_leaving_out
 
 _MOST_WINDOWS = 3
 _CASES_WANTED = 60_000
@@ -42,9 +41,7 @@ class Repeats(NamedTuple):
             again = sparse.lookup(graph.pair_matrix(later.i, later.j), i, j).astype(float)
             columns = Activity(past, len(events.time)).of_links(i, j)
             parts.append(Cases(columns, again, np.zeros(len(i)), member_leaving_out(i, j)))
-        columns, *labels = zip(*parts, strict=True)
-        cases = Cases(joined(columns), *(np.concatenate(values) for values in labels))
-        return cls(Stack.train(cases, _SIMPLE, seed, CAUTIOUS), horizon / length)
+        return cls(Stack.train(joined_cases(parts), _SIMPLE, seed, CAUTIOUS), horizon / length)
 
     def probabilities(self, activity: Activity, i: Ints, j: Ints) -> Floats:
         log_odds = self.stack.log_odds(activity.of_links(i, j))

@@ -166,36 +166,30 @@ def _harvest(
     graph = features.graph
     i, j = np.append(links[0], non_links[0]), np.append(links[1], non_links[1])
     table, rows = features.table(np.append(i, probe[0]), np.append(j, probe[1])), slice(len(i))
-    labels = (
-        np.append(target, np.zeros(len(non_links[0]))),
-        -np.log(table.chance(rates)[rows]),
-        member_leaving_out(i, j),
-    )
-    cases = {NONE_NEW: Cases(taken(table.columns, rows), *labels)}
+    target = np.append(target, np.zeros(len(non_links[0])))
+    offset, left_out = -np.log(table.chance(rates)[rows]), member_leaving_out(i, j)
+    cases = {NONE_NEW: Cases(taken(table.columns, rows), target, offset, left_out)}
     side = graph.observed.classes & SECOND_SIDE
     sides = np.unique(side[new])
     parts = []
     for end, other, is_source in ((i, j, True), (j, i, not graph.directed)) if new.any() else ():
         at = np.flatnonzero(np.isin(side[end], sides))
         columns = features.one_new_columns(end[at], other[at], is_source)
-        parts.append(Cases(columns, *(values[at] for values in labels)))
+        parts.append(Cases(columns, target[at], offset[at], left_out[at]))
     if parts:
-        cases[ONE_NEW] = _joined_cases(parts)
+        cases[ONE_NEW] = joined_cases(parts)
     if new.sum() > 1 and (len(sides) > 1 or not graph.bipartite):
-        cases[BOTH_NEW] = Cases(features.both_new_columns(i, j), *(x.copy() for x in labels))
+        cases[BOTH_NEW] = Cases(features.both_new_columns(i, j), target, offset.copy(), left_out)
     return Harvest(cases, taken(table.columns, slice(len(i), None)))
 
 
-def _joined_cases(parts: Sequence[Cases]) -> Cases:
+def joined_cases(parts: Sequence[Cases]) -> Cases:
     columns, *labels = zip(*parts, strict=True)
     return Cases(joined(columns), *(np.concatenate(values) for values in labels))
 
 
 def _together(harvests: Sequence[Harvest]) -> Harvest:
     return Harvest(
-        {
-            name: _joined_cases([each.cases[name] for each in harvests])
-            for name in harvests[0].cases
-        },
+        {name: joined_cases([each.cases[name] for each in harvests]) for name in harvests[0].cases},
         joined([each.probe_columns for each in harvests]),
     )

@@ -87,7 +87,8 @@ class Likeness(ABC):
             inverse = np.linalg.inv(fitted.T @ fitted + _RIDGE * np.eye(points.shape[1]))
             weights[own] = points[own] @ inverse.astype(np.float32)
         leverage = np.where(self._has_say, np.einsum("ij,ij->i", points, weights), 0)
-        return points, weights / (1 - leverage[:, None]).astype(np.float32)
+        weights /= (1 - leverage[:, None]).astype(np.float32)
+        return points, weights
 
     @cached_property
     def voters(self) -> Nearest:

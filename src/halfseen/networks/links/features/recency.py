@@ -37,13 +37,16 @@ class Activity:
         self._first_age, self._last_age, self._count = age[first], age[latest], np.bincount(link)
         self._decayed = np.empty((len(first), len(MEMORIES)), np.float32)
         ends = np.divmod(self._keys, n)
+
+        def at_nodes(values: Floats) -> Floats:
+            return np.asarray(np.bincount(ends[0], values, n) + np.bincount(ends[1], values, n))
+
         self.nodes: dict[str, Floats] = {}
         self.new_links: dict[str, Floats] = {}
         for lane, (name, memory) in enumerate(MEMORIES.items()):
             weight = np.exp(-age / np.float32(memory))
             self._decayed[:, lane] = np.bincount(link, weight, len(first))
-            self.new_links[name] = sum(np.bincount(end, weight[first], n) for end in ends)
-            active = sum(np.bincount(end, self._decayed[:, lane], n) for end in ends)
+            self.new_links[name], active = at_nodes(weight[first]), at_nodes(self._decayed[:, lane])
             self.nodes[f"recent/new links, {name}"] = log(self.new_links[name], 0.1)
             self.nodes[f"recent/events, {name}"] = log(active, 0.1)
         oldest, newest = np.zeros(n, np.float32), np.ones(n, np.float32)

@@ -157,7 +157,7 @@ def _link_values_tell(
         degrees = np.bincount(np.append(i, j), minlength=n)
     at = rng.permutation(len(i))[:_MOST_TESTED]
     i, j, rank = i[at], j[at], rank[at]
-    others = sum((totals[end] - rank) / np.sqrt(degrees[end]) for end in (i, j))
+    others = (totals[i] - rank) / np.sqrt(degrees[i]) + (totals[j] - rank) / np.sqrt(degrees[j])
     by_size = _correlation(rank, np.log(degrees[i].astype(float) * degrees[j]))
     support = by_size if graph.bipartite else _correlation(rank, _cosines(graph, i, j))
     # Each two links of a node enter `others` twice, which doubles its variance.

@@ -64,10 +64,12 @@ class Features:
         self.attributes = Attributes(graph, side.covariates)
         self.resemblances = [Resemblance(each, graph, self.view) for each in side.likenesses]
         self.recency = Recency(graph, self.views, side.event_count) if side.event_count else None
-        self._of_links = [
+        self._parts: list[Strengths | NegativeTies | Recency | Attributes | Resemblance] = [
             *([Strengths(graph, self.views, side.weights)] if side.weights else []),
             *([NegativeTies(graph, self.views[-1])] if side.has_negative_ties else []),
             *([self.recency] if self.recency else []),
+            self.attributes,
+            *self.resemblances,
         ]
 
     @property
@@ -87,7 +89,7 @@ class Features:
         receivers = as_receivers(self.graph, j)
         columns, paths = self.view.columns(i, receivers)
         columns |= self._direction_columns(i, j)
-        for part in (*self._of_links, self.attributes, *self.resemblances):
+        for part in self._parts:
             columns |= part.columns(i, j)
         columns = {name: np.asarray(values, np.float32) for name, values in columns.items()}
         return Table(columns, paths, self.view.degrees[i] * self.view.degrees[receivers])
