@@ -86,6 +86,7 @@ def _groups() -> None:
     for estimator in ("variational", "saem", "restricted"):
         hs.BlockModel(k=2, estimator=estimator).fit(graph)
     hs.probe(graph, 5, goal="blocks")
+    hs.find_outliers(graph, lambda1=2, lambda2=3)
 
 
 def _policies() -> None:
@@ -139,7 +140,7 @@ def _forecasts() -> None:
     hs.Forecaster(method="thesis").backtest(loads, "2023-03-06")
     experts = np.random.default_rng(0).random((20, 2))
     for rule in ("mlpoly", "boa"):
-        hs.forecast.expert_weights(experts, experts.mean(axis=1), rule)
+        hs.forecast.expert_weights(experts, experts.mean(axis=1), rule=rule)
 
 
 _REHEARSALS: dict[str, list[Callable[[], None]]] = {
