@@ -131,7 +131,7 @@ def small_trials(data, seeds):
                 yield whole, hs.LinkPredictor(missing_rate=0.15).fit(graph)
 
 
-def small_networks(data, seeds=range(8)):
+def small_networks(data, seeds=range(4)):
     """The report's expectation for the top 20, against the links among them."""
     rows = []
     for whole, model in small_trials(data, seeds):

@@ -154,3 +154,18 @@ def test_a_test_file_is_taken_out_of_the_network_and_strangers_are_counted(cli, 
     )
     assert "9 test pairs are links of the network too" in outcome.err and "'zz'" in outcome.err
     assert json.loads(Path("s.json").read_text())["hidden_links"] == 9
+
+
+@pytest.mark.parametrize("model", ["dcsbm", "lowrank"])
+def test_a_matrix_and_a_list_agree_for_other_models_too(cli, model):
+    links = planted(n=40).graph.links
+    rows = [",".join(map(str, row)) for row in links.toarray().astype(int)]
+    Path("matrix.csv").write_text("\n".join(rows))
+    pl.DataFrame(dict(zip(("source", "target"), links.nonzero(), strict=True))).write_csv(
+        "list.csv"
+    )
+    first, second = (
+        cli("links", name, "--model", model, "--missing-rate", 0.3).table["probability"]
+        for name in ("matrix.csv", "list.csv")
+    )
+    assert first.to_list() == pytest.approx(second.to_list())

@@ -84,6 +84,11 @@ def links(
             predictor = make_model(model, **settings, repeats=repeats or None)
             graph = reading.read(network)
             nodes = _names(for_nodes, graph)
+            if graph.events is not None and (model != "auto" or missing_rate or sampling):
+                raise InputError(
+                    "With --time, the history sets the probabilities, by the model auto. Leave out "
+                    "--model, --missing-rate and --sampling, or else --time."
+                )
             if pairs and str(pairs) != "-":  # a wrong name should not have to wait for the fit
                 locate_pairs(graph, pairs)
             predictor.fit(graph)

@@ -101,3 +101,12 @@ def test_own_test_pairs_are_scored_as_a_dense_count_scores_them(marked):
     found = np.take_along_axis(truth, np.argsort(-scores)[:, :5], axis=1).sum(axis=1)
     assert row["recall_at_5"] == pytest.approx((found / truth.sum(axis=1)).mean(), abs=0.01)
     assert row["ndcg_at_5"] == pytest.approx(ndcg_score(truth, scores, k=5), abs=0.01)
+
+
+def test_a_tie_at_the_end_of_the_exact_top_keeps_its_non_links(monkeypatch):
+    rates = np.diag([0.9, 0.15]) + 1e-4
+    graph = hs.simulate_blocks(300, rates, proportions=[0.1, 0.9]).graph
+    exact = hs.evaluate(graph, [hs.BlockModel(k=2, degree_corrected=False)])
+    monkeypatch.setattr(splits, "_SAMPLED_NON_LINKS", (15_000, 15_000))
+    sampled = hs.evaluate(graph, [hs.BlockModel(k=2, degree_corrected=False)])
+    assert sampled.recoveries[0].weight.sum() == pytest.approx(exact.hidden_pairs, rel=0.05)

@@ -161,3 +161,11 @@ def test_a_very_short_history_gives_an_answer_or_says_why_not(days):
     else:
         top = hs.LinkPredictor(repeats=True).fit(graph).top()
         assert top.height == 10 and top["probability"].is_between(0, 1).all()
+
+
+def test_a_network_that_only_grows_is_pointed_out():
+    later = np.arange(3, 80).repeat(3)
+    earlier = (later * np.random.default_rng(0).random(len(later)) ** 2).astype(int)
+    with pytest.warns(hs.InputWarning, match="brings a new node"):
+        model = hs.LinkPredictor().fit(timed({"source": later, "target": earlier, "day": later}))
+    assert "times" in model.summary["side_data_left_out"]

@@ -203,8 +203,9 @@ def _with_exact_top(
     is_link, graph = split.is_link, split.graph
     i, j, best = model.best_pairs(max(2 * top, int(np.clip(is_link.sum() // 4, *_TOP_SCORED))))
     hidden = graph.pair_matrix(split.i[is_link], split.j[is_link])
-    wrong = best[sparse.lookup(hidden, i, j) == 0]
-    kept = is_link | (probability < best[-1]) | (best[0] == best[-1])
+    # Pairs that tie with the last are left to the sample: the top holds only some of them.
+    wrong = best[(sparse.lookup(hidden, i, j) == 0) & (best > best[-1])]
+    kept = is_link | (probability <= best[-1])
     return (
         np.append(probability[kept], wrong),
         np.append(is_link[kept], np.zeros(len(wrong), bool)),

@@ -197,7 +197,7 @@ def _by_date(
             raise InputError(
                 f"No two known nodes linked after {history.time_text(cut, graph.events)}, so there "
                 f"is nothing to test. Give a longer {option('horizon')} or a larger "
-                f"{option('hide')}."
+                f"{option('hide')}. If every link brings a new node, leave out {option('time')}."
             )
         # Even which nodes will join is not to be known at the cut.
         past = history.keeping_nodes(past, known)

@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import expit
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.errors import InputError
+from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
@@ -275,11 +275,25 @@ def find_links(
         found = Findings(model, i, j, model.probabilities(i, j), "listed")
         if (known := int(model.graph_.has_link(i, j).sum())) and model.graph_.events is None:
             note(f"{known:,} of these pairs are known links; they get the model's probability.")
-    if left_out := model.facts().get("side_data_left_out"):
-        note(f"Left out of the model, as no better than chance here: {', '.join(left_out)}.")
+    _note_what_went_unused(found)
     if found.basis:
         note(found.basis)
     return found.result(reasons)
+
+
+def _note_what_went_unused(found: Findings) -> None:
+    graph, model = found.graph, found.model
+    if left_out := model.facts().get("side_data_left_out"):
+        note(f"Left out of the model, as no better than chance here: {', '.join(left_out)}.")
+    if graph.events is not None and found._fitted is None:
+        note(f"The model {model_name(model)} takes no account of times. Only auto does.")
+    elif graph.events is not None and graph.counts:
+        note(
+            f"Over time each row is one event, so the counts went unused. To use them, give their "
+            f"column as {option('weights')}."
+        )
+    if len(lacking := found.focus[model._candidates().degrees[found.focus] == 0]):
+        note(f"No pair is left to offer for {listing(graph.nodes.gather(lacking))}.")
 
 
 def check_request(

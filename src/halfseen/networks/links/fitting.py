@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.notes import warn
+from halfseen.core.options import option
 from halfseen.networks.blocks.choice import fitted_designs
 from halfseen.networks.blocks.em import tally
 from halfseen.networks.blocks.model import BlockModel
@@ -20,7 +22,12 @@ from halfseen.networks.links.features.columns import Memo
 from halfseen.networks.links.features.recency import Activity
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.table import Features
-from halfseen.networks.links.horizon import expected_new_links, training_windows, usual_horizon
+from halfseen.networks.links.horizon import (
+    expected_new_links,
+    links_to_learn_from,
+    training_windows,
+    usual_horizon,
+)
 from halfseen.networks.links.level import Probe, shift_for_total
 from halfseen.networks.links.ranker import TIMELESS, Ranker, new_nodes, train_stacks, with_timeless
 from halfseen.networks.links.repeats import Repeats
@@ -116,7 +123,12 @@ def _fit_over_time(
     assert graph.events is not None
     now, new = float(graph.events.time[-1]), np.asarray(graph.degrees == 0)
     windows = training_windows(formed, now, horizon)
-    if len(formed.between(windows[-1][0], now).time) < _FEWEST_FOR_WINDOWS:
+    if (usable := links_to_learn_from(formed, graph.n_nodes, windows)) < _FEWEST_FOR_WINDOWS:
+        if usable < len(formed.between(windows[-1][0], now).time) / 10:
+            warn(
+                "Nearly every link of this network brings a new node, so few are expected among "
+                f"the known ones. To find missing links instead, leave out {option('time')}."
+            )
         side = replace(side, event_count=0, verdicts=side.verdicts | {"times": False})
     if side.event_count:
         cases = training.from_windows(graph, side, formed, windows, new, seed).cases

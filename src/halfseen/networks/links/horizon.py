@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
 from halfseen.core.options import option
 from halfseen.networks.graph.history import Formed
@@ -52,18 +53,31 @@ def _time_before(formed: Formed, count: int, end: float) -> float:
     return float(formed.time[max(1, min(count, earlier)) - 1])
 
 
+def links_to_learn_from(formed: Formed, n: int, windows: list[tuple[float, float]]) -> int:
+    """How many links of the windows join two nodes that were known when the window began."""
+    ready = _both_known_since(formed, n)
+    return sum(
+        int(((ready <= start) & (start < formed.time) & (formed.time <= end)).sum())
+        for start, end in windows
+    )
+
+
+def _both_known_since(formed: Formed, n: int) -> Floats:
+    arrived = np.full(n, np.inf)
+    for end in (formed.i, formed.j):
+        np.minimum.at(arrived, end, formed.time)
+    return np.asarray(np.maximum(arrived[formed.i], arrived[formed.j]))
+
+
 def expected_new_links(formed: Formed, n: int, now: float, horizon: float) -> float:
     """How many of the pairs of known nodes will link within the horizon.
 
     It is the number in the latest such stretch, or the mean of the latest three if that is lower:
     a burst tends to pass, and a decline to last.
     """
-    arrived = np.full(n, np.inf)
-    for end in (formed.i, formed.j):
-        np.minimum.at(arrived, end, formed.time)
     history = now - formed.time[0]
     length = min(horizon, _LONGEST_STRETCH * history)
-    ready = np.maximum(arrived[formed.i], arrived[formed.j])
+    ready = _both_known_since(formed, n)
     back = np.floor((now - formed.time) / length)  # in which stretch it formed, from the latest
     back = back[ready <= now - (back + 1) * length][::-1]
     usable = max(1, int(_LONGEST_STRETCH * history / length))

@@ -177,8 +177,8 @@ class LinkPredictor(NetworkModel):
     def _as_learned(self, graph: Graph) -> Graph:
         graph = super()._as_learned(graph)
         if graph.events is not None and graph.n_unobserved:
-            # Whatever was tested in the past, any pair may link next.
-            return replace(graph, observed=graph.possible, open_world=True, marked=None)
+            # The past is learned as a plain list of events. The offers stay among the unobserved.
+            return replace(graph, observed=graph.possible, open_world=True, marked=graph)
         if not graph.n_unobserved:  # a missing link can then only hide among the non-links
             return graph if graph.open_world else replace(graph, open_world=True)
         return graph
