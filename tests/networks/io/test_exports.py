@@ -111,8 +111,8 @@ def test_two_numberings_with_no_titles_are_asked_about(read):
         read("".join(f"{user}\t{film}\n" for user, film in pairs))
 
 
-def test_marks_beside_weights_are_pointed_out(read):
-    with pytest.warns(hs.InputWarning, match="status='y'"):
+def test_marks_beside_weights_are_asked_about(read):
+    with pytest.raises(hs.InputError, match="status='y'"):
         read("source,target,y,w\na,b,1,2\nb,c,0,3\n", weights="w")
 
 

@@ -71,6 +71,8 @@ def test_two_possible_pairs_of_columns_are_asked_about(read):
     [
         ("connected", lambda at: at % 2, "status", 39),
         ("seen", lambda at: "yes" if at % 2 else "no", "status", 39),
+        ("assay", lambda at: "+" if at % 2 else "-", "status", 39),
+        ("result", lambda at: "Positive" if at % 2 else "Negative", "status", 39),
         ("visits", lambda at: at % 3, "counts", 52),
         ("trust", lambda at: -2 if at % 6 == 0 else 3, "weights", 65),
     ],

@@ -16,6 +16,7 @@ from halfseen.tables import Table
 from halfseen.tables.cells import as_text, fold, is_missing, parse_flags, plain_numbers
 from halfseen.tables.times import are_dates, read_times
 
+_RESULTS = {"+": "1", "-": "0", "positive": "1", "negative": "0"}
 _MAX_COUNT = 1e9
 _FIRST_CELLS = 200
 _MOST_CHECKED = 200  # unused columns: any more are a vector of features
@@ -38,7 +39,7 @@ def with_values(
     taken = {*used, *named_columns(table, options), *table.labels}
     unused = [title for title in table.columns if title not in taken]
     status = options.status or _link_column(table, unused, are_edges)
-    marks = table.flags(status) if status else None
+    marks = _with_results_as_flags(table, status).flags(status) if status else None
     counts = _counts(table, options.counts, marks) if options.counts else None
     if marks is None and counts is not None and not (counts > 0).all():
         marks = np.sign(counts)
@@ -90,8 +91,20 @@ def _holds_times(table: Table, title: str) -> bool:
     return is_titled or is_unix or (len(cells) > 0 and are_dates(cells, None))
 
 
+def _with_results_as_flags(table: Table, column: str | int) -> Table:
+    """The table with 1 and 0 in a column that holds an assay's results, such as + and -."""
+    title = table.require(column)
+    first = _first_cells(table, title).str.to_lowercase()
+    is_result = first.is_in(list(_RESULTS))
+    if not (is_result & (first != "-")).any() or not (is_result | is_missing(first)).all():
+        return table
+    flags = table.text(title).str.to_lowercase().replace(_RESULTS)
+    return replace(table, frame=table.frame.with_columns(flags))
+
+
 def _kind(table: Table, title: str) -> str | None:
     """The option that would read this column as telling links from other pairs, if it might."""
+    table = _with_results_as_flags(table, title)
     first = _first_cells(table, title)
     first = first.filter(~is_missing(first))
     numbers = plain_numbers(first)
@@ -120,7 +133,9 @@ def _check_rows_are_links(
     if not kinds:
         return
     values = {
-        title: (parse_flags if kind == "status" else plain_numbers)(table.text(title))
+        title: (parse_flags if kind == "status" else plain_numbers)(
+            _with_results_as_flags(table, title).text(title)
+        )
         for title, kind in kinds.items()
     }
     marking = [title for title, kind in kinds.items() if kind == "status"]
@@ -137,7 +152,7 @@ def _check_rows_are_links(
     are_evidence = len(kinds) > _MOST_VERDICTS
     if are_evidence and marking:  # kinds of evidence, if every row has some
         are_evidence = (pl.DataFrame(values).max_horizontal() > 0).all()
-    if clear and not (are_evidence or are_edges or has_values):
+    if clear and not (are_evidence or are_edges):
         raise InputError(f"{message}\n{table.preview()}")
     warn(f"{message} For now they count as links.")
 
