@@ -27,7 +27,7 @@ GLITCHES = {
 
 def glitches(data, _):
     """One glitch every 13 days, at another hour each time. Scored on the three days after it."""
-    for name in "ieee", "ercot_zones_hourly":
+    for name in "ercot_zones_hourly", "ieee":
         case = CASES[name](data)
         table = case.series().select("time", "load", "holiday", pl.col("^temperature.*$"), "local")
         table = table.filter(pl.col("local").dt.date() >= case.first - timedelta(600))

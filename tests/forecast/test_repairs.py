@@ -72,6 +72,12 @@ def test_a_rare_event_that_a_covariate_marks_is_learnt_from():
     assert not np.isnan(cleaned(load, AXIS, [event.astype(float)]).load).any()
 
 
+def test_the_return_from_a_glitch_that_was_let_through_is_no_glitch():
+    load = np.where(span(720, 3), USUAL / 2, USUAL)
+    found = cleaned(load, AXIS, [span(720, 24).astype(float)])  # it hid behind a holiday's start
+    assert not np.isnan(found.load).any() and (found.scale == 1).all()
+
+
 def test_a_long_outage_that_passed_for_a_jump_ends_at_once():
     found = cleaned(np.where(span(700, 40), USUAL / 2, USUAL), AXIS)
     assert found.scale[730] == pytest.approx(0.5, 0.02) and (found.scale[740:] == 1).all()

@@ -38,7 +38,7 @@ def with_guests(own: Floats, zone: Zone, origin: int, rounds: Rounds) -> tuple[F
         distance = np.abs(values[origin:] - own)
         # A mean of logarithms, which one wild value hardly moves.
         usual = np.exp(smoothed(np.log(distance + 1e-100), 1 - 1 / (7 * per_day), 1))
-        limit = _WILD * np.maximum(known(2 * usual, latest), known(own_error, latest))
+        limit = _WILD * np.fmax(known(2 * usual, latest), known(own_error, latest))
         guest = np.where(distance > limit, np.nan, values[origin:])
         bias = known(smoothed(guest - load, _BIAS_MEMORY, per_day), same_time)
         columns += [guest, guest - np.nan_to_num(bias)]

@@ -148,7 +148,8 @@ def _on_axis(values: Floats, source: Axis, target: Axis) -> Floats:
         day, known = source.day - source.day[0], ~np.isnan(values)
         counts = np.bincount(day, known)
         means = np.bincount(day, np.where(known, values, 0)) / np.where(counts, counts, np.nan)
-        return np.take(np.append(means, np.nan), (target.day - source.day[0]).clip(-1, len(means)))
+        days = (target.day - source.day[0]).clip(-1, len(means))
+        return np.asarray(np.append(means, np.nan)[days])
     clock, own = _clocks(source, target)
     at = np.searchsorted(clock, own, "right") - 1
     return np.where((at >= 0) & (own - clock[at] < source.step), values[at], np.nan)

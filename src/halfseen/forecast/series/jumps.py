@@ -152,11 +152,13 @@ def _departure(
             has_weekday |= back % (7 * per_day) == 0
     if freedom != _BOUND or moves < _FEWEST_MOVES or not has_weekday:
         return move if is_far else 0.0
-    departure = move - total / moves
+    departure: float = move - total / moves
     share = _LEAST_MOVE if per_day >= 12 else _LEAST_SLOW_MOVE
     margin = max(_SLACK * (most - least), step, share * abs(good[last_good]))
     is_usual = least - margin <= move <= most + margin
     if is_usual and not (lasting and departure / lasting > _FADED):
+        return 0.0
+    if _is_a_return(value, good, at, last_good, per_day, abs(departure) / 3):
         return 0.0
     # What also happened on the last two days, or in the last two weeks, is a habit.
     for back in (per_day, 7 * per_day):
@@ -167,6 +169,19 @@ def _departure(
             if abs(once - move) <= near and abs(twice - move) <= near:
                 return 0.0
     return departure
+
+
+@routine
+def _is_a_return(
+    value: float, good: Floats, at: int, last_good: int, per_day: int, near: float
+) -> bool:
+    """Whether the odd one is the last reading, which was let through, and not this one."""
+    is_ordinary = False
+    for back in range(per_day, min(_WINDOW_DAYS * per_day, last_good) + 1, per_day):
+        if abs(good[last_good] - good[last_good - back]) <= near:
+            return False
+        is_ordinary |= abs(value - good[at - back]) <= near
+    return is_ordinary
 
 
 @kernel
