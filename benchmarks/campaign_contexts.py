@@ -81,7 +81,6 @@ PLAYERS = {
     "halfseen": play_halfseen,
     "vw": partial(play_vowpal, ""),
     "linucb": partial(play_mabwiser, "LinUCB"),
-    "lingreedy": partial(play_mabwiser, "LinGreedy"),
 }
 
 if __name__ == "__main__":

@@ -45,6 +45,8 @@ def cases():
                 users, lag = (1000, 7) if name == "late" else (3000, 0)
                 rates = np.repeat(trend[:, None], arms, axis=1)
                 yield f"identical {name} {arms}-arms {goal}", Case(rates, users, goal, lag)
+        rising = np.repeat(np.linspace(0.04, 0.08, 84)[:, None], 2, axis=1)
+        yield f"identical often {goal}", Case(rising, 500, goal)
         yield f"5-6 {goal}", Case(np.tile([0.05, 0.06], (20, 1)), 5000, goal)
         yield f"5-6 slowly {goal}", Case(np.tile([0.05, 0.06], (100, 1)), 1000, goal)
         yield f"5-6 late {goal}", Case(np.tile([0.05, 0.06], (20, 1)), 5000, goal, 7)
