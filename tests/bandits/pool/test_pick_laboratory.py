@@ -162,7 +162,7 @@ def test_other_names_are_neither_molecules_nor_sequences(names):
 @pytest.mark.parametrize(
     "text",
     [
-        "solvent,heat,dose\nwater,20..80 step 30,0.1\nDMF,,0.3\n",
+        "solvent,heat,dose\nwater,20..80 step 30,0.1\nDMF,NA,0.3\n",
         'Factor,Levels\nsolvent,"water, DMF"\nheat,20 to 80 by 30\ndose,0.1|0.3\n',
         "name;values;min;max;step\nsolvent;water, DMF;;;\nheat;;20;80;30\ndose;;0,1;0,3;0,2\n",
         "factor;level\nsolvent;water, DMF\nheat;20..80 step 30\ndose;0,1\ndose;0,3\n",

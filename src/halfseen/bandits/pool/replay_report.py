@@ -89,6 +89,7 @@ class Rehearsal(Reportable):
             )
             axes.plot(*points, style, color=colour, label=label, marker=self._marker)
         axes.set(xlabel="rows tried", ylabel=sum_unit(self.truth.first))
+        axes.locator_params(axis="x", integer=True)
         axes.legend()
 
     def _draw_bests(self, axes: Axes) -> None:
@@ -101,6 +102,7 @@ class Rehearsal(Reportable):
             ends = curve["best_found_low"], curve["best_found_high"]
             axes.fill_between(curve["tried"], *ends, color=COLOURS[0], alpha=0.15, linewidth=0)
         axes.set(xlabel="rows tried", ylabel=f"best {self.truth.first.name[:30]}")
+        axes.locator_params(axis="x", integer=True)
         axes.legend()
 
     @property

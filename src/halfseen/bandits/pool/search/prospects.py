@@ -15,6 +15,8 @@ from halfseen.core.arrays import Floats, Ints, Mask
 _DRAWS = 400
 _CONTENDERS = 600  # rows; where the others matter, the chance is near 1 anyway
 _MOST_RIVALS = 200  # rows of a front that a draw is held against
+# On replayed searches the best row lay further above its estimate than a normal error allows.
+_SURPRISE = 1.5
 _FEWEST_TO_STOP = 15  # outcomes; fewer can't show how rough the table is
 _SMALL_CHANCE = 0.1
 _SMALL_GAIN = 0.01  # of the span of the outcomes so far
@@ -96,4 +98,4 @@ def _draws(belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
         errors = normal @ cholesky(belief.process.posterior_covariance(rows))
     else:
         errors = normal * np.sqrt(belief.held_out_variance)
-    return belief.scale.outcomes(belief.mean[rows] + errors)
+    return belief.scale.outcomes(belief.mean[rows] + _SURPRISE * errors)

@@ -15,6 +15,7 @@ _USUAL_POOL = 3000  # rows to choose among
 _MAX_DESIGNED = 1000  # more rows than this cover a table well enough by chance
 _MAX_COLUMNS = 32
 _MAX_TAKEN = 1000
+_EVENING = 0.75  # a power of the strata's sizes: a row of a small one teaches a little more
 _LEAST_EXPECTED = 0.25  # rows; a rarer stratum is not shunned more for being so
 _FIRST_USE = 100.0  # the worth of a category not yet used: more than any balance of other columns
 _DISTANCE_WORTH = 3.0  # of a unit of distance, in repeats of a level for each column
@@ -59,7 +60,8 @@ def _strata(column: Column, count: int) -> Ints:
 
 def _repeat_costs(column: Column, strata: Ints, size: int) -> Floats:
     """One over the rows that each stratum should have: this minimises Pearson's chi-squared."""
-    shares = np.bincount(strata, column.counts) / column.counts.sum()
+    shares = np.bincount(strata, column.counts) ** _EVENING
+    shares /= shares.sum()
     return np.asarray(1 / np.maximum(size * shares, _LEAST_EXPECTED))
 
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from halfseen.bandits.pool.outcomes import read_marked_outcomes
 from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import note
+from halfseen.core.notes import note, warn
 from halfseen.core.options import option
 from halfseen.tables import Table, TableOptions, as_table, cells
 
@@ -25,6 +25,7 @@ _LEVEL_TITLES = ("levels", "level", "values", "value", "range")
 _END_TITLES = {"low": ("low", "min", "from"), "high": ("high", "max", "to"), "step": ("step", "by")}
 _NUMBER = r"([-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)"
 _RANGE = re.compile(rf"(?i){_NUMBER}\s*(\.\.\.?|to|–|-)\s*{_NUMBER}(?:\s*(?:step|by)\s*{_NUMBER})?")
+_PADDING = ["NA", "N/A", "NaN", "nan"]
 _SEPARATORS = (r"\|", ";", r",\s", ",")  # the first that a cell holds divides it
 
 
@@ -106,6 +107,7 @@ def _read_factors(source: Any, reading: TableOptions) -> dict[str, _Factor]:
             for name, given in source.items()
         }
     table = as_table(source, "the factors", **({"header": True} | reading))
+    table.refuse_total()
 
     def titled(usual: Iterable[str]) -> str | None:
         return next(filter(None, map(table.find, usual)), None)
@@ -169,10 +171,17 @@ def _typed(name: str, levels: list[str]) -> pl.Series:
     text = pl.Series(name, levels)
     if text.str.contains(r"^0\d").any():
         return text
+    # R and pandas fill the short columns of a table with NA.
+    plain = text.filter(~text.is_in(_PADDING)).str.normalize("NFKC").str.replace(",", ".")
     for kind in (pl.Int64, pl.Float64):
-        numbers = text.str.replace(",", ".").cast(kind, strict=False)
-        if not numbers.has_nulls():
+        numbers = plain.cast(kind, strict=False)
+        if len(numbers) and not numbers.has_nulls():
             return numbers.unique(maintain_order=True)
+    if numbers.count():
+        warn(
+            f"{listing(plain.filter(numbers.is_null()), 5)} stands among the numbers of the factor "
+            f"{name!r}. If it is no level, delete it."
+        )
     return text
 
 
