@@ -16,7 +16,7 @@ _DRAWS = 400
 _CONTENDERS = 600  # rows; where the others matter, the chance is near 1 anyway
 _MOST_RIVALS = 200  # rows of a front that a draw is held against
 # On replayed searches the best row lay further above its estimate than a normal error allows.
-_SURPRISE = 1.5
+_SURPRISE = 1.2
 _FEWEST_TO_STOP = 15  # outcomes; fewer can't show how rough the table is
 _SMALL_CHANCE = 0.1
 _SMALL_GAIN = 0.01  # of the span of the outcomes so far
