@@ -89,13 +89,16 @@ class Annealer:
             np.cumsum(np.log(start[:, None] + np.arange(count)), axis=1, out=table[:, 1:])
             return table
 
-        by_links, others = rising(shape, graph.n_links), [np.zeros((2, 0))] * 2
+        by_links = rising(shape, graph.n_links)
+        by_non_links: Floats = np.zeros((2, 0))
+        by_pairs = by_non_links
         if self.problem.binary:
-            others = [rising(first, graph.observed.size) for first in (strength - shape, strength)]
+            by_non_links = rising(strength - shape, graph.observed.size)
+            by_pairs = rising(strength, graph.observed.size)
         else:
             by_links += (shape * np.log(strength))[:, None]
         law = fit.law if fit.law.evidence > 0 else Law()
-        return Evidence(by_links, *others, tuple(shape), tuple(strength), law)
+        return Evidence(by_links, by_non_links, by_pairs, tuple(shape), tuple(strength), law)
 
 
 @routine
@@ -158,7 +161,7 @@ def _weigh(
     gain += worth - known[0, block, block]
     if not added:
         known[0, block, block] = worth
-    return gain
+    return float(gain)
 
 
 @kernel(fastmath=True)

@@ -105,6 +105,7 @@ def splits_for(problem: Problem) -> tuple[str, ...]:
 def split(fit: Fit, kind: str, rng: np.random.Generator) -> Ints:
     """Every block cut in two: by its inside links, by its partners, by degree or by strength."""
     graph, labels = fit.problem.graph, fit.labels
+    score: Floats
     if kind == "degree":
         score = np.log1p(graph.degrees) + rng.normal(0, 1e-3, len(labels))
     elif kind == "strength":
