@@ -151,7 +151,11 @@ def sparse_simulations(_):
 def missing_rates(_):
     """VI.4.1: by the share of pairs observed."""
     for observed in (1, 0.3, 0.2, 0.1, 0.05, 0.02):
-        print(f"p = {observed}", against_the_oracle(ASSORTATIVE, observed).round().astype(int), flush=True)
+        print(
+            f"p = {observed}",
+            against_the_oracle(ASSORTATIVE, observed).round().astype(int),
+            flush=True,
+        )
 
 
 def misclassified(_):

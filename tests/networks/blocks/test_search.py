@@ -16,9 +16,11 @@ from sklearn.metrics import adjusted_rand_score
 import halfseen as hs
 from halfseen.networks import designs
 from halfseen.networks.blocks.annealing import Annealer
+from halfseen.networks.blocks.assurance import Assurance
 from halfseen.networks.blocks.em import memberships, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.search import Tried
 from halfseen.networks.blocks.strengths import strength_evidence
 from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.ties import ties_of
@@ -162,7 +164,30 @@ def test_standard_errors_match_the_spread_of_the_estimates():
 def test_nodes_given_90_percent_are_right_that_often():
     cases = [hs.simulate_blocks(1000, (1 + 4 * np.eye(3)) / 280, random_state=s) for s in range(3)]
     models = [(hs.BlockModel(k=3).fit(graph), labels) for graph, labels, _ in cases]
-    assert 0.86 < accuracy_near_90(models) < 0.95
+    assert 0.87 < accuracy_near_90(models) < 0.95
+
+
+@pytest.mark.parametrize("rival", [[0] * 20 + [1] * 10 + [2] * 30, [0] * 30 + [1] * 30, [0] * 60])
+def test_a_rival_that_cuts_or_merges_a_block_halves_the_confidence_of_what_it_moves(rival):
+    labels, rival = np.repeat([0, 1], 30), np.array(rival)
+    graph = hs.PartialGraph.from_networkx(nx.ring_of_cliques(2, 30))
+    assurance = Assurance(Problem.of(graph, False), [Tried(0, labels), Tried(0, rival)], 0, False)
+    confidence = assurance.confidence(memberships(labels), labels)
+    moved = {3: range(20, 30), 2: [], 1: range(30, 60)}[rival.max() + 1]
+    assert confidence == pytest.approx([0.5 if node in moved else 1 for node in range(60)])
+
+
+def test_covariate_effects_are_those_on_links_and_not_on_negative_ties():
+    party = np.arange(150) % 2
+    graph = hs.simulate_blocks(150, [[0.3]]).graph
+    graph = replace(graph, covariates=Covariates(categories={"party": party}))
+    rng = np.random.default_rng(0)
+    graph = with_weights(
+        graph,
+        lambda i, j: np.where(rng.random(len(i)) < np.where(party[i] == party[j], 0.9, 0.3), 1, -1),
+    )
+    model = hs.BlockModel(k=1, degree_corrected=False, covariates=["party"]).fit(graph)
+    assert model.effects_["same party"] == pytest.approx(np.log(3), abs=0.15)
 
 
 def test_it_says_when_communities_are_better_and_only_then():

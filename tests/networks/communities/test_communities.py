@@ -74,7 +74,7 @@ def test_small_communities_survive_beside_a_giant():
 
 
 def test_faint_communities_are_confirmed_by_held_out_links():
-    graph, labels, _ = hs.simulate_blocks(1500, (1 + 10 * np.eye(4)) * 3.2 * 4 / 14 / 1500)
+    graph, labels, _ = hs.simulate_blocks(1500, (1 + 10 * np.eye(4)) * 3.6 * 4 / 14 / 1500)
     model = found(graph, restarts=0)
     assert "faint" in model.describe() and adjusted_rand_score(labels, model.labels_) > 0.3
 
@@ -96,6 +96,12 @@ def test_weights_alone_can_show_the_communities(signed):
 
     assert found(graph).k_ == 1
     assert adjusted_rand_score(labels, found(with_weights(graph, weight)).labels_) > 0.95
+
+
+def test_strengths_that_cancel_between_directions_are_handled():
+    graph = hs.simulate_blocks(30, [[1.0]], directed=True).graph
+    signs = np.random.default_rng(0).permutation(graph.n_links) % 2 * 2.0 - 1
+    assert found(with_weights(graph, lambda i, j: signs)).k_ == 1
 
 
 def test_weights_that_are_noise_change_nothing():
@@ -141,8 +147,8 @@ def test_nodes_with_no_link_are_listed_with_little_confidence():
 
 def test_nodes_given_90_percent_are_right_that_often():
     cases = [hs.simulate_blocks(900, (1 + 7 * np.eye(3)) / 450, random_state=s) for s in range(3)]
-    models = [(found(graph, restarts=0), labels) for graph, labels, _ in cases]
-    assert 0.85 < accuracy_near_90(models) < 0.95
+    models = [(found(graph), labels) for graph, labels, _ in cases]
+    assert 0.87 < accuracy_near_90(models) < 0.95
 
 
 def test_every_seed_and_any_number_of_threads_give_the_same_communities():

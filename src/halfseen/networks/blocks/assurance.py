@@ -47,11 +47,11 @@ class Assurance:
             with serial_blas():
                 sampled = sampled_memberships(tally(self.problem, tau), sweeps, rng)
             shares = sampled[nodes, labels]
-        weights = agreement.weights_of_fits(np.array([r.score for r in self.rivals]), len(labels))
-        agreeing = sum(
-            weight * (agreement.matches(rival.labels, labels)[rival.labels] == labels)
-            for weight, rival in zip(weights, self.rivals, strict=True)
-        )
+        scores, agreeing = np.array([rival.score for rival in self.rivals]), np.zeros(len(labels))
+        weights = agreement.weights_of_fits(scores, len(labels))
+        for weight, (score, theirs) in zip(weights, self.rivals, strict=True):
+            same = agreement.matches(theirs, labels, scores.max() - score)[theirs] == labels
+            agreeing[same] += weight
         return np.where(informed, np.minimum(shares, agreeing), shares).clip(0, 1).astype(float)
 
     def better_communities(self, tau: Floats, labels: Ints) -> int:

@@ -26,8 +26,11 @@ class Effects:
     @classmethod
     def of(cls, graph: Graph, covariates: Covariates) -> "Effects":
         cell, terms = covariates.cells(graph.n_nodes)
-        links = group_totals(graph.links, cell, int(cell.max()) + 1) / _listings(graph)
-        return cls(cell, terms, links, np.zeros(len(terms)))
+        return cls(cell, terms, np.zeros(0), np.zeros(len(terms))).with_links_of(graph)
+
+    def with_links_of(self, graph: Graph) -> "Effects":
+        totals = group_totals(graph.links, self.cell, int(self.cell.max()) + 1)
+        return replace(self, links=totals / _listings(graph))
 
     @cached_property
     def log_boost(self) -> Floats:

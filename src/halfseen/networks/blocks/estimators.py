@@ -1,5 +1,6 @@
 """From the fit that the search chose to each estimator's memberships and rates."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from halfseen.networks.graph.ties import unweighted
 
 HARD_ESTIMATORS = ("ml-var", "restricted", "least-squares")
 ESTIMATORS = ("auto", "variational", "saem", *HARD_ESTIMATORS)
+_EFFECT_STEPS = 10  # the effects and the rates are fitted in turn, and settle in this many
 Bounds = tuple[float, float]
 
 
@@ -81,8 +83,15 @@ def _of_links_alone(fit: Fit, graph: Graph) -> Fit:
     problem = fit.problem
     if problem.graph.n_links == graph.n_links:
         return fit
-    links = Problem.of(unweighted(graph), problem.degree_corrected, problem.effects)
-    return tally(links, fit.tau)
+    linked, effects = unweighted(graph), problem.effects
+    if effects is not None:
+        effects = effects.with_links_of(linked)
+    fit = tally(Problem.of(linked, problem.degree_corrected, effects), fit.tau)
+    for _ in range(_EFFECT_STEPS):
+        if effects is not None:
+            effects = effects.refitted(linked, fit.problem.layout.weight, fit.tau, fit.rates)
+            fit = tally(replace(fit.problem, effects=effects), fit.tau)
+    return fit
 
 
 def _with_shrunk_weights(fit: Fit) -> Fit:

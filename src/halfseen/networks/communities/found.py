@@ -14,7 +14,7 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.sparse import Matrix
 from halfseen.networks.graph.ties import ties_of
 from halfseen.networks.partitions import levels, sampling
-from halfseen.networks.partitions.evidence import Partition
+from halfseen.networks.partitions.evidence import CLEAR, Partition
 from halfseen.networks.partitions.network import EXPOSURE, LINKS, network_of
 from halfseen.networks.partitions.search import largest_first, search
 
@@ -80,6 +80,12 @@ class Found:
         return csr_array((np.ones(len(nodes), np.int8), at), shape=(len(self.labels), self.k))
 
     @property
+    def link_word(self) -> str:
+        """The search counts negative ties too, which are not links."""
+        weights = self.graph.weights
+        return "links" if weights is None or weights.nnz == self.graph.links.nnz else "ties"
+
+    @property
     def share_inside(self) -> float:
         return float(self.partition.inside[:, LINKS].sum() / self.partition.total)
 
@@ -96,10 +102,15 @@ class Found:
         sizes = np.bincount(self.partition.labels)
         sentences = [
             f"{self.k:,} communities of {sizes[-1]:,} to {sizes[0]:,} nodes hold "
-            f"{self.share_inside:.0%} of the links, where chance gives {self.share_by_chance:.0%}."
+            f"{self.share_inside:.0%} of the {self.link_word}, where chance gives "
+            f"{self.share_by_chance:.0%}."
         ]
         if self.evidence <= 0:
             sentences.append("They are faint, but they predict links that were held out.")
+        elif self.evidence < CLEAR:
+            sentences.append(
+                "The evidence for them is weak: under 20 to 1 against there being none."
+            )
         if slope := self.partition.weight_slope:
             sentences.append(f"Ties inside them are {'heavier' if slope > 0 else 'lighter'} too.")
         elif self.graph.counts or self.graph.weights is not None:

@@ -37,7 +37,7 @@ def communities_page(found: Found) -> Page:
             (f"{found.k:,}", "communities"),
             (
                 f"{found.share_inside:.0%}",
-                f"of links are inside them; by chance, {found.share_by_chance:.0%}",
+                f"of {found.link_word} are inside them; by chance, {found.share_by_chance:.0%}",
             ),
             (
                 f"{np.mean(found.confidence >= SURE):.0%}",
@@ -64,7 +64,7 @@ def _community_table(found: Found) -> pl.DataFrame:
         {
             "community": communities,
             "nodes": sizes,
-            "links kept inside": [f"{share:.0%}" for share in inside],
+            f"{found.link_word} kept inside": [f"{share:.0%}" for share in inside],
             "mean confidence": np.bincount(labels, found.linked_confidence) / sizes,
             "best connected": best_connected(found.graph, found.labels, communities),
         }

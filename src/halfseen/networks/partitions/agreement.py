@@ -9,6 +9,7 @@ from halfseen.networks.graph.sparse import Matrix
 
 _SHUFFLED_NODES = 200_000  # over all shuffles, which gives chance's share to about 0.001
 _MOST_SHUFFLES = 200
+_AS_GOOD = 3.0  # nats, or odds of 20 to 1
 _LEAST_WEIGHT = 0.02  # a fit that would count for less is not worth sampling from
 
 
@@ -17,9 +18,18 @@ def overlaps(one: Ints, other: Ints) -> Matrix:
     return coo_array((np.ones(len(one)), (one, other))).tocsr()
 
 
-def matches(labels: Ints, reference: Ints) -> Ints:
-    """The reference group that holds most of each group; then, for "none of them", one more."""
-    return np.append(overlaps(labels, reference).argmax(axis=1), reference.max() + 1)
+def matches(labels: Ints, reference: Ints, behind: float) -> Ints:
+    """Each group's counterpart in a reference that scores `behind` more nats.
+
+    That is the reference group that holds most of it. If the fits are about as good, only the
+    largest piece of a group that was cut keeps it; a finer fit further behind has only cut along
+    noise. The other pieces, and one more entry at the end, get a number past the last.
+    """
+    shared, none = overlaps(labels, reference), reference.max() + 1
+    home = shared.argmax(axis=1)
+    if behind < _AS_GOOD:
+        home = np.where(shared.argmax(axis=0)[home] == np.arange(len(home)), home, none)
+    return np.append(home, none)
 
 
 def weights_of_fits(scores: Floats, n: int) -> Floats:

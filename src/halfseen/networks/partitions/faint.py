@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from halfseen.core.arrays import Ints, Mask
+from halfseen.core.arrays import Ints
+from halfseen.networks.graph.sparse import Rows
 from halfseen.networks.partitions.evidence import Partition
 from halfseen.networks.partitions.leiden import (
     LARGE,
@@ -38,19 +39,17 @@ _HOLDING = 0.9  # just below modularity's resolution, so that merged pieces don'
 def by_held_out_links(network: Network, rng: np.random.Generator) -> Ints | None:
     """The labels that predict held-out links best, or None if none does better than chance."""
     key = rng.integers(2**63, size=network.n, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
-    # The product of its ends' keys is the same from either end of a link.
-    draw = np.repeat(key, np.diff(network.links.start)) * key[network.links.other]
-    hidden = draw < np.uint64(_HELD_OUT * 2**64)
-    if hidden.all() or not hidden.any():
+    seen, unseen = (_with_only(network, key, hidden) for hidden in (False, True))
+    if not len(seen.links.other) or not len(unseen.links.other):
         return None
-    seen, unseen = _with_only(network, ~hidden), _with_only(network, hidden)
     coarse = Partition(seen, by_modularity(seen, rng))
     fine = leiden(seen, coarse.labels, Prices(coarse.resolution), rng)
-    best, best_gain = None, _BEYOND_CHANCE
-    for labels in (fine, coarse.labels, *with_fewer_groups(seen, coarse.labels, rng)):
-        if (gain := Partition(unseen, labels).two_rate_gain) > best_gain:
-            best, best_gain = labels, gain
-    return best
+    tried = [fine, coarse.labels, *with_fewer_groups(seen, coarse.labels, rng)]
+    gains = np.array([Partition(unseen, labels).two_rate_gain for labels in tried])
+    if gains.max() < _BEYOND_CHANCE:
+        return None
+    # A gain's own noise is about its root, so the fewest groups within that of the best are kept.
+    return tried[np.flatnonzero(gains >= gains.max() - np.sqrt(gains.max()))[-1]]
 
 
 def with_fewer_groups(network: Network, labels: Ints, rng: np.random.Generator) -> Iterator[Ints]:
@@ -66,9 +65,15 @@ def with_fewer_groups(network: Network, labels: Ints, rng: np.random.Generator) 
         yield labels
 
 
-def _with_only(network: Network, kept: Mask) -> Network:
-    bonus = filtered(network.bonus, kept) if len(network.bonus.other) else network.bonus
-    part = network._replace(links=filtered(network.links, kept), bonus=bonus)
+def _with_only(network: Network, key: Ints, hidden: bool) -> Network:
+    """The network with its held-out links alone, or without them."""
+
+    def some(rows: Rows) -> Rows:
+        # The product of its ends' keys is the same from either end of a link.
+        draw = np.repeat(key, np.diff(rows.start)) * key[rows.other]
+        return filtered(rows, (draw < np.uint64(_HELD_OUT * 2**64)) == hidden)
+
+    part = network._replace(links=some(network.links), bonus=some(network.bonus))
     share = row_sums(part.links).sum() / row_sums(network.links).sum()
     return rescaled(part, np.full(network.n, np.sqrt(share)))
 

@@ -61,7 +61,7 @@ def _chain(start: Partition, best: Partition, stream: int) -> tuple[Ints, Floats
     stage("Measuring confidence")
     network = start.weighed
     sweeps = int(np.clip(_WORK / size_of(network), _FEWEST_SWEEPS, _MOST_SWEEPS))
-    alias = matches(start.labels, best.labels)
+    alias = matches(start.labels, best.labels, best.score - start.score)
     labels, terms, pull = start.labels.copy(), _terms(start), network.mass @ network.coupling
     mass = group_totals(network, labels, start.k)[0]
     # The rates of the best partition are too sharp, so a long chain first fits them again.
