@@ -95,3 +95,9 @@ def test_a_log_is_imported_and_evaluated(cli):
     assert table["weighted"].round(9).to_list() == [0.4, 0.6]
     run = cli("campaign", "evaluate", "log.csv", "--arm", 1, "--report", "r.html")
     assert run.table[2:].equals(table)
+
+
+def test_an_import_may_repeat_the_campaigns_context(cli):
+    Path("log.csv").write_text("arm,reward,age,device\na,1,30,phone\nb,0,40,desk\n")
+    assert cli("campaign", "new", "c.db", "--arms", "a,b", "--context", "age,device").code == 0
+    assert cli("campaign", "import", "c.db", "log.csv", "--context", "age,device").code == 0

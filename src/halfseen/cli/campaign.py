@@ -264,7 +264,7 @@ def import_log(
             probability=probability,
             time=time,
             user=user,
-            context=context or (),
+            context=",".join(context) if context else (),
             random_state=common.seed,
             **reading.options,
         ) as live,

@@ -109,3 +109,21 @@ def test_workers_of_a_pre_forking_server_lose_nothing(tmp_path):
     assert len(set(workers)) > 3
     with Campaign(tmp_path / "c.db") as live:
         assert live.export()["reward"].to_list() == [1.0] * 31
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says that a process was forked")
+def test_a_child_may_be_the_first_to_import_the_package(tmp_path):
+    script = """
+import os, signal, polars
+polars.read_csv(b"a\\n1\\n")
+if not os.fork():
+    signal.alarm(100)
+    from halfseen.bandits import Campaign
+    open("r.csv", "w").write("ticket,reward\\n1,45%\\n")
+    with Campaign.create("c.db", "a") as live:
+        live.ask(), print(live.tell_from("r.csv")["reward"][0], flush=True)
+    os._exit(0)
+os.wait()
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert run.stdout == b"0.45\n", run.stderr.decode()

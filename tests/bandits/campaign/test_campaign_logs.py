@@ -97,3 +97,14 @@ def test_a_policy_that_learns_is_replayed():
     arms = rng.integers(2, size=3000)
     log = {"arm": arms, "reward": rng.random(3000) < 0.2 + 0.4 * arms, "probability": [0.5] * 3000}
     assert evaluate_log(log, "thompson").table["estimate"][0] == pytest.approx(0.6, abs=0.04)
+
+
+@pytest.mark.parametrize("with_users", [False, True])
+def test_a_cumulative_log_is_not_counted_twice(tmp_path, with_users):
+    log = logged(0, 80).with_columns(pl.col("variant").replace("b", "Control"))
+    log = log.with_row_index("user_id", 100) if with_users else log
+    with Campaign.import_log(tmp_path / "c.db", log[:50]) as live:
+        with pytest.raises(InputError, match="only the rows that are new"):
+            Campaign.import_log(tmp_path / "c.db", log)
+        Campaign.import_log(tmp_path / "c.db", log[50:]).close()
+        assert (live.export().height, live.status().control) == (80, "Control")

@@ -124,3 +124,27 @@ def test_a_fair_campaign_with_a_context_chooses_by_worth(path):
     assert np.mean(arms[jobs == "hard"] == 5) > 0.7  # although arm 2 shows more
     assert np.bincount(arms[jobs == "easy"]).argmax() == 0
     assert bias.low < 1 < bias.high
+
+
+def test_a_user_who_moves_brings_no_old_reward_along(path):
+    with Campaign.create(path, "a,b", policy="random") as live:
+        live.ask_batch(user=["ada", b"bo", "7.0"], available="a", at="2026-01-01")
+        live.tell(user="ada", reward=1)
+        live.ask_batch(user=[b"ada", "bo", 7], available="b", at="2026-01-05")
+        assert not live.tell(user="ada", reward=1)
+        live.tell_from(
+            {"user": ["bo", "7"], "reward": [1, 1], "told_at": ["2026-01-02", "2026-01-06"]}
+        )
+        assert live.export()["reward"].to_list() == [1, 1, None, None, None, 1]
+        live.ask_batch(500, available="a")
+        assert live.status().warnings == []
+
+
+def test_a_single_ask_reads_a_context_as_a_table_does(path):
+    rng = np.random.default_rng(0)
+    plans, arms = rng.integers(1, 4, 600), rng.integers(2, size=600)
+    log = {"arm": arms, "reward": arms == (plans == 3), "plan": plans, "share": ["45%"] * 600}
+    with Campaign.import_log(path, log, context="plan,share", types={"plan": "category"}) as live:
+        for plan, arm in (("3", "1"), ("2", "0")):
+            assert (live.ask_batch(30, context=f"plan={plan},share=45%")["arm"] == arm).mean() > 0.8
+        assert live.export()["share"].unique().to_list() == [0.45]

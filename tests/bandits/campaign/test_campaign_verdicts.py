@@ -192,8 +192,9 @@ def test_a_window_takes_what_came_within_it(path):
         live.ask(at=START + 20 * DAY)
         assert live.tell(2, 1, at="2026-03-08T12:00+01:00")  # in time, and reported late
         assert not live.tell(3, 0, at=START + 8 * DAY)
-        with pytest.raises(InputError, match="7 days had closed for ticket 3"):
-            live.tell(3, 1, at=START + 8 * DAY)
+        assert live.export()["told_at"][2] is not None
+        with pytest.raises(InputError, match="7 days had closed for ticket 4"):
+            live.tell(4, 1, at=START + 8 * DAY)
         table = {
             "ticket": [4, 5],
             "reward": [1, 1],

@@ -76,7 +76,7 @@ class _Assessment:
         self.active = np.array([arm.active for arm in arms])
         self.geometry = settings.geometry(arms)
         self.warnings: list[str] = []
-        if departure := traffic.departure(log, settings, arms, history.last_change):
+        if departure := traffic.departure(log, settings, arms, history):
             self.warnings.append(departure)
         stages = history.changes.searchsorted(log.tickets)
         # A linear policy's probabilities are no use as weights: many are tiny, and many unknown.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halfseen.bandits.campaign.arms import Names, clean_names, find_arms, name_key
+from halfseen.bandits.campaign.asking import latest_decision
 from halfseen.bandits.campaign.clock import stamps
 from halfseen.bandits.campaign.learner import Learner
 from halfseen.bandits.campaign.rewards import range_objection, reward_column
@@ -136,6 +137,33 @@ def _probabilities(table: Table, column: str | None) -> Floats:
     return values
 
 
+def _digest(log: ForeignLog, arms: Ints, size: int) -> str:
+    """Of the first rows. Where times tell them apart, their rewards may have come in since."""
+    marks = log.times[:size] if log.times else log.rewards[:size].tolist()
+    keys = arms[:size].tolist(), marks, log.contexts[:size], log.users is None
+    return hashlib.sha256(repr(keys).encode()).hexdigest()
+
+
+def _refuse_overlap(
+    db: sqlite3.Connection, log: ForeignLog, arms: Ints, users: list[str] | None
+) -> None:
+    """Rows that stood twice would make every interval too narrow."""
+    way_out = "Nothing was added. Import only the rows that are new."
+    if users:
+        for row, user in zip(log.rows, users, strict=True):
+            if latest_decision(db, user):
+                raise InputError(
+                    f"{log.name}, row {row}: this user has a ticket already. {way_out}"
+                )
+        return
+    for (detail,) in db.execute("SELECT detail FROM history WHERE what = 'imported'").fetchall():
+        earlier = json.loads(detail)
+        if earlier["digest"] == _digest(log, arms, size := earlier["tickets"]):
+            raise InputError(
+                f"The first {size:,} rows of {log.name} were imported before. {way_out}"
+            )
+
+
 def add_log(db: sqlite3.Connection, learner: Learner, log: ForeignLog, now: str) -> None:
     """Give each decision a ticket. The chooser must then be rebuilt."""
     settings = learner.settings
@@ -151,11 +179,7 @@ def add_log(db: sqlite3.Connection, learner: Learner, log: ForeignLog, now: str)
             "gives each user one ticket. Keep one row for each user or, if each row is a trial of "
             f"its own, give {option('user', 'none')}."
         )
-    content = repr((numbers.tolist(), log.rewards.tolist(), log.times, users, log.contexts))
-    digest = hashlib.sha256(content.encode()).hexdigest()
-    for (detail,) in db.execute("SELECT detail FROM history WHERE what = 'imported'").fetchall():
-        if json.loads(detail)["digest"] == digest:
-            raise InputError(f"{log.name} was imported before. Nothing was added.")
+    _refuse_overlap(db, log, numbers, users)
     first, size = last_ticket(db) + 1, len(numbers)
     times = log.times or [now] * size
     db.executemany(
@@ -174,7 +198,7 @@ def add_log(db: sqlite3.Connection, learner: Learner, log: ForeignLog, now: str)
             strict=True,
         ),
     )
-    record(db, "imported", {"tickets": size, "digest": digest})
+    record(db, "imported", {"tickets": size, "digest": _digest(log, numbers, size)})
     note(f"Imported {size:,} decisions and {told.sum():,} rewards, as tickets from {first} on.")
     if np.isnan(log.probabilities).all():
         note("The log has no probabilities, so its arms are taken to have been given at random.")

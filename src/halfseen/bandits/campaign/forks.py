@@ -6,12 +6,14 @@ needs no threads, and that is all that the rest of this package asks of polars.
 """
 
 import logging
+import multiprocessing
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable
 from logging.handlers import BufferingHandler
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import polars as pl
@@ -22,11 +24,12 @@ from halfseen.core.notes import LOGGER, note
 T = TypeVar("T")
 
 _FIRST_PROCESS = os.getpid()
+_FORKED_WITHOUT_EXEC = 0x40  # among the flags of a process in Linux
 
 
 def read_safely(reader: Callable[..., T], table: Any, *arguments: Any, **options: Any) -> T:
     """`reader(table, ...)`, which must return plain values, in a process where polars works."""
-    if os.getpid() == _FIRST_PROCESS:
+    if not _is_forked():
         return reader(table, *arguments, **options)
     if isinstance(table, pl.DataFrame):
         table = table.to_dict(as_series=False)
@@ -45,6 +48,16 @@ def read_safely(reader: Callable[..., T], table: Any, *arguments: Any, **options
     if isinstance(result, InputError):
         raise result
     return cast(T, result)
+
+
+def _is_forked() -> bool:
+    """The parent may have used polars before this module was imported. Linux can tell even then."""
+    if os.getpid() != _FIRST_PROCESS:
+        return True
+    if sys.platform != "linux" or not (stat := Path("/proc/self/stat")).exists():
+        return multiprocessing.parent_process() is not None
+    flags = int(stat.read_bytes().rpartition(b")")[2].split()[6])
+    return bool(flags & _FORKED_WITHOUT_EXEC)
 
 
 def _serve() -> None:

@@ -52,7 +52,9 @@ def import_log(
         log = read_safely(read_foreign, source, columns, context, reading)
         arms = [Arm(name) for name in log.names]
         settings = changes.blank_settings(arms, None, False, log.context, seed)
-        create(path, replace(settings, rewards=family_of(log.rewards)).checked(), arms, None, log)
+        control = next((name for name in log.names if fold(name) == "control"), None)
+        settings = replace(settings, rewards=family_of(log.rewards), control=control)
+        create(path, settings.checked(), arms, None, log)
         return
     session = Session(path, flush=True)
     with closing(session.store):

@@ -12,7 +12,6 @@ import polars as pl
 
 from halfseen.bandits import checks
 from halfseen.bandits.campaign.arms import name_key
-from halfseen.bandits.campaign.asking import latest_decision
 from halfseen.bandits.campaign.choosers.base import Reward
 from halfseen.bandits.campaign.clock import spoken, stamps
 from halfseen.bandits.campaign.forks import read_safely
@@ -94,10 +93,11 @@ def apply_rewards(
     """Log and learn the rewards that are new. Returns them, and the tickets that came too late."""
     settings, late = learner.settings, []
     new: dict[int, tuple[Reward, str]] = {}
+    expected: set[int] = set()
     cutoffs: dict[str, str] = {}
     for index, told in enumerate(reports.told):
         try:
-            ticket, arm, probability, before, asked_at = _logged(db, settings, told)
+            ticket, arm, probability, before, asked_at = _logged(db, settings, told, now)
             _check(learner, told, ticket, arm, new[ticket][0].value if ticket in new else before)
         except InputError as error:
             raise InputError(f"{reports.where(index)}: {error} Nothing was recorded.") from None
@@ -109,6 +109,9 @@ def apply_rewards(
             new[ticket] = Reward(ticket, arm, probability, told.reward), time
         elif told.reward:
             late.append(ticket)
+        else:  # no news while the window stands, but kept in case it is taken away
+            new[ticket] = Reward(ticket, arm, probability, 0.0), time
+            expected.add(ticket)
     rewards = [reward for reward, _ in new.values()]
     if rewards:
         db.executemany(
@@ -116,7 +119,7 @@ def apply_rewards(
             [(reward.value, time, reward.ticket) for reward, time in new.values()],
         )
         learner.chooser.learn(db, rewards)
-    return rewards, late
+    return [reward for reward in rewards if reward.ticket not in expected], late
 
 
 def too_late(settings: Settings, tickets: list[int]) -> str:
@@ -149,16 +152,20 @@ def _may_mean(written: str, arm: int, learner: Learner) -> bool:
     return written in (garbled, name.encode("cp1252", "replace").decode("cp1252"))
 
 
-def _logged(db: sqlite3.Connection, settings: Settings, told: Told) -> Any:
-    ticket = told.ticket
-    if isinstance(ticket, str):
-        if (decision := latest_decision(db, hashed(ticket, settings.salt))) is None:
-            raise InputError("this user was never given an arm.")
-        ticket = decision[0]
-    query = "SELECT ticket, arm, probability, reward, asked_at FROM decisions WHERE ticket = ?"
-    if (row := db.execute(query, [ticket]).fetchone()) is None:
-        raise InputError(f"ticket {ticket} was never issued.")
-    return row
+def _logged(db: sqlite3.Connection, settings: Settings, told: Told, now: str) -> Any:
+    query = "SELECT ticket, arm, probability, reward, asked_at FROM decisions WHERE"
+    if not isinstance(told.ticket, str):
+        if (row := db.execute(f"{query} ticket = ?", [told.ticket]).fetchone()) is None:
+            raise InputError(f"ticket {told.ticket} was never issued.")
+        return row
+    user = hashed(told.ticket, settings.salt)
+    if not (rows := db.execute(f"{query} user = ? ORDER BY ticket", [user]).fetchall()):
+        raise InputError("this user was never given an arm.")
+    # A user who was moved to another arm must not bring an old reward along.
+    repeats = [row for row in rows if row[3] is not None and row[3] == told.reward]
+    if repeats and told.time is None:
+        return repeats[-1]
+    return next((row for row in reversed(rows) if row[4] <= (told.time or now)), rows[0])
 
 
 def _check(learner: Learner, told: Told, ticket: int, arm: int, before: float | None) -> None:
@@ -230,8 +237,9 @@ def _read_table(source: Any, has_window: bool, reading: TableOptions) -> Reports
     rewards = reward_column(table, column)
     arms = table.text("arm").to_list() if table.find("arm") else [None] * len(table)
     times: list[str | None] = [None] * len(table)
-    # Without a window the times change nothing, so a column that isn't ours is left alone.
-    if when := next(filter(None, map(table.find, _TIME_TITLES if has_window else ())), None):
+    # Where the times change nothing, a column that may not be ours is left alone.
+    titles = _TIME_TITLES if has_window else _TIME_TITLES[:1] if by_user else ()
+    if when := next(filter(None, map(table.find, titles)), None):
         rows = np.flatnonzero(table.text(when).is_not_null().to_numpy())
         for row, time in zip(
             rows, stamps(table.take(rows), when) if len(rows) else [], strict=True

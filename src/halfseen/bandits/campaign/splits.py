@@ -67,10 +67,11 @@ def names_and_weights(arms: Names) -> tuple[list[str], dict[str, float] | None]:
     names = clean_names(arms)
     matches = [match for name in names if (match := _NAME_AND_SHARE.fullmatch(name))]
     # In rate=0.1,rate=0.9 the numbers are what tells the arms apart.
-    if len({name_key(match[1]) for match in matches}) < max(len(names), 2):
+    if len({name_key(match[1]) for match in matches}) < max(len(matches), 2):
         return names, None
     total = sum(float(match[2]) for match in matches)
-    if not any(math.isclose(total, whole, rel_tol=_ROUNDING) for whole in (1, 100)):
+    is_whole = any(math.isclose(total, whole, rel_tol=_ROUNDING) for whole in (1, 100))
+    if len(matches) < len(names) or not is_whole:
         warn(f"Took {listing(names)} as names. For fixed shares, give them in {option('split')}.")
         return names, None
     note("Took the numbers beside the arms' names as their fixed shares.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from halfseen.bandits.campaign.arms import Arm
 from halfseen.bandits.campaign.choosers.base import has_fixed_shares, planned_weights
+from halfseen.bandits.campaign.history import History
 from halfseen.bandits.campaign.log import Log
 from halfseen.bandits.campaign.settings import Settings
 from halfseen.bandits.campaign.verdicts.periods import ratio
@@ -15,10 +16,14 @@ _ALARM = 4.5  # standard errors: a status that is read every day must seldom cry
 _FEWEST = 10  # tickets that an arm should have had, before its count can alarm
 
 
-def departure(log: Log, settings: Settings, arms: list[Arm], last_change: int) -> str | None:
+def departure(log: Log, settings: Settings, arms: list[Arm], history: History) -> str | None:
     """A sample ratio mismatch: an arm with more or fewer tickets than its probabilities allow."""
     if has_fixed_shares(settings):
-        counts = np.bincount(log.arms[log.tickets > last_change], minlength=len(arms))
+        planned_for, is_free = log.tickets > history.last_change, history.offers == 0
+        # A split is a promise about all users. Even shares are only among the available arms.
+        rows = planned_for if settings.split else planned_for & is_free
+        counts = np.bincount(log.arms[rows], minlength=len(arms))
+        cause = "" if is_free[rows].all() else " Some arms were not always available."
         weights = planned_weights(settings, arms) * [arm.active for arm in arms]
         planned, total = weights / weights.sum(), counts.sum()
         expected = total * planned
@@ -27,6 +32,7 @@ def departure(log: Log, settings: Settings, arms: list[Arm], last_change: int) -
             return (
                 f"The traffic departs from the plan: {arms[worst].name!r} has had "
                 f"{counts[worst] / total:.1%} of the users, and should have {planned[worst]:.1%}."
+                f"{cause}"
             )
     # Each arm's weights add up to the number of tickets, or to fewer if it was not always offered.
     logged = ~np.isnan(log.probabilities)

@@ -29,6 +29,7 @@ LOG_COLUMNS = ("ticket", "arm", "probability", "reward", "asked_at", "told_at", 
 
 # A leading zero makes a code, such as the postcode 01234, and no number.
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?")
+_AMOUNT = re.compile(r"[$€£¥]? ?((?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?) ?[%€]?")
 _GAPS = {"", *MISSING} - {"na", "none"}  # North America and "none" may well be categories
 
 
@@ -36,14 +37,16 @@ def user_key(user: Any) -> str:
     """7, 7.0 and "7" are one user. Letter case counts, as it does in many identifiers."""
     if isinstance(user, float | np.floating):
         user = "" if math.isnan(user) else int(user) if user.is_integer() else user
-    is_single = not isinstance(user, Iterable) or isinstance(user, str | bytes)
+    if isinstance(user, bytes):
+        user = user.decode(errors="surrogateescape")
+    is_single = not isinstance(user, Iterable) or isinstance(user, str)
     key = str(user).strip() if is_single and user is not None else ""
     if not 0 < len(key) <= MAX_TEXT_LENGTH:
         raise InputError(
             f"A user's key must be a number or a text of 1 to {MAX_TEXT_LENGTH:,} characters, and "
             "not blank."
         )
-    return key
+    return key.removesuffix(".0") if key.removesuffix(".0").isdigit() else key
 
 
 def hashed(key: str, salt: str) -> str:
@@ -90,6 +93,8 @@ def _typed_cell(typed: str) -> Cell:
     text = _tidy(typed)
     if text.lower() in _GAPS:
         return None
+    if amount := _AMOUNT.fullmatch(text):
+        return cell(float(amount[1].replace(",", "")) / (100 if text.endswith("%") else 1))
     return cell(float(text)) if _NUMBER.fullmatch(text.lower()) else text
 
 

@@ -25,8 +25,8 @@ _SMALLEST_EIGENVALUE = 1e-5  # as a share of the largest; the rest is rounding
 
 
 def category(cell: Cell) -> Cell:
-    """Letter case doesn't make another category."""
-    return cell.casefold() if isinstance(cell, str) else cell
+    """Letter case doesn't make another category, and the number 3 is in the category "3"."""
+    return cell.casefold() if isinstance(cell, str) else None if cell is None else f"{cell:.15g}"
 
 
 class Cells(NamedTuple):

@@ -75,7 +75,7 @@ class Stepwise(Chooser):
         if self.settings.window:
             # One that is reported after its window was learned as a failure. It is added beside
             # that, which changes a rate little and spares reading the log again.
-            rewards = [reward for reward in rewards if reward.ticket <= self._closed[0]]
+            rewards = [told for told in rewards if told.value and told.ticket <= self._closed[0]]
         self._tell([(reward.arm, reward.value) for reward in rewards])
         if self._is_scaled and latest >= self._next_check[0]:
             self._next_check[0] = 2 * latest

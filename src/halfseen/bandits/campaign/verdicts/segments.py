@@ -80,8 +80,8 @@ def _segments(cells: Sequence[Cell]) -> Iterator[tuple[str, Mask]]:
             counts[category(word)] += count
             spellings.setdefault(category(word), word)
         words, rest = np.array(list(map(category, cells)), object), np.isnan(numbers)
-        for word, _ in counts.most_common(_MOST_CATEGORIES):
-            rows = words == word
+        for name, _ in counts.most_common(_MOST_CATEGORIES):
+            rows = words == name
             rest &= ~rows
-            yield str(spellings[word] or "(blank)"), rows
+            yield str(spellings[name] or "(blank)"), rows
         yield "(others)", rest
