@@ -103,3 +103,24 @@ def test_a_jump_in_one_zone_reaches_the_total(wide):
 def test_bad_hierarchies(wide, parents, message):
     with pytest.raises(hs.InputError, match=message):
         backtest(wide, hierarchy=parents)
+
+
+@pytest.mark.filterwarnings("ignore::halfseen.InputWarning")
+@pytest.mark.parametrize(
+    ("sums", "parents"),
+    [
+        ({"grid": A + B + C + D}, PARENTS),
+        ({"north": A + B + C, "south": D}, None),
+        ({"north": A + B + C, "south": D, "grid": A + B + C + D}, None),
+    ],
+    ids=["left out of the hierarchy", "a region of one zone", "and a total"],
+)
+def test_no_load_counts_twice(wide, sums, parents):
+    rows = backtest(wide.with_columns(**sums), hierarchy=parents, method="additive").table
+    expected = wide[-28:].select(A + B + C + D).to_series()
+    np.testing.assert_allclose(rows.filter(zone="total")["actual"], expected)
+
+
+def test_a_total_that_is_read_outlives_a_bad_meter(wide):
+    loads = changed(wide.with_columns(total=A + B + C + D), day(38) <= TIME, zone_4=D / 2)
+    assert errors(backtest(loads).table.filter(day(43) <= TIME, zone="total")) < 4

@@ -201,3 +201,22 @@ def test_far_ahead_past_years_stand_in_for_the_weather():
 def test_bad_options(table, options, message):
     with pytest.raises(hs.InputError, match=message):
         hs.Forecaster(**options).fit(table)
+
+
+def test_new_weather_for_the_rest_of_today_is_used(table):
+    rows = blank_from(table.filter(day(45) > TIME).drop("temperature_forecast"), day(43, 8))
+    model, today = hs.Forecaster(issue_at="08:00").fit(rows), rows[-20:-12]
+    colder = today.with_columns(TEMPERATURE - 4)
+    assert model.predict(colder)[-1, "forecast"] > 1.01 * model.predict(today)[-1, "forecast"]
+
+
+def test_runs_with_only_old_rows_or_only_future_weather(stations):
+    loads, weather = stations
+    loads = loads.filter(day(68, 8) > TIME, zone="zone_1")
+    past, ahead = weather[: loads.height], weather[loads.height :]
+    model = hs.Forecaster(weather=past, issue_at="08:00", method="additive").fit(loads)
+    assert model.forecast(loads[-9:-5], resume=True).table.is_empty()
+    found = model.set_params(weather=ahead).forecast(loads[-3:], resume=True).table
+    assert found["time"].equals(ahead["time"])
+    with pytest.raises(hs.InputError, match="local clock's zone"):
+        hs.Forecaster(weather=past.with_columns(TIME.dt.replace_time_zone("UTC"))).fit(loads)

@@ -147,7 +147,10 @@ def test_a_whole_day_of_impossible_weather_is_refused(table):
 def test_a_blank_withdraws_a_reading_and_a_missing_column_does_not(table):
     model, row = hs.Forecaster(method="additive").fit(table), table[-30]
     assert not np.isnan(model.update(row.drop("load")).state_.panel.load[0, :-1]).any()
-    model.update(row.with_columns(load=None))
+    with pytest.raises(hs.InputError, match="would withdraw over 7 days"):
+        model.update(table.with_columns(load=None))
+    with pytest.warns(hs.InputWarning, match="withdrawn"):
+        model.update(row.with_columns(load=None))
     assert np.flatnonzero(np.isnan(model.state_.panel.load[0, :-1])).tolist() == [table.height - 30]
 
 

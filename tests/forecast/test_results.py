@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from forecast_support import LOAD, TIME, blank_from, changed, day, errors
+from forecast_support import LOAD, TIME, between, blank_from, changed, day, errors
 from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import cross_val_score
 
@@ -170,3 +170,9 @@ def test_hourly_rows_learn_from_earlier_days_only(advice, hour_apart):
     weights = aggregate(advice, "y").weights
     assert (np.ptp(weights.reshape(60, 24, 3), axis=1) == 0).all()
     assert np.ptp(aggregate(advice, "y", delay=0).weights[:24], axis=0).all()
+
+
+def test_the_one_expert_that_knows_the_holidays_is_kept(advice):
+    holidays = between(day(20), day(21)) | between(day(40), day(41))
+    knowing = changed(advice, holidays, y=0.6 * pl.col("y"), good=0.6 * pl.col("good"))
+    assert (aggregate(knowing, "y").weights[40 * 24 : 41 * 24, 0] > 0.5).all()

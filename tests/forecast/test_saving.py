@@ -81,3 +81,10 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path):
         with suppress(hs.InputError):
             hs.Forecaster.load(path)
             np.testing.assert_equal(load_model(path, "forecaster", VERSION), intact)
+
+
+def test_an_old_model_with_a_jump_in_its_history_is_not_scaled_twice():
+    """Its 30 days of loads double on day 22."""
+    later = example_load(days=32, zones=1, per_day=2)[-4:].with_columns(pl.col("load") * 2)
+    rows = hs.Forecaster.load(FROZEN / "jump_2.npz").predict(later)
+    assert (rows["forecast"] / rows["actual"] - 1).abs().max() < 0.1

@@ -290,7 +290,8 @@ class Forecaster(Settings, Reportable):
         if is_finer := step < history.axis.step:
             note(f"Readings now come every {step // 60} minutes, so the model is fitted again.")
             history = history.refined(step)
-        panel = history.joined(later.panel, later.with_loads).remembering(later.panel)
+        panel = history.joined(later.panel, later.with_loads)
+        panel = panel.remembering(later.panel, self.state_.plan.schedule.lead)
         if is_finer:
             return self._start(panel, later.layout), later.layout
         return replace(self.state_, panel=panel), later.layout

@@ -31,7 +31,7 @@ class Aggregation(Reportable):
     names : list of str
         The experts.
     experts, weights : numpy.ndarray
-        Each expert's forecast, or NaN where it is absent or wild, and its weight.
+        Each expert's forecast, or NaN where it is absent, and its weight.
     actual : numpy.ndarray
         The target.
     order : numpy.ndarray
@@ -195,7 +195,7 @@ def aggregate(
         seen=seen,
     )
     level = quantile if loss == "pinball" else None
-    return Aggregation(advice.names, forecasts, advice.actual, weights, order, rule, level)
+    return Aggregation(advice.names, advice.forecasts, advice.actual, weights, order, rule, level)
 
 
 def _rows_seen(advice: Advice, order: Ints, delay: int | None) -> Ints:

@@ -32,7 +32,12 @@ def wild_cells(experts: Floats, target: Floats, seen: Ints) -> tuple[Mask, Mask]
     wild = distances > limits
     # A target that some expert came near is a real change, which that expert should gain from.
     nearest = np.fmin.reduce(np.abs(experts - target[:, None]), axis=1)
-    return wild[:, 1:], wild[:, 0] & (nearest > limits[:, 0])
+    # An expert that was right when it last stood alone knows something, as of holidays.
+    is_nearer = np.abs(experts - target[:, None]) < distances[:, :1]
+    verdicts = np.where(wild[:, 1:] & ~np.isnan(target[:, None]), is_nearer, np.nan)
+    last = pl.DataFrame(verdicts, orient="row", nan_to_null=True).select(pl.all().forward_fill())
+    is_trusted = np.vstack([np.zeros(last.width), last.to_numpy()])[seen] == 1
+    return wild[:, 1:] & ~is_trusted, wild[:, 0] & (nearest > limits[:, 0])
 
 
 def errors_of(forecasts: Floats, actual: Floats, losses: Floats) -> dict[str, float | None]:

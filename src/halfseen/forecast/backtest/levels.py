@@ -12,7 +12,7 @@ from halfseen.forecast.series.zone import Zone
 _BOTTOM_UP_PRIOR = np.array([0.3, 0.7])  # a sum's own forecast, and that of its parts
 _GAP_MEMORY = 0.7  # kept each day, of the gap between a total and its parts
 _SETTLING_DAYS = 28  # that a sum's own model needs after one of its parts stopped or jumped
-_STILL_ADDS_UP = 0.002
+_STILL_ADDS_UP = 0.005  # the recent gap between a sum and its parts, as a share of it
 _GUEST_PRIOR = 0.3  # the weight of all other people's forecasts, before any error is known
 _BIAS_MEMORY = 0.9  # kept each day, of a guest's bias at each time of day
 _WILD = 10  # times its usual distance from our own forecast, for a guest's value to be left out
@@ -71,9 +71,9 @@ def from_the_bottom_up(
         gap = np.nan_to_num(smoothed(load - loads.sum(axis=0), _GAP_MEMORY, per_day))[same_time]
         adding_up[index] = is_exact
         if index < len(zones) - len(hierarchy.added):
-            # A total that is read may go on counting a zone whose own readings have stopped.
-            is_small = np.abs(gap) < _STILL_ADDS_UP * hierarchy.sizes[index]
-            adding_up[index] &= is_open[:, latest].all(axis=0) | is_small
+            # A sum that is read may part from its zones, as when one's meter stops or goes wrong.
+            size = hierarchy.sizes[index] * zone.scale[latest]
+            adding_up[index] &= np.abs(gap) <= _STILL_ADDS_UP * size
         summed = np.where(adding_up[index], summed, summed + gap)
         if rounds is not None:
             both = np.column_stack([out[index], summed])[None]

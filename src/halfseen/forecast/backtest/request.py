@@ -61,11 +61,13 @@ def position_of(moment: str | date, axis: Axis, keyword: str, order: str | None)
 def with_rows_to_forecast(panel: Panel, schedule: Schedule) -> Panel:
     """With rows added if the table asks for none: the next day, or all that has weather."""
     end, per_day = panel.known_until, panel.axis.per_day
-    if not end or panel.listed[:, end:].any() or (panel.inputs and len(panel.axis) == end):
+    inputs = [*panel.inputs.values(), *panel.forecasts.values()]
+    has_weather = np.asarray(np.any([~np.isnan(v).all(axis=0) for v in inputs], axis=0))
+    if not end or panel.listed[:, end:].any() or (inputs and not has_weather[end:].any()):
         return panel
     if panel.inputs:
         note("No row after the last load is blank, so the forecast covers the weather's times.")
-        longer, occurs = panel, _hours_that_occur(panel)
+        longer, occurs = panel, _hours_that_occur(panel) & has_weather
     else:
         note("No row after the last load is blank, so the forecast covers the day that follows it.")
         length = max(schedule.lead or 0, per_day)

@@ -104,6 +104,7 @@ def with_weather(panel: Panel, weather: Panel, layout: Layout) -> Panel:
     if not panel.listed[:, panel.known_until :].any() and ahead > 0:
         ahead = min(ahead, _MOST_DAYS_AHEAD * panel.axis.per_day)
         panel = panel.spanning(0, len(panel.axis) + int(ahead))
+        own = _clocks(weather.axis, panel.axis)[1]
     if clock[0] > own[-1] or clock[-1] < own[0]:
         raise InputError(
             f"The weather runs from {weather.axis.label(0)} to {weather.axis.label(-1)}, and the "
@@ -137,6 +138,11 @@ def _find(weather: Panel, name: str) -> str | None:
 
 def _clocks(source: Axis, target: Axis) -> tuple[Ints, Ints]:
     """Both axes' times on one clock: UTC if both know it, else the local one."""
+    if {source.style, target.style} == {"plain", "utc"} and DAY not in (source.step, target.step):
+        raise InputError(
+            f"The weather has times such as {source.label(0)}, and the loads such as "
+            f"{target.label(0)}. Name the local clock's zone with {option('timezone')}."
+        )
     if {source.style, target.style} & {"plain", "date"}:
         return np.maximum.accumulate(source.local), target.local
     return source.seconds, target.seconds

@@ -156,6 +156,11 @@ def _forget_false_holidays(record: Record) -> None:
         "To restore them, give it the old rows again."
     )
     record["history"]["holiday"] = np.where(np.isnan(marks), np.nan, 0.0)
+    forget_the_fit(record)
+
+
+def forget_the_fit(record: Record) -> None:
+    """The next run then fits the models again from the history."""
     unfitted: Record = {"season": (0, 0), "baselines": [], "networks": None, "models": []}
     record["method"] |= unfitted | {"at": record["plan"]["origin"]}
     record["past_forecasts"]["values"] = np.zeros(0, np.float32)

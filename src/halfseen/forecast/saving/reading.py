@@ -17,9 +17,10 @@ from halfseen.forecast.models.additive.design import DesignMatrix
 from halfseen.forecast.models.additive.fitting import AdditiveFit
 from halfseen.forecast.models.engine import Engine, ZoneModel
 from halfseen.forecast.models.thesis.engine import Thesis
-from halfseen.forecast.saving.migration import from_format_2
+from halfseen.forecast.saving.migration import forget_the_fit, from_format_2
 from halfseen.forecast.saving.writing import KIND, VERSION, Record
 from halfseen.forecast.series.axis import Axis
+from halfseen.forecast.series.cleaning import cleaned_zones
 from halfseen.forecast.series.hierarchy import Hierarchy, Sum
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.plan import Plan
@@ -33,6 +34,10 @@ def load(path: str | Path) -> tuple[Record, Layout, State]:
     try:
         if saved.version < 3:
             record = from_format_2(saved.meta, saved.arrays, saved.version)
+            # Those formats' models learnt loads with their jumps in, and ours are divided out.
+            zones = cleaned_zones(_history(record["history"]), record["plan"]["country"])
+            if any((zone.scale != 1).any() for zone in zones):
+                forget_the_fit(record)
         else:
             record = _with_arrays(saved.meta, saved.arrays)
         panel, engine = _history(record["history"]), _method(record["method"])

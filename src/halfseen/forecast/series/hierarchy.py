@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -63,12 +64,13 @@ class Hierarchy:
         if parents:
             children = _given_parts(names, parents)
             roots = [z for z in range(len(names)) if not any(z in p for p in children.values())]
+            roots = _with_unlisted_sums(names, rows, children, roots, top)
         else:
             candidates = [int(z) for z in np.argsort(sizes, kind="stable") if z != top]
-            children, roots = _found_parts(zones, rows, candidates)
+            children, roots = _recognised(zones, rows, candidates)
         if top is not None and any(top in parts for parts in children.values()):
             raise InputError(f"{names[top]!r} is the total, so it can't have a parent.")
-        repeated = top is None and len(roots) == 1 and not parents
+        repeated = top is None and len(roots) == 1 and roots[0] < len(zones)
         if top is None and len(roots) == 1:
             top = roots[0]
         elif top is None:
@@ -139,6 +141,59 @@ def _given_parts(names: list[str], parents: Mapping[str, str]) -> dict[int, list
         circle = listing(names[zone] for zone in error.args[1])
         raise InputError(f"{option('hierarchy')} goes round in a circle: {circle}.") from None
     return children
+
+
+def _with_unlisted_sums(
+    names: list[str],
+    rows: Floats,
+    children: dict[int, list[int]],
+    roots: list[int],
+    top: int | None,
+) -> list[int]:
+    """The roots, once each zone that a given hierarchy leaves out has been tried as their sum."""
+    series = np.zeros((len(names), rows.shape[1]))
+    series[: len(rows)] = rows
+    for zone in TopologicalSorter(children).static_order():
+        if zone >= len(rows):
+            series[zone] = series[children[zone]].sum(axis=0)
+    products, unlisted = series @ series.T, [z for z in roots if z not in children and z != top]
+    for zone in sorted(unlisted, key=lambda z: products[z, z]):
+        others = [root for root in roots if root not in (zone, top)]
+        found = _as_sum(zone, others, names, series, products)
+        if len(others) == 1 and _are_twins(series[zone], series[others[0]]):
+            found = zone, others
+        if zone in roots and found and found[0] == zone:
+            children[zone] = sorted(found[1])
+            roots = [root for root in roots if root not in found[1]]
+    return roots
+
+
+def _recognised(
+    zones: list[str], rows: Floats, candidates: list[int]
+) -> tuple[dict[int, list[int]], list[int]]:
+    """As `_found_parts`. In a table with levels, a zone that repeats another is its parent."""
+    children, roots = _found_parts(zones, rows, candidates)
+    if len(roots) == 1:
+        return children, roots
+    twins = {b: a for a, b in pairwise(candidates) if _are_twins(rows[a], rows[b])}
+    for zone, part in twins.items():
+        outcome = "it counts once, as its sum" if children else "both count in the total"
+        warn(
+            f"{zones[zone]} repeats {zones[part]}, and {outcome}. If that is wrong, give "
+            f"{option('hierarchy')}."
+        )
+    if not (twins and children):
+        return children, roots
+    children, roots = _found_parts(zones, rows, [z for z in candidates if z not in twins])
+    for zone, part in twins.items():
+        for siblings in (roots, *children.values()):
+            siblings[:] = [zone if each == part else each for each in siblings]
+        children[zone] = [part]
+    return children, roots
+
+
+def _are_twins(one: Floats, other: Floats) -> bool:
+    return bool(one.any() and np.allclose(one, other, rtol=1e-6, atol=0))
 
 
 def _found_parts(

@@ -7,13 +7,14 @@ import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.core.errors import InputError, listing
-from halfseen.core.notes import note
+from halfseen.core.notes import note, warn
 from halfseen.forecast.series.axis import Axis
 from halfseen.tables.zones import DAY
 
 TEMPERATURE = "temperature"
 MAX_CELLS = 20_000_000
 MAX_GAP_YEARS = 5
+_MOST_WITHDRAWN_DAYS = 7  # more blanks than that are likelier an empty column than a correction
 _COVARIATES_A_CELL = 10  # that many take the memory of a load and all that is derived for it
 
 
@@ -35,6 +36,8 @@ class Panel:
     stations: dict[str, Floats] = field(default_factory=dict)
     forecasts: dict[str, Floats] = field(default_factory=dict)  # of `inputs`, by the same names
     experts: dict[str, Floats] = field(default_factory=dict)
+    # Forecasts from the latest table, which serve this run even where older ones are kept.
+    newest: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def inputs(self) -> dict[str, Floats]:
@@ -65,7 +68,7 @@ class Panel:
         return self._mapped(spaced, self.axis.refined(step), spaced(self.listed.astype(float)) == 1)
 
     def _mapped(self, change: Callable[[Floats], Floats], axis: Axis, listed: Mask) -> "Panel":
-        groups = (self.covariates, self.stations, self.forecasts, self.experts)
+        groups = (self.covariates, self.stations, self.forecasts, self.experts, self.newest)
         return Panel(
             axis,
             self.zones,
@@ -116,20 +119,28 @@ class Panel:
         if cells.any():
             position, zone = np.argwhere(cells.T)[0]
             first = f"{self.axis.label(position)} in {self.zones[zone]!r}"
-            note(f"Readings withdrawn by a blank load: {cells.sum():,}, from {first}.")
+            if cells.sum(axis=1).max() > _MOST_WITHDRAWN_DAYS * self.axis.per_day:
+                raise InputError(
+                    f"Blank loads would withdraw over {_MOST_WITHDRAWN_DAYS} days of readings, "
+                    f"from {first}. To keep them, leave out the loads' column or those rows. To "
+                    "withdraw them, send a week at a time."
+                )
+            warn(f"Readings withdrawn by a blank load: {cells.sum():,}, from {first}.")
             self.load[cells] = np.nan
 
-    def remembering(self, new: "Panel") -> "Panel":
+    def remembering(self, new: "Panel", lead: int | None = None) -> "Panel":
         """With the inputs that a new table gives past the last load kept as forecasts.
 
         They outlive the observed values that will replace them. A day's forecast is renewed until
-        the day begins, and a column of forecasts in the new table comes first.
+        the day begins or its `lead` has passed. A column of forecasts in the table comes first.
         """
         end, at = self.known_until, self._positions(new.axis)
         if not (ahead := at >= max(end, 1)).any():
-            return self
-        at, forecasts = at[ahead], dict(self.forecasts)
+            return replace(self, newest={})
+        at, forecasts, newest = at[ahead], dict(self.forecasts), {}
         is_renewed = self.axis.day[at] > self.axis.day[max(end - 1, 0)]
+        if lead:
+            is_renewed |= at - lead >= end - 1
         rows = np.array([self.zones.index(zone) for zone in new.zones])
         for name, values in new.inputs.items():
             given = values[:, ahead]
@@ -142,7 +153,9 @@ class Panel:
             cells = np.ix_(rows if len(kept) > 1 else np.zeros(1, int), at)
             is_taken = ~np.isnan(given) & (is_renewed | np.isnan(kept[cells]))
             kept[cells], forecasts[name] = np.where(is_taken, given, kept[cells]), kept
-        return replace(self, forecasts=forecasts)
+            newest[name] = np.full_like(kept, np.nan)
+            newest[name][cells] = given
+        return replace(self, forecasts=forecasts, newest=newest)
 
     def _positions(self, later: Axis) -> Ints:
         """Where another table's times fall on this axis."""

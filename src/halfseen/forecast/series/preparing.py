@@ -79,7 +79,10 @@ def _table_zones(panel: Panel, plan: Plan, timing: Timing, repairs: list[Repair]
         repairs.extend(Repair(k, place, np.flatnonzero(m)) for k, m in found.items() if m.any())
 
     def given(name: str, values: Floats, row: int) -> _Given:
-        return _Given(values[row], panel.forecasts[name][row] if name in panel.forecasts else None)
+        forecast = panel.forecasts[name][row] if name in panel.forecasts else None
+        if forecast is not None and name in panel.newest:
+            forecast = np.where(np.isnan(newest := panel.newest[name][row]), forecast, newest)
+        return _Given(values[row], forecast)
 
     per_day = timing.axis.per_day
     by_station = []

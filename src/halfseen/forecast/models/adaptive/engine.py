@@ -71,7 +71,8 @@ class Adaptive:
                 network = network and network.on_inputs(season.input_names)
             if network is None or start > self.at:
                 network = season.train(network, start)
-            if latest[start] < known_until:
+            # Until its load is in, a row may still get newer weather.
+            if start <= known_until or final.network is None:
                 final = replace(state, at=start, network=network)
             experts[:, start - self.at : stop - self.at] = season.forecasts(network, start, stop)
         return Rolled(experts, final)
