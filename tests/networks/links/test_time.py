@@ -138,6 +138,7 @@ def test_random_times_leave_the_ranking_as_it_is_without_them():
         (1.6e9, DAY, timedelta(hours=12), DAY / 2),
         (0, 1, "30d", "unit is unknown"),
         (0, 1, 101, "longer than the history"),
+        (1.6e12, 1000 * DAY, "101d", "101 days, is longer than the history, 100 days"),
         (0, 1, "soon", "Can't read the horizon"),
         (0, 1, "5m", "Can't read the horizon"),
         (0, 1, -3, "above 0"),
@@ -152,6 +153,7 @@ def test_a_horizon_is_read_in_the_unit_of_the_times(start, step, horizon, length
         assert history.horizon_length(horizon, graph) == length
 
 
+@pytest.mark.filterwarnings("ignore::halfseen.InputWarning")
 @pytest.mark.parametrize("days", [[1, 1, 1, 2], [1, 2, 2, 2], [1, 2, 3, 400], [5, 5, 5, 5]])
 def test_a_very_short_history_gives_an_answer_or_says_why_not(days):
     graph = timed({"source": [0, 1, 2, 0], "target": [1, 2, 3, 4], "day": days})

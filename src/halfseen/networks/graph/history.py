@@ -181,14 +181,22 @@ def _bare_unit(events: Events) -> float:
     )
 
 
-def _ticks(events: Events) -> float:
-    """How many of the times' units make a second."""
+def _ticks_if_known(events: Events) -> float | None:
+    """How many of the times' units make a second, if they are dates or look like Unix times."""
     if events.dated:
         return 1
-    for ticks, name in ((1, "seconds"), (1000, "milliseconds")):
+    for ticks in (1, 1000):
         if _UNIX_SECONDS[0] <= events.time[0] / ticks <= events.time[-1] / ticks < _UNIX_SECONDS[1]:
-            note_once(f"The times were taken as {name} since 1970.")
             return ticks
+    return None
+
+
+def _ticks(events: Events) -> float:
+    if ticks := _ticks_if_known(events):
+        if not events.dated:
+            unit = "seconds" if ticks == 1 else "milliseconds"
+            note_once(f"The times were taken as {unit} since 1970.")
+        return ticks
     raise InputError(
         f"The times are plain numbers, from {events.time[0]:,.12g} to {events.time[-1]:,.12g}, so "
         f"their unit is unknown. Give {option('horizon')} as a number in that same unit."
@@ -197,8 +205,9 @@ def _ticks(events: Events) -> float:
 
 def length_text(length: float, events: Events) -> str:
     """A length of time as people say it."""
-    if not events.dated:
+    if not (ticks := _ticks_if_known(events)):
         return f"{length:,.0f} time units" if length >= 1000 else f"{length:.4g} time units"
+    length /= ticks
     for unit in ("year", "day", "hour", "minute", "second"):
         if length >= 2 * _UNITS[unit][0] or length == _UNITS[unit][0]:
             break
@@ -207,7 +216,7 @@ def length_text(length: float, events: Events) -> str:
 
 
 def time_text(time: float, events: Events) -> str:
-    if not events.dated:
+    if not (ticks := _ticks_if_known(events)):
         return f"time {time:,.12g}"
-    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time / ticks)
     return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
