@@ -202,3 +202,48 @@ def test_runs_are_matched_to_factors_by_their_levels():
     summary = batch.summary
     assert (summary["tried"], summary["pending"], summary["best"]) == (3, 1, 9)
     assert summary["noise"] == pytest.approx(np.sqrt(2))
+
+
+def short(**columns):
+    """Ten rows, of which the first have these cells."""
+    padded = {name: [*given, *[None] * (10 - len(given))] for name, given in columns.items()}
+    return {"x": np.arange(10) / 2} | padded
+
+
+def test_a_requirement_in_per_cent_holds_for_results_too():
+    table = short(y=[], purity=[])
+    batch = hs.pick(table, "y", 2).with_columns(
+        y=pl.Series([1.5, 2]), purity=pl.Series(["97%", "9%"])
+    )
+    assert hs.pick(table, "y", 1, require="purity>=95", results=batch).summary["best"] == 1.5
+
+
+def test_a_bound_on_the_bad_side_is_neither_best_nor_acceptable():
+    table = short(y=[">10", "25", "40"])
+    assert hs.pick(table, "y", 1, minimize=True).summary["best"] == 25
+    assert hs.pick(table, "y", 1, require="y<=50").summary["acceptable"] == 2
+
+
+def test_a_gross_breach_of_a_requirement_is_learned_as_one():
+    table = short(y=[9.0, 3, 2, 1], impurity=[5, 0.3, 0.2, 0.1])
+    table["x"][4] = 0.01
+    batch = hs.pick(table, "y", 6, require="impurity<=0.5")
+    assert batch.filter(pl.col("row") == 5)["estimate_impurity"][0] > 0.5
+
+
+def test_failures_add_nothing_and_teach_beside_one_success():
+    batch = hs.pick(short(y=["80", "failed", "failed", "failed"]), "y", 6)
+    assert batch.summary["found"] == 80 and batch["estimate"].max() < 60
+
+
+def test_a_run_in_two_files_counts_once_whatever_its_factors_are_called():
+    factors = {"row": [*"ABC"], "low": [1, 2, 3]}
+    blank = hs.pick(factors, "y", 4, factors=True)
+    done = blank.with_columns(y=pl.Series([1.5, 2, 3, 4]))
+    summary = hs.pick(factors, "y", 1, factors=True, results=[blank, done, done]).summary
+    assert (summary["rows"], summary["tried"], summary["pending"]) == (9, 4, 0)
+
+
+def test_a_comma_in_a_level_is_not_guessed():
+    with pytest.raises(hs.InputError, match="thousands or decimals"):
+        hs.expand_factors({"rpm": "500; 1,000; 2,000"})

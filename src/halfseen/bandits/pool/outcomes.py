@@ -54,6 +54,7 @@ class Outcomes:
     values: Floats
     marks: NDArray[np.int8]
     minimize: bool
+    limit: float | None = None  # that a requirement sets on the bad side
 
     @cached_property
     def tried(self) -> Ints:
@@ -89,9 +90,22 @@ class Outcomes:
         lost = (self.marks == Mark.FAILED) | np.isin(values, self.penalties)
         values[lost] = np.nan
         if lost.any() and not np.isnan(values).all():
-            worst = self.sign * np.nanmin(self.sign * values)
-            values[lost] = (1.0 if self.minimize else 0.0) if self.binary else worst
+            miss = 1.0 if self.minimize else 0.0
+            values[lost] = miss if self.binary else self.sign * self._worst(self.sign * values)
         return values
+
+    def _worst(self, signed: Floats) -> float:
+        """The worst ordinary value, or less where that would hide that a run was lost."""
+        worst, best = float(np.nanmin(signed)), float(np.nanmax(signed))
+        if self.limit is not None and worst >= (limit := self.sign * self.limit):
+            return limit - (best - limit or 1.0)
+        return worst if worst < best else worst - (abs(worst) or 1.0)
+
+    @property
+    def sides(self) -> Floats:
+        """1 for a row that is better than its value says, -1 for one that is worse, else 0."""
+        marked = [self.marks == mark for mark in (Mark.AT_LEAST, Mark.AT_MOST, Mark.FAILED)]
+        return np.select(marked, [self.sign, -self.sign, -1.0])
 
     def only(self, shown: Mask) -> "Outcomes":
         """As if the other rows had not been tried."""

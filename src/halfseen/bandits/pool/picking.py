@@ -110,7 +110,7 @@ def pick(
     else:
         sheet = read_sheet(table, outcome, reading)
     search = with_results(
-        sheet, read_search(sheet, outcome, minimize, goal, require, cost), batches
+        sheet, read_search(sheet, outcome, minimize, goal, require, cost, batches), batches
     )
     picker = picker_class(policy, search)
     columns = read_columns(sheet, search, ignore, use, with_structures=picker is ModelPicker)

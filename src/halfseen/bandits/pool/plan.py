@@ -153,8 +153,8 @@ class Plan:
         if search.n_aims > 1:
             facts["outcomes"] = {aim.name: "min" if aim.minimize else "max" for aim in search.aims}
             facts["front"] = (rows + 1).tolist()
-        elif len(rows) and not first.binary:
-            facts["best"] = float(first.values[rows[0]])
+        elif len(search.acceptable):
+            facts["best"] = float(first.values[best_rows(search)[0]])
             facts["best_rows"] = (rows[:_MOST_BEST_ROWS] + 1).tolist()
         if (noise := self.noise(first)) is not None:
             facts["noise"] = noise

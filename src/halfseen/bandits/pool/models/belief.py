@@ -8,7 +8,7 @@ from scipy.special import erfcx, logit
 from halfseen.bandits.pool.models.inputs import Inputs
 from halfseen.bandits.pool.models.model import Model, fit_model
 from halfseen.bandits.pool.models.scale import Scale
-from halfseen.bandits.pool.outcomes import Mark, Outcomes
+from halfseen.bandits.pool.outcomes import Outcomes
 from halfseen.core.arrays import Floats, Ints
 from halfseen.learning.gaussian_process import GaussianProcess, fit_gaussian_process
 
@@ -70,8 +70,7 @@ def fit_belief(
     warps = with_process and not outcomes.binary
     scale, target = Scale.fit(values[rows], outcomes.sign, "bad side" if warps else "none")
     learner = _Learner(inputs, outcomes, scale, rows, with_process, rng)
-    marks = outcomes.marks[rows]
-    sides = outcomes.sign * np.select([marks == Mark.AT_LEAST, marks == Mark.AT_MOST], [1, -1])
+    sides = outcomes.sides[rows]
     belief, bounds = learner.fit(target), target
     for _ in range(_ROUNDS_FOR_BOUNDS if sides.any() and not outcomes.binary else 0):
         belief = learner.fit(np.where(sides, _beyond(belief, bounds, sides), bounds))

@@ -7,7 +7,6 @@ from halfseen.bandits.pool.models.additive import inverse_root
 from halfseen.bandits.pool.models.belief import MAX_PROCESS_ROWS, Belief
 from halfseen.bandits.pool.models.inputs import Inputs
 from halfseen.bandits.pool.models.scale import Scale
-from halfseen.bandits.pool.outcomes import Mark
 from halfseen.core.arrays import Floats, Ints
 from halfseen.learning.gaussian_process import fit_gaussian_process
 
@@ -57,7 +56,7 @@ def _by_ranks(belief: Belief, inputs: Inputs, rows: Ints) -> Floats:
     """A second process, on the outcomes' normal scores, follows their skew and their floor."""
     outcomes, count = belief.outcomes, len(belief.rows)
     values = outcomes.ordinary[belief.rows]
-    is_bound = np.isin(outcomes.marks[belief.rows], (Mark.AT_LEAST, Mark.AT_MOST))
+    is_bound = outcomes.sides[belief.rows] != 0
     values[is_bound] = belief.scale.outcomes(belief.target[is_bound])
     scale, target = Scale.fit(values, outcomes.sign, "ranks")
     process = fit_gaussian_process(inputs.factors(belief.rows, target), belief.rows, target)

@@ -80,7 +80,7 @@ def look_ahead(search: Search, batch: Batch, left: float) -> Outlook | None:
         ahead_range = float(low), float(high)
     everything = np.delete(np.where(np.isnan(values), estimates, values), search.skipped)
     return Outlook(
-        found=float(values[tried].sum()),
+        found=float(values[~np.isnan(outcomes.values)].sum()),
         found_by_random=float(everything.mean() * len(tried)),
         ahead=np.cumsum(estimates[best] + gain / len(best)),
         ahead_range=ahead_range,

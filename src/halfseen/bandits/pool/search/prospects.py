@@ -36,6 +36,8 @@ def best_rows(search: Search) -> Ints:
     """The acceptable rows, best first; with several outcomes, those on the trade-off front."""
     rows = search.acceptable
     signed = np.array([aim.sign * aim.values[rows] for aim in search.aims])
+    # A row that is known only to be worse than some value may be worse than any other.
+    signed[np.array([aim.sides[rows] < 0 for aim in search.aims])] = -np.inf
     order = np.lexsort(-signed[::-1])
     if search.n_aims == 1:
         return rows[order]

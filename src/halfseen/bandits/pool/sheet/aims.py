@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -105,7 +105,8 @@ class Search:
             outcomes = self.named(requirement.name)
             values, marks = outcomes.values[rows], outcomes.marks[rows]
             values[np.isin(values, outcomes.penalties)] = np.nan
-            # "<0.1" meets the requirement of being under 0.1.
+            # "<0.1" meets the requirement of being under 0.1, and ">0.1" meets no ceiling.
+            values[marks == (Mark.AT_LEAST if requirement.is_ceiling else Mark.AT_MOST)] = np.nan
             beyond = [marks == Mark.AT_LEAST, marks == Mark.AT_MOST]
             towards = np.select(beyond, [np.inf, -np.inf], values)
             rows = rows[requirement.met_by(np.nextafter(values, towards))]
@@ -168,7 +169,13 @@ def split_requirements(require: Names) -> list[tuple[str, str, str]]:
 
 
 def read_search(
-    sheet: Table, outcome: Any, minimize: bool | Names, goal: str, require: Names, cost: Any
+    sheet: Table,
+    outcome: Any,
+    minimize: bool | Names,
+    goal: str,
+    require: Names,
+    cost: Any,
+    batches: Sequence[Table] = (),
 ) -> Search:
     """The outcomes in the sheet, and what the options want of them."""
     goal = checks.one_of(option("goal"), goal, ["total", "best"])
@@ -191,16 +198,20 @@ def read_search(
                 f"{aim.name!r} is no outcome: it is filled in before a try, as in "
                 f"{sheet.where(row)}. If it is what a try costs, give it to {option('cost')}."
             )
-    requirements = [_requirement(sheet, *parts) for parts in split_requirements(require)]
+    requirements = [_requirement(sheet, batches, *parts) for parts in split_requirements(require)]
     for each in requirements:
         if each.name not in measured:
             measured[each.name] = read_marked_outcomes(sheet, each.name, each.is_ceiling)
             _refuse_input(sheet, each, measured[each.name], list(measured.values())[:n_aims])
+        if each.is_ceiling == measured[each.name].minimize:
+            measured[each.name] = replace(measured[each.name], limit=each.limit)
     search = Search(list(measured.values()), n_aims, goal, requirements, None)
     return search if cost is None else replace(search, costs=_costs(sheet, cost, search))
 
 
-def _requirement(sheet: Table, title: str, comparison: str, limit: str) -> Requirement:
+def _requirement(
+    sheet: Table, batches: Sequence[Table], title: str, comparison: str, limit: str
+) -> Requirement:
     text = f"{title}{comparison}{limit}"
     if (name := sheet.find(title)) is None:
         raise InputError(
@@ -208,7 +219,7 @@ def _requirement(sheet: Table, title: str, comparison: str, limit: str) -> Requi
             f"{listing(sheet.columns)}. Correct the name, or add an empty column for it."
         )
     # The limit is in the unit that the column shows, with or without a per cent sign.
-    shows_percent = sheet.text(name).str.strip_chars().str.ends_with("%").any()
+    shows_percent = _shows_percent([sheet, *batches], name)
     cell = limit.removesuffix("%").strip() + ("%" if shows_percent else "")
     try:
         value = read_outcomes(as_table({"limit": pl.Series([cell])}), "limit", False).values[0]
@@ -222,6 +233,21 @@ def _requirement(sheet: Table, title: str, comparison: str, limit: str) -> Requi
     if comparison == "=":
         comparison, value = ">" if value else "<", 0.5
     return Requirement(text, name, comparison, float(value))
+
+
+def _shows_percent(tables: list[Table], name: str) -> bool:
+    """Whether the column's numbers have a per cent sign, which divides them by 100."""
+    shown = {}
+    for table in tables:
+        text = table.text(name).str.strip_chars()
+        if text.str.contains(r"\d").any():
+            shown[bool(text.str.ends_with("%").any())] = table.name
+    if len(shown) > 1:
+        raise InputError(
+            f"{name!r} has per cent signs in {shown[True]} and none in {shown[False]}. "
+            "Write it alike in both."
+        )
+    return True in shown
 
 
 def _refuse_input(

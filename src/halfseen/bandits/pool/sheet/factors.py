@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.bandits.pool.outcomes import read_marked_outcomes
+from halfseen.bandits.pool.sheet.results import own_title
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note, warn
 from halfseen.core.options import option
@@ -25,6 +26,7 @@ _LEVEL_TITLES = ("levels", "level", "values", "value", "range")
 _END_TITLES = {"low": ("low", "min", "from"), "high": ("high", "max", "to"), "step": ("step", "by")}
 _NUMBER = r"([-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)"
 _RANGE = re.compile(rf"(?i){_NUMBER}\s*(\.\.\.?|to|–|-)\s*{_NUMBER}(?:\s*(?:step|by)\s*{_NUMBER})?")
+_GROUPED = re.compile(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
 _PADDING = ["NA", "N/A", "NaN", "nan"]
 _SEPARATORS = (r"\|", ";", r",\s", ",")  # the first that a cell holds divides it
 
@@ -153,6 +155,11 @@ def _factor(place: str, texts: list[str]) -> _Factor:
 
 
 def _part(place: str, text: str, is_alone: bool) -> str | _Range:
+    if _GROUPED.search(text) and not re.search(r"[^\W\d]", re.sub("to|step|by", "", text)):
+        raise InputError(
+            f"{place}: the comma in {listing([text])} may mark thousands or decimals. Leave it "
+            "out, or write a decimal point."
+        )
     found = _RANGE.fullmatch(text)
     # Among other levels, 20-40 is the name of a band.
     if not found or (found[2] in "–-" and not (is_alone or found[4])):
@@ -192,9 +199,8 @@ def with_runs(candidates: pl.DataFrame, runs: list[Table], outcomes: list[str]) 
         raise InputError(f"{listing(clash)} is a factor, so it is no outcome.")
     frame = candidates.with_columns(pl.lit(None, pl.String).alias(name) for name in outcomes)
     if runs:
-        done = pl.concat(
-            [_run_rows(run, candidates, outcomes) for run in runs], how="vertical_relaxed"
-        )
+        files = [_run_rows(run, candidates, outcomes) for run in runs]
+        done = _each_run_once(files, factors, outcomes)
         frame = frame.cast(done.schema)  # whole levels may have been run at 22.5
         rows = _rows_of(done.select(factors), frame.select(factors))
         placed = rows.is_not_null() & rows.is_first_distinct()
@@ -209,12 +215,36 @@ def with_runs(candidates: pl.DataFrame, runs: list[Table], outcomes: list[str]) 
     return replace(as_table(frame, "the candidates"), rows=np.arange(1, frame.height + 1))
 
 
+def _each_run_once(
+    files: list[pl.DataFrame], factors: list[str], outcomes: list[str]
+) -> pl.DataFrame:
+    """A run may stand in several files: blank in one and done in another, or copied."""
+    runs = pl.concat(files, how="vertical_relaxed")
+    keys = pl.DataFrame(
+        {
+            "file": np.repeat(np.arange(len(files)), [each.height for each in files]),
+            "levels": runs.select(factors).hash_rows(),
+            "run": runs.hash_rows(),
+            "is_done": runs.select(pl.any_horizontal(pl.col(outcomes) != "pending")).to_series(),
+        }
+    )
+    nth = pl.int_range(pl.len()).over("file", "run")  # repeats within a file are real
+    is_done = pl.col("is_done")
+    done_elsewhere = is_done.sum().over("levels") > is_done.sum().over("levels", "file")
+    is_new = pl.struct("run", nth=nth).is_first_distinct() & (is_done | ~done_elsewhere)
+    kept = runs.filter(keys.select(is_new).to_series())
+    if kept.height < runs.height:
+        note(f"Runs that stand in another file too count once: {runs.height - kept.height:,}.")
+    return kept
+
+
 def _run_rows(run: Table, candidates: pl.DataFrame, outcomes: list[str]) -> pl.DataFrame:
     """One file's runs, typed and spelled as the candidates are. A blank run is pending."""
     columns = []
     for levels in candidates:
-        if (title := run.find(levels.name, by_number=False)) is None:
+        if run.find(levels.name, by_number=False) is None:
             raise run.lacks(f"no column {levels.name!r}, which {option('factors')} needs.")
+        title = own_title(run, levels.name)
         if levels.dtype.is_numeric():
             values = pl.Series(levels.name, run.numbers(title)).fill_nan(None)
             is_whole = levels.dtype.is_integer() and (values == values.round()).all()
@@ -229,8 +259,9 @@ def _run_rows(run: Table, candidates: pl.DataFrame, outcomes: list[str]) -> pl.D
             ]
             columns.append(pl.Series(levels.name, fixed, pl.String))
     for name in outcomes:
-        read_marked_outcomes(run, run.require(name), False)  # any message names the run's own row
-        text, (numbers, _) = run.text(name), run.read_numbers(run.require(name))
+        title = own_title(run, name)
+        read_marked_outcomes(run, title, False)  # any message names the run's own row
+        text, (numbers, _) = run.text(title), run.read_numbers(title)
         keeps_text = np.isnan(numbers) | text.str.ends_with("%").fill_null(False).to_numpy()
         text = text.zip_with(pl.Series(keeps_text), pl.Series(numbers).cast(pl.String))
         columns.append(text.set(cells.is_missing(text), "pending").alias(name))

@@ -34,7 +34,7 @@ def with_results(sheet: Table, search: Search, batches: list[Table]) -> Search:
 
 
 def _merged(sheet: Table, outcomes: Outcomes, batch: Table, rows: Ints) -> Outcomes:
-    told = read_marked_outcomes(batch, batch.require(outcomes.name), outcomes.minimize)
+    told = read_marked_outcomes(batch, own_title(batch, outcomes.name), outcomes.minimize)
     values, marks = outcomes.values.copy(), outcomes.marks.copy()
     merged = replace(outcomes, values=values, marks=marks)
     for place, (row, value, mark) in enumerate(zip(rows, told.values, told.marks, strict=True)):
@@ -51,6 +51,13 @@ def _merged(sheet: Table, outcomes: Outcomes, batch: Table, rows: Ints) -> Outco
                 "of them. A repeated measurement needs a row of its own in the table."
             )
     return merged
+
+
+def own_title(batch: Table, name: str) -> str:
+    """The table's column of this name in a batch, which renames those that clash with its own."""
+    return (
+        batch.find(f"{name}_in_table") or batch.find(name, by_number=False) or batch.require(name)
+    )
 
 
 def _ours(names: set[str]) -> set[str]:
