@@ -2,7 +2,7 @@
 
     python benchmarks/pick_tables.py DATA [--seeds 5] [--no-rivals] [--tasks bank,shoppers]
 
-enamine-smiles needs rdkit. The last three tasks played no part in setting the picker's constants.
+enamine-smiles needs rdkit.
 """
 
 import argparse
