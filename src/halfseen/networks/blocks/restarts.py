@@ -20,17 +20,19 @@ from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.search import FIRST_K, Search, Tried, has_enough_blocks
 
 _SMALL = 400  # nodes, up to which every restart is made
+_TINY = 150  # up to here each is made twice: they are cheap, and the best fit may be hard to hit
 _LARGE = 1000  # from here on, none is: fits agree more, and each costs more
 _MOST_NODES = 2000  # for annealing, whose tables then take 200 MB
 _STUB = 0.1  # of the mean size of a block
 DEFAULT_RESTARTS = 12
-_FIRST_RESTARTS = 4  # if these all reach the best fit so far, the search ends
 _SAME = 0.01  # nats between two fits that are taken to be one
 _PATIENCE = 4  # generations with no gain; more blocks have more ways to be arranged
 _BLOCKS_PER_GENERATION = 6  # so 48 blocks wait for 8
 _STEPS = 2e7  # entries weighed, times restarts²: a larger population needs more generations too
 _STEPS_PER_CHILD = 4e5  # what one child's Python costs, in those steps
-_FRESH = np.geomspace(2.0, 0.4, 60)  # temperatures, from one that melts most blocks
+# A fresh start's first temperature. Heat frees a dense network's blocks and melts a sparse one's.
+_FRESH_FROM = (0.3, 2.0)
+_FRESH_SWEEPS = 45  # in each of its two runs
 _BRED_FROM = (0.4, 1.1)  # a child's first temperature; at 1, it is a draw from the posterior
 _COLDEST = 0.2  # below this hardly a node moves
 _BRED_SWEEPS = 30  # longer runs did no better than more children
@@ -70,9 +72,17 @@ class Breeder:
             np.clip(rng.integers(best.k, best.k * 3 // 2 + FIRST_K // 2), self.fewest, self.most)
         )
         points = self.points * rng.random(self.points.shape[1], np.float32)
-        first = problem.side_k[0] if problem.side_k else None
-        labels = moves.clustered(points, problem.side, k, rng.random() < 0.5, rng, first)
-        member = self.annealed(tally(problem, memberships(labels, k)), _FRESH, rng)
+        on_first_side = problem.side_k[0] if problem.side_k else None
+        labels = moves.clustered(points, problem.side, k, rng.random() < 0.5, rng, on_first_side)
+        member = Member(tally(problem, memberships(labels, k)), 0)
+        # Left free, k would fall to the nearest optimum before a finer one could take shape. The
+        # second run has priors fitted to the first's blocks.
+        first = rng.uniform(*_FRESH_FROM)
+        for hottest in (first, min(first, 1.0)):
+            temperatures = np.geomspace(hottest, _COLDEST, _FRESH_SWEEPS)
+            held = replace(self, fewest=member.fit.k, most=member.fit.k)
+            fit, steps = held.annealed(member.fit, temperatures, rng)
+            member = Member(fit, member.steps + steps)
         return self._merged(member.fit, member.fit.labels, rng, member.steps)
 
     def child(self, parents: tuple[Fit, Fit, int]) -> Member:
@@ -154,24 +164,24 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
 
     members = [breeder.annealed(search.best, _CLIMB, rng)]
     fresh = partial(breeder.fresh, search.best)
-    members += run_tasks(fresh, seeds(min(restarts, _FIRST_RESTARTS)), "Restarting the search")
-    if len(_distinct([member.fit for member in members])) > 1:
-        members += run_tasks(fresh, seeds(restarts + 1 - len(members)), "Restarting the search")
+    starts = 2 * restarts if len(problem.side) <= _TINY else restarts
+    members += run_tasks(fresh, seeds(starts), "Restarting the search")
     # A start whose soft blocks were nobody's likeliest has lost them.
     every = [member.fit for member in members if has_enough_blocks(member.fit, search.fewest)]
     population, idle = _distinct(every), 0
     left = restarts**2 * _STEPS - sum(member.steps for member in members)
     while population and left > 0 and idle < _patience(population):
         stage("Breeding the best fits")
-        brood = restarts if len(population) > 1 else _FIRST_RESTARTS
         parents = [
             (
                 fit,
                 fit if rng.random() < _CUT_SHARE else population[rng.integers(len(population))],
                 seed,
             )
-            for fit, seed in zip(population * restarts, seeds(brood), strict=False)
+            for fit, seed in zip(population * restarts, seeds(restarts), strict=False)
         ]
+        # The best fit is often one cut from a better one, and by lot is seldom cut.
+        parents += [(population[0], population[0], seed) for seed in seeds(restarts // 3)]
         children = run_threads(breeder.child, parents)
         left -= sum(child.steps for child in children)
         every += [child.fit for child in children if has_enough_blocks(child.fit, search.fewest)]

@@ -49,7 +49,7 @@ def by_held_out_links(network: Network, rng: np.random.Generator) -> Ints | None
     if gains.max() < _BEYOND_CHANCE:
         return None
     # A gain's own noise is about its root, so the fewest groups within that of the best are kept.
-    return tried[np.flatnonzero(gains >= gains.max() - np.sqrt(gains.max()))[-1]]
+    return tried[int(np.flatnonzero(gains >= gains.max() - np.sqrt(gains.max()))[-1])]
 
 
 def with_fewer_groups(network: Network, labels: Ints, rng: np.random.Generator) -> Iterator[Ints]:
