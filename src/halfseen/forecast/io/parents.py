@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from halfseen.core.errors import InputError
-from halfseen.tables import as_table
+from halfseen.tables import as_table, level_names
 
 
 def read_parents(source: Any) -> dict[str, str]:
@@ -18,7 +18,11 @@ def read_parents(source: Any) -> dict[str, str]:
     if not all(columns) and len(table.variables) != 2:
         raise table.lacks("no columns 'zone' and 'parent'.")
     spare = iter(name for name in table.variables if name not in columns)
-    zones, above = (table.text(name or next(spare)) for name in columns)
+    zone_column, parent_column = (name or next(spare) for name in columns)
+    zones = table.text(zone_column)
+    above = level_names(table, parent_column).fill_null(table.text(parent_column))
+    if not above.count():
+        raise InputError(f"{table.name} gives no zone a parent.")
     parents: dict[str, str] = {}
     for row, (zone, parent) in enumerate(zip(zones, above, strict=True)):
         if zone is None:
