@@ -22,7 +22,15 @@ _SHOWN = 20
 
 def demo(
     name: Literal[
-        "links", "blocks", "evaluate", "outliers", "probe", "pick", "simulate", "forecast"
+        "links",
+        "communities",
+        "blocks",
+        "evaluate",
+        "outliers",
+        "probe",
+        "pick",
+        "simulate",
+        "forecast",
     ] = "links",
     /,
     *,
