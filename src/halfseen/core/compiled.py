@@ -1,13 +1,13 @@
 """The decorator behind every compiled loop."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from halfseen.core.kernel_cache import KernelCache
 from halfseen.core.notes import status
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,9 +26,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     def compile_lazily(source: F) -> F:
         compiled = numba.njit(nogil=True, **{"error_model": "numpy", **options})(source)
-        # With no folder to write to, numba refuses to cache; the kernel still works.
-        with suppress(RuntimeError, AttributeError):
-            compiled.enable_caching()
+        if not numba.config.DISABLE_JIT:
+            compiled._cache = KernelCache(source)
         return cast(F, compiled)
 
     return compile_lazily(function) if function else compile_lazily
