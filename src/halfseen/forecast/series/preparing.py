@@ -135,10 +135,13 @@ def _checked(given: _Given, per_day: int) -> tuple[_Given, dict[str, Mask]]:
         found = checked_temperatures(np.where(blank, observed, given.forecast), per_day)
         converted = converted | (found.converted & ~blank)
         impossible = impossible | (found.impossible & ~blank)
-        # The day before stands in for a bad forecast: the observed value was not known in time.
+        # A bad forecast takes its neighbours or the day before, as nothing is yet observed.
         day_before = np.roll(carried_forward(found.values, per_day, (per_day, 1)), per_day)
         is_over = np.arange(len(blank)) <= np.flatnonzero(~np.isnan(observed)).max(initial=-1)
-        forecast = np.where(found.impossible & is_over, day_before, found.values)
+        own = np.pad(np.where(blank, np.nan, found.values), 1, constant_values=np.nan)
+        between = (own[:-2] + own[2:]) / 2 if per_day > 1 else own[1:-1]
+        stand_in = np.where(np.isnan(between), day_before, between)
+        forecast = np.where(found.impossible & is_over, stand_in, found.values)
         forecast[blank] = np.nan
     repairs = {
         "Temperatures in another unit, converted": converted,
