@@ -40,7 +40,7 @@ def render(page, folder):
 def test_a_report_renders_without_errors_or_requests(cli, tmp_path):
     assert cli("demo", "--report", "report.html").code == 0
     dom, console, requests = render(tmp_path / "report.html", tmp_path)
-    assert dom.count("<svg") == 4 and "Valjean" in dom
+    assert dom.count("<svg") == 3 and "Valjean" in dom
     assert console == requests == []
 
     # The same check does notice a page that misbehaves.

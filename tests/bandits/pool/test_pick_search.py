@@ -43,15 +43,19 @@ def test_a_replay_needs_every_outcome():
         replay_pick({"x": [1.5, 2.5], "y": [1, None]}, "y", 1)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_broad_low_peak_does_not_hide_a_narrow_high_one(seed):
+def share_of_the_narrow_peak_found(seed):
     rng = np.random.default_rng(seed)
     a = rng.random(10_000)
     mean = (
         0.05 + 0.35 * np.exp(-(((a - 0.25) / 0.15) ** 2)) + 0.8 * np.exp(-(((a - 0.8) / 0.03) ** 2))
     )
     rows = replayed({"a": a, "y": rng.random(len(a)) < mean}, 25, 600, random_state=seed)
-    assert np.isin(np.flatnonzero(mean > 0.6), rows).mean() > 0.75
+    return np.isin(np.flatnonzero(mean > 0.6), rows).mean()
+
+
+def test_a_broad_low_peak_does_not_hide_a_narrow_high_one():
+    shares = [share_of_the_narrow_peak_found(seed) for seed in range(5)]
+    assert min(shares) > 0.75 and np.median(shares) > 0.8
 
 
 def test_more_budget_explores_more():

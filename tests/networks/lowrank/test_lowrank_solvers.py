@@ -76,7 +76,7 @@ def test_default_solver_reaches_the_minimum(missing, lambda1, lambda2, epsilon):
     matrix = small(0, missing=missing)
     value, fitted, norms = dense_minimum(matrix, lambda1, lambda2, epsilon)
     model = hs.RobustLowRank(lambda1=lambda1, lambda2=lambda2, epsilon=epsilon)
-    model.fit(hs.PartialGraph.from_matrix(matrix))
+    model.fit(hs.PartialGraph.from_matrix(matrix, unlisted="absent"))
     assert model.converged_
     assert model.objective_ == pytest.approx(value, rel=3e-6)
     assert set(model.outliers_) == set(np.flatnonzero(norms > 0.005 * lambda2)) != set()
