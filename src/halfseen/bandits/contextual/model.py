@@ -10,6 +10,7 @@ from halfseen.bandits.contextual.basis import Basis, Cells, Context, Encoding
 from halfseen.bandits.contextual.fitting import Arms, Posterior, fitted, logistic, regress
 from halfseen.core.arrays import Floats, Ints, Mask, Singles
 from halfseen.core.errors import InputError
+from halfseen.core.parallel import serial_blas
 
 MOST_REWARDS = 50_000  # a fit takes the latest of them
 # A model is fitted again when the rewards have grown by a share, which rises as learning slows.
@@ -67,6 +68,7 @@ class RewardModel:
     rewards: int  # how many it was fitted to
 
     @classmethod
+    @serial_blas()  # on matrices this small, BLAS's threads make a fit ten times slower
     def fit(
         cls,
         contexts: Sequence[Context],
