@@ -56,12 +56,27 @@ def _planted(n: int, **options: Any) -> hs.PartialGraph:
 
 
 def _with_side_data(n: int) -> hs.PartialGraph:
+    """Its side data tell of the blocks, or the predictor would leave them and their loops out."""
     rng = np.random.default_rng(0)
-    i, j = _planted(n).links.nonzero()
-    edges = {"source": i, "target": j, "weight": rng.random(len(i)), "time": rng.random(len(i))}
-    nodes = {"node": range(n), "age": rng.random(n), "club": rng.choice(["a", "b"], n)}
+    graph, blocks, _ = hs.simulate_blocks(n, (np.eye(20) * 60 + 0.5) / n)
+    i, j = graph.links.nonzero()
+    is_inside = blocks[i] == blocks[j]
+    noise = rng.random((2, len(i)))
+    edges = {
+        "source": i,
+        "target": j,
+        "weight": np.where(is_inside, 2, 1) + noise[0],
+        "time": blocks[i] + noise[1],
+    }
+    places = rng.normal(size=(20, 3))[blocks] + 0.1 * rng.normal(size=(n, 3))
+    nodes = {
+        "node": range(n),
+        "club": blocks.astype(str),
+        **dict(zip("xyz", places.T, strict=True)),
+    }
+    words = np.eye(20)[blocks]
     return hs.PartialGraph.from_edges(
-        edges, weights="weight", time="time", nodes=nodes, features=rng.random((n, 30)) < 0.1
+        edges, weights="weight", time="time", nodes=nodes, features=words
     )
 
 
