@@ -91,12 +91,8 @@ def test_nine_in_ten_outcomes_fall_in_their_range(known, shape):
         y = shape(np.sin(5 * x[:, 0]) + 2 * x[:, 1] * x[:, 2] + 0.3 * rng.normal(size=1200))
         batch = hs.pick(pl.DataFrame(x).with_columns(y=hide(y, known)), "y", 1200)
         assert ((batch["low"] <= batch["estimate"]) & (batch["estimate"] <= batch["high"])).all()
-        covered.append(
-            np.mean(
-                (batch["low"] <= y[rows_of(batch)]).to_numpy()
-                & (batch["high"] >= y[rows_of(batch)]).to_numpy()
-            )
-        )
+        low, high = batch.select("low", "high").to_numpy().T
+        covered.append(np.mean((low <= y[rows_of(batch)]) & (y[rows_of(batch)] <= high)))
     assert 0.85 < np.mean(covered) < 0.95
 
 

@@ -19,6 +19,10 @@ def with_added_sums(run: Run, wanted: Mask) -> Mask:
     out = np.pad(wanted, [(0, len(run.zones) - count), (0, size - wanted.shape[1])])
     is_open = np.pad(run.is_open, [(0, 0), (plan.origin, 0)], constant_values=True)
     out &= is_open
+    # The blanks that end a stopped zone's column are not gaps to fill.
+    is_read_later = np.logical_or.accumulate(~np.isnan(panel.load[:, ::-1]), axis=1)[:, ::-1]
+    has_stopped = ~run.is_open[:count, -1:]
+    out[:count, : plan.origin] &= (is_read_later | ~has_stopped)[:, : plan.origin]
     scored = out.copy()
     scored[:count] &= ~np.isnan(panel.load)
     for zone, parts, _ in plan.hierarchy.sums:
@@ -55,7 +59,7 @@ class Rows:
         zones, early = sources[labels], times < self.origin
         values = self._values[:, zones, (times - self.origin).clip(0)]
         if early.any():
-            reach = np.nanmedian(self._values - self.run.forecast, axis=2)[:, zones[early]]
+            reach = self._usual_reach()[:, zones[early]]
             values[:, early] = self._filled_gaps(set(zones[early]))[zones, times][early] + reach
         timing = run.zones[0].timing
         week_before = timing.days_before(times, 7 * timing.lag_weeks)
@@ -73,6 +77,13 @@ class Rows:
             **{name: flag[zones, times] for name, flag in flags.items()},
         }
         return pl.DataFrame(columns).fill_nan(None)
+
+    def _usual_reach(self) -> Floats:
+        """(value, zone): each quantile's usual distance from the forecast, if the zone had any."""
+        distances = np.where(self.run.is_open, self._values - self.run.forecast, np.nan)
+        reach = np.ma.median(np.ma.masked_invalid(distances), axis=2).filled(np.nan)
+        reach[0] = 0
+        return np.asarray(reach)
 
     def explained(self, index: int) -> tuple[Floats, Floats]:
         """The latest additive model's predictions and effects, on the zone's latest level."""
