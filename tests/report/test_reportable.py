@@ -61,5 +61,12 @@ def test_a_result_table_is_a_frame_and_a_result():
     assert again.equals(table) and json.dumps(again.summary) == json.dumps(table.summary)
 
 
+def test_a_backtest_is_a_result_too(tmp_path):
+    loads = hs.forecast.example_load(days=30, zones=1, per_day=2)
+    rows = hs.Forecaster(method="additive").backtest(loads, "2023-01-28")
+    assert "<svg" in rows.report(tmp_path / "backtest.html").read_text(encoding="utf-8")
+    assert pickle.loads(pickle.dumps(rows)).equals(rows) and rows.summary
+
+
 def test_a_notebook_shows_an_unfitted_model_as_text():
     assert hs.BlockModel()._repr_html_() is None

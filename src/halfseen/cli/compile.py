@@ -147,6 +147,7 @@ def _picks() -> None:
         for goal, outcome in (("best", pl.col("x") ** 2), ("total", pl.col("x").round())):
             sheet = table.with_columns(y=pl.when(is_tried).then(outcome))
             report_html(hs.pick(sheet, "y", 5, goal=goal))
+    hs.replay_pick(table.head(300).with_columns(y=pl.col("x") ** 2), "y", 5, 20)
 
 
 def _forecasts() -> None:

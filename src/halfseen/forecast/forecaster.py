@@ -23,7 +23,7 @@ from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.preparing import prepare
 from halfseen.forecast.settings import Settings
 from halfseen.report.page import Page
-from halfseen.report.reportable import Reportable
+from halfseen.report.reportable import Reportable, ResultTable
 
 
 @dataclass(kw_only=True, eq=False)
@@ -165,7 +165,7 @@ class Forecaster(Settings, Reportable):
         rows = result.table.filter(zone=result.total)
         return r_squared(rows["actual"].to_numpy(), rows["forecast"].to_numpy())
 
-    def backtest(self, table: Any, start: str | date) -> pl.DataFrame:
+    def backtest(self, table: Any, start: str | date) -> ResultTable:
         """Fit on the rows before a date, then forecast and learn day by day.
 
         Parameters
@@ -178,9 +178,10 @@ class Forecaster(Settings, Reportable):
         Returns
         -------
         polars.DataFrame
-            As `predict` gives.
+            As `predict` gives. It also has `summary`, `plot()` and `report(path)`.
         """
-        return self._asked_table(self.forecast(table, backtest_from=str(start)))
+        result = self.forecast(table, backtest_from=str(start))
+        return ResultTable(self._asked_table(result), result)
 
     def forecast(
         self, table: Any, *, backtest_from: str | date | None = None, resume: bool = False

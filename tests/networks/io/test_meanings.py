@@ -267,6 +267,17 @@ def test_words_features_and_similarities(read, caplog):
         read("a,b\nb,c\n", features="node,feature\nx,w\ny,w\n")
 
 
+def test_side_files_with_columns_in_another_order_or_other_spellings(read):
+    edges = "source,target\nZoé,Léa\nLéa,René\n"
+    graph = read(
+        edges, nodes="age,node\n1.5,Zoé\n2.5,Léa\n", features="value,feature,node\n2,w,Zoé\n"
+    )
+    assert graph.covariates.names == ["age"] and graph.features.values.sum() == 2
+    assert read(edges, unobserved=[("Zoe\u0301", "Rene\u0301")]).n_unobserved == 1
+    with pytest.raises(hs.InputError, match="No similarity"):
+        read(edges, similarity=",ZOÉ,LÉA\nZoé,1,0.5\nLéa,0.5,1\n")
+
+
 def test_a_few_lines_can_not_declare_millions_of_nodes(read):
     with pytest.raises(hs.InputError, match="declares 50,000,000 nodes"):
         read("*Vertices 50000000\n*Edges\n1 2\n2 3\n")

@@ -86,7 +86,7 @@ def _with_all_nodes(found: Listing, untested: PairList | None, tables: list[Tabl
     """Add the nodes that only the other files name."""
     named = [] if untested is None else [untested.source, untested.target]
     text = found.nodes.cast(pl.String)
-    if named and len(named[0]) and not any(c.is_in(text.implode()).any() for c in named):
+    if named and len(named[0]) and (positions(text.unique(), pl.concat(named)) < 0).all():
         raise InputError(
             f"The unobserved pairs ({listing(named[0], 3)}) name no node of {found.name} "
             f"({listing(found.nodes, 3)}). Use the same names in both."

@@ -73,7 +73,10 @@ def node_table(source: Any, known: pl.Series, options: Options) -> Table:
     title = _name_column(table, known)
     names = spelled_as(known, as_known(table.text(title), known))
     # Where the names stand further right, a first column that never repeats is another id.
-    is_id = as_text(table.frame[:, 0]).is_unique().all()
+    first = as_text(table.frame[:, 0])
+    is_id = first.is_unique().all() and not first.str.contains(r"^-?\d*[.,]\d+$").any()
+    if is_id and table.columns[0] in table.variables and table.columns[0] != title:
+        note(f"{table.name}: {table.columns[0]!r} is read as another id, and is not used.")
     unused = {title, table.columns[0]} if is_id else {title}
     facts = [table.frame[other] for other in table.variables if other not in unused]
     table = _with_one_row_each(replace(table, frame=pl.DataFrame([names, *facts]), labels=()))

@@ -1,5 +1,6 @@
 """Files of wide features and of similarities between nodes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,14 @@ def read_features(source: Any, nodes: Nodes) -> Features:
         values = _checked(source, "features", (len(nodes.series), source.shape[1]))
         return Features(values, pl.Series(np.arange(values.shape[1])).cast(pl.String))
     table = to_table(*side_grid(source, "the features", nodes.series.cast(pl.String).unique()))
+    if table.find("node") and table.find("feature"):  # under these titles, in any order
+        titles = list(filter(None, map(table.find, ("node", "feature"))))
+        others = [title for title in table.variables if title not in titles]
+        if value := table.find("value") or (others[0] if len(others) == 1 else None):
+            titles.append(value)
+        if unused := [title for title in others if title not in titles]:
+            note(f"{table.name}: columns not used: {listing(unused)}.")
+        table = replace(table, frame=table.frame[titles])
     node, feature, values = _triples(table, "a node, a feature and perhaps a value")
     at, names = _located(nodes, node, table.name), in_natural_order(feature)
     cells = values[at >= 0], (at[at >= 0], positions(names, feature)[at >= 0])
@@ -51,6 +60,11 @@ def read_similarity(source: Any, nodes: Nodes) -> sparse.Matrix:
         one, other, values = _triples(table, "two nodes and their similarity")
         i, j = np.split(_located(nodes, pl.concat([one, other]), table.name), 2)
     kept = (i >= 0) & (j >= 0) & (i != j)
+    if len(kept) and not ((i >= 0) & (j >= 0)).any():
+        raise InputError(
+            "No similarity is between two nodes of the network. Spell the names of its rows and "
+            "its columns as the network does."
+        )
     keys, inverse = np.unique(sparse.pair_keys(i[kept], j[kept], n, False), return_inverse=True)
     means = np.bincount(inverse, values[kept]) / np.bincount(inverse)  # of a pair's two orders
     return sparse.tidy(sparse.from_keys(keys, n, False, means))
