@@ -52,7 +52,8 @@ def write_loads(path):
         "simulate --means 0.1,0.05 --policy klucb --horizon 2000 --runs 40",
         "blocks net.csv",
         "links net.csv",
-        "evaluate net.csv",
+        "communities net.csv",
+        "evaluate net.csv --repeats 2",
         "forecast loads.csv --backtest-from 2020-08-25",
     ],
 )

@@ -80,10 +80,13 @@ class Rows:
 
     def _usual_reach(self) -> Floats:
         """(value, zone): each quantile's usual distance from the forecast, if the zone had any."""
-        distances = np.where(self.run.is_open, self._values - self.run.forecast, np.nan)
-        reach = np.ma.median(np.ma.masked_invalid(distances), axis=2).filled(np.nan)
+        reach = np.full(self._values.shape[:2], np.nan)
         reach[0] = 0
-        return np.asarray(reach)
+        for zone, is_open in enumerate(self.run.is_open):
+            if is_open.any():
+                distances = self._values[:, zone, is_open] - self.run.forecast[zone, is_open]
+                reach[:, zone] = np.nanmedian(distances, axis=1)
+        return reach
 
     def explained(self, index: int) -> tuple[Floats, Floats]:
         """The latest additive model's predictions and effects, on the zone's latest level."""
