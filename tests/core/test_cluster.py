@@ -1,5 +1,6 @@
 """A real scheduler and two worker processes, started here on loopback."""
 
+import json
 import os
 import socket
 from functools import partial
@@ -29,44 +30,94 @@ def cluster():
         yield started
 
 
-def write_loads(path):
-    days = pl.datetime_range(pl.datetime(2020, 1, 1), pl.datetime(2020, 9, 1), "1d", eager=True)
-    rng = np.random.default_rng(0)
-    zones = [
-        pl.DataFrame(
-            {
-                "time": days,
-                "zone": zone,
-                "load": size
-                * (1 + 0.1 * (days.dt.weekday() < 6) + 0.01 * rng.normal(size=len(days))),
-            }
-        )
-        for zone, size in (("north", 100), ("south", 300))
-    ]
-    pl.concat(zones).write_csv(path)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "simulate --means 0.1,0.05 --policy klucb --horizon 2000 --runs 40",
-        "blocks net.csv",
-        "links net.csv",
-        "communities net.csv",
-        "evaluate net.csv --repeats 2",
-        "forecast loads.csv --backtest-from 2020-08-25",
-    ],
-)
-def test_results_equal_the_local_ones(cli, cluster, command):
+def network():
     write_network(planted(sampling=designs.Dyad(0.8), n=60).graph, "net.csv")
-    write_loads("loads.csv")
-    tasks_before = cluster.scheduler.n_tasks
-    local, remote = (
-        cli(*command.split(), *more).table.drop("seconds", strict=False)
-        for more in ((), ("--scheduler", cluster.scheduler_address))
-    )
-    assert remote.equals(local)
-    assert cluster.scheduler.n_tasks > tasks_before
+
+
+def events():
+    """Groups that form one after another, with weights and clubs that tell of them."""
+    rng = np.random.default_rng(0)
+    graph, groups, _ = hs.simulate_blocks(90, 0.01 + 0.7 * np.eye(6))
+    i, j = np.nonzero(np.triu(graph.links.toarray()))
+    noise = rng.random((2, len(i)))
+    columns = {"weight": (groups[i] == groups[j]) + noise[0], "day": groups[i] + 2 * noise[1]}
+    pl.DataFrame({"source": i, "target": j, **columns}).write_csv("events.csv")
+    pl.DataFrame({"node": range(90), "club": [f"c{k}" for k in groups]}).write_csv("clubs.csv")
+
+
+def saved_model():
+    hs.LinkPredictor().fit(planted(n=40).graph).save("model.npz")
+
+
+def experiments():
+    heat, time = np.random.default_rng(0).random((2, 60))
+    pl.DataFrame({"heat": heat, "time": time, "y": heat * time}).write_csv("runs.csv")
+
+
+def loads():
+    table = hs.forecast.example_load(days=60, zones=3, per_day=2)
+    table.write_csv("loads.csv")
+    table.drop("temperature").write_csv("bare.csv")
+    stations = table.pivot("zone", index="time", values="temperature")
+    stations.rename({"zone_1": "port", "zone_2": "hill"}).drop("zone_3").write_csv("weather.csv")
+    Path("sums.csv").write_text("zone,parent\nzone_1,north\nzone_2,north\n")
+
+
+# What writes the inputs, the command, and how many separate jobs it must send at the least.
+COMMANDS = {
+    "simulate": (None, "simulate --means 0.1,0.05 --policy klucb --horizon 2000 --runs 40", 1),
+    "links": (network, "links net.csv --per-node 2", 2),
+    "times and side data": (
+        events,
+        "links events.csv --time day --weights weight --nodes clubs.csv --per-node 2",
+        2,
+    ),
+    "doubtful links": (saved_model, "links --load model.npz --doubtful 5", 2),
+    "restarts of blocks": (network, "blocks net.csv --restarts 6", 6),
+    "restarts with a design": (
+        network,
+        "blocks net.csv --k 2 --sampling double-standard --restarts 5",
+        5,
+    ),
+    "communities": (network, "communities net.csv --restarts 5", 5),
+    "outliers": (network, "outliers net.csv", 2),
+    "repeats of evaluate": (network, "evaluate net.csv --repeats 2", 6),
+    "replays of pick": (
+        experiments,
+        "pick runs.csv --outcome y --goal best --batch 4 --budget 12 --replay --repeats 3",
+        3,
+    ),
+    "stations and sums": (
+        loads,
+        "forecast bare.csv --backtest-from 2023-03-01 --issue-at 08:00 --weather weather.csv "
+        "--stations port,hill --hierarchy sums.csv --quantiles 0.1,0.9",
+        5,
+    ),
+    "zones of the thesis": (
+        loads,
+        "forecast loads.csv --backtest-from 2023-03-01 --method thesis",
+        4,
+    ),
+}
+
+
+@pytest.mark.parametrize(("write", "command", "fewest_jobs"), COMMANDS.values(), ids=COMMANDS)
+def test_results_equal_the_local_ones(cli, cluster, write, command, fewest_jobs):
+    def outcome(*more):
+        table = cli(*command.split(), "--summary", "summary.json", *more).table
+        summary = json.loads(Path("summary.json").read_text(), object_hook=without_seconds)
+        return table.drop("seconds", strict=False).rows(), summary
+
+    if write:
+        write()
+    jobs_before = cluster.scheduler.n_tasks
+    local = outcome()  # first, so that the workers find the loops compiled
+    assert outcome("--scheduler", cluster.scheduler_address) == local
+    assert cluster.scheduler.n_tasks - jobs_before >= fewest_jobs
+
+
+def without_seconds(facts):
+    return {key: value for key, value in facts.items() if not key.startswith("seconds")}
 
 
 def test_a_worker_killed_midway_changes_nothing(cluster, tmp_path):
