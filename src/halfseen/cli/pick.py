@@ -25,6 +25,7 @@ def pick(
     minimize: bool = False,
     require: list[str] | None = None,
     cost: str | None = None,
+    best_possible: float | None = None,
     factors: bool = False,
     results: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     ignore: list[str] | None = None,
@@ -60,11 +61,14 @@ def pick(
             raise InputError(
                 "A replay reads every outcome from the table. Leave out --results and --factors."
             )
+        if replay and best_possible is not None:
+            raise InputError("--best-possible changes no pick, so a replay doesn't take it.")
         if repeats is not None and not replay:
             raise InputError("--repeats counts the searches of a replay. Add --replay.")
         if replay:
             result = replay_pick(table, outcome, batch, budget, repeats=repeats, **options)
         else:
             options |= {"factors": factors, "results": results or ()}
+            options["best_possible"] = best_possible
             result = picking.pick(table, outcome, batch, budget, **options)
         deliver_result(common, result, result)

@@ -217,3 +217,55 @@ def test_any_small_laboratory_gives_distinct_open_rows_and_a_summary(seed):
         assert ((batch["low"] <= batch["estimate"]) & (batch["estimate"] <= batch["high"])).all()
         json.dumps(batch.summary, allow_nan=False)
         assert batch._page().title.startswith("The next")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "is_measured"),
+    [
+        ([0, 0, 1, 0], {"goal": "best"}, True),
+        ([0, 0, 1, 0], {"types": {"y": "number"}}, True),
+        (["0%", "0%", "100%", "0%"], {}, True),
+        (["0", "<1", "1", "0"], {}, True),
+        ([0, 0, 1, 0], {}, False),
+        (["no", "no", "yes", "no"], {"goal": "best"}, False),
+        ([0, 0, 1, 0], {"goal": "best", "types": {"y": "category"}}, False),
+        ([0, 1, 1, 1, 1, 1], {"goal": "best"}, False),
+    ],
+)
+def test_a_measurement_may_be_all_0_and_1_so_far(cells, options, is_measured):
+    table = {"a": A[:60], "b": B[:60], "y": [*cells, *[None] * (60 - len(cells))]}
+    batch = hs.pick(table, "y", 20, **options)
+    assert ("chance_better" in batch.summary) == is_measured
+    assert (batch["high"].max() > 1) == is_measured
+
+
+def test_the_runs_of_factors_are_typed_like_a_table():
+    factors, runs = {"heat": "20 to 90 step 5"}, {"heat": [20, 40, 60, 80], "y": [0, 0, 1, 0]}
+    batch = hs.pick(factors, "y", 2, factors=True, results=runs, types={"y": "number"})
+    assert batch.summary["chance_better"] > 0.1
+
+
+@pytest.mark.parametrize("factors", [True, False])
+def test_per_cent_signs_in_only_one_batch_are_refused(factors):
+    table = {"heat": [20, 40, 60, 80, 100]} | ({} if factors else {"y": [None] * 5})
+    batches = [{"row": [1], "heat": [20], "y": ["97%"]}, {"row": [2], "heat": [40], "y": [95]}]
+    with pytest.raises(hs.InputError, match="per cent signs"):
+        hs.pick(table, "y", 1, factors=factors, results=batches)
+
+
+@pytest.mark.parametrize("minimize", [False, True])
+def test_nothing_is_better_than_a_yield_of_100(minimize):
+    saturated = np.minimum(120 * A, 100)
+    table = {"a": A, "y": hide(100 - saturated if minimize else saturated, 12)}
+    batch = hs.pick(table, "y", 3, goal="best", minimize=minimize)
+    assert (batch.summary["chance_better"], batch.summary["go_on"]) == (0, False)
+    assert batch["low"].min() >= 0 if minimize else batch["high"].max() <= 100
+    unbounded = hs.pick(table, "y", 3, goal="best", minimize=minimize, best_possible=np.inf)
+    assert unbounded.summary["chance_better"] > 0.1 and unbounded["row"].equals(batch["row"])
+
+
+def test_a_control_scaled_to_100_is_no_ceiling_unless_the_option_says_so():
+    table = {"a": [0.5, 0.5, 0.1, 0.3, 0.6, 0.9], "y": [100, 100, 20, 60, None, None]}
+    assert hs.pick(table, "y", 2, goal="best").summary["chance_better"] > 0.3
+    assert hs.pick(table, "y", 2, goal="best", best_possible=100).summary["chance_better"] == 0
+    assert hs.pick(table, "y", 2, goal="best", best_possible=105)["high"].max() == 105

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,9 @@ _MOST_PENALTIES = 3  # a laboratory may have a code for each kind of failure
 _FEWEST_ORDINARY = 4  # distinct values, to know their span
 _PENALTY_GAP = 2.0  # in spans of the ordinary values, for a value that recurs
 _DWARFING_GAP = 8.0  # in sizes of the largest ordinary value, for any value
+_FEWEST_HITS = 5  # a measurement would hardly be exactly 1 so often, and otherwise 0
+
+Spelling = Literal["digits", "words", "per cent"]
 
 
 class Mark(IntEnum):
@@ -55,6 +59,9 @@ class Outcomes:
     marks: NDArray[np.int8]
     minimize: bool
     limit: float | None = None  # that a requirement sets on the bad side
+    spelling: Spelling = "digits"
+    is_number: bool = False  # an option says that it is measured, whatever its values so far
+    seeks_best: bool = False  # its single best row is sought, so it is likely to be measured
 
     @cached_property
     def tried(self) -> Ints:
@@ -63,8 +70,25 @@ class Outcomes:
 
     @cached_property
     def binary(self) -> bool:
-        values = self.values[self.tried]
-        return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
+        """Whether this is a yes/no outcome, as far as its cells so far and the options tell."""
+        return not self.seeks_best if self.is_ambiguous else self._may_be_binary
+
+    @cached_property
+    def is_ambiguous(self) -> bool:
+        """Whether its few 0s and 1s could as well be small measurements."""
+        if self.spelling == "words" or not self._may_be_binary or np.isnan(self.values).all():
+            return False
+        return np.count_nonzero(self.values == 1) < _FEWEST_HITS
+
+    @cached_property
+    def _may_be_binary(self) -> bool:
+        values = self.values[~np.isnan(self.values)]
+        if not np.all((values == 0) | (values == 1)):
+            return False
+        if self.spelling == "words" or not len(values):
+            return True
+        has_bounds = np.isin(self.marks[self.tried], list(_BOUND_SIGNS)).any()
+        return not (self.is_number or self.spelling == "per cent" or has_bounds)
 
     @property
     def sign(self) -> float:
@@ -153,19 +177,31 @@ def read_outcomes(table: Table, outcome: str, minimize: bool) -> Outcomes:
         raise InputError(f"{table.name} has a header and no rows.")
     marks = np.zeros(len(table), np.int8)
     values: Floats
+    spelling: Spelling
     if table.frame[name].dtype.is_numeric() or table.frame[name].dtype == pl.Boolean:
         values = table.numbers(name)
+        spelling = "words" if table.frame[name].dtype == pl.Boolean else "digits"
     else:
         text = table.text(name).str.strip_chars().replace("", None)
         is_pending = text.str.to_lowercase().is_in(PENDING).fill_null(False)
         values = _read_results(table, text.set(is_pending, None))
         marks[is_pending.to_numpy()] = Mark.PENDING
+        spelling = _spelling(text.filter(~np.isnan(values)))
     if (huge := np.abs(values) > MAX_MAGNITUDE).any():
         raise InputError(
             f"{table.where(int(huge.argmax()))}: the outcome is beyond ±{MAX_MAGNITUDE:g}. "
             "Correct it, or use a larger unit."
         )
-    return Outcomes(name, values, marks, minimize)
+    kind = table.types.get(name)
+    if kind == "category":
+        spelling = "words"
+    return Outcomes(name, values, marks, minimize, spelling=spelling, is_number=kind == "number")
+
+
+def _spelling(results: pl.Series) -> Spelling:
+    if results.str.ends_with("%").any():
+        return "per cent"
+    return "digits" if results.str.contains(r"\d").all() else "words"
 
 
 def _read_results(table: Table, text: pl.Series) -> Floats:

@@ -8,8 +8,14 @@ from halfseen.bandits.pool.plan import Plan
 from halfseen.bandits.pool.report import pick_page
 from halfseen.bandits.pool.search.pickers import ModelPicker, picker_class, stream, total_budget
 from halfseen.bandits.pool.sheet.aims import Search, read_search
+from halfseen.bandits.pool.sheet.ceiling import signed_ceiling
 from halfseen.bandits.pool.sheet.columns import read_columns
-from halfseen.bandits.pool.sheet.reading import note_penalties, read_sheet, sheet_of_factors
+from halfseen.bandits.pool.sheet.reading import (
+    note_ambiguous_outcomes,
+    note_penalties,
+    read_sheet,
+    sheet_of_factors,
+)
 from halfseen.bandits.pool.sheet.results import read_batches, refuse_pasted_batch, with_results
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
@@ -44,6 +50,7 @@ def pick(
     minimize: bool | Names = False,
     require: Names = (),
     cost: str | int | None = None,
+    best_possible: float | None = None,
     factors: bool = False,
     results: Any = (),
     ignore: Names = (),
@@ -74,6 +81,9 @@ def pick(
         A limit that an outcome must meet for a row to count, such as purity>=95.
     cost : str, optional
         The column that says what each try costs.
+    best_possible : float, optional
+        The best value that the first outcome can take, such as 100 for a yield in per cent. No
+        estimate, range or hope of a better row goes beyond it.
     factors : bool
         The table lists factors and their levels or ranges, and every combination is a candidate.
     results : path, frame or a list of them
@@ -117,6 +127,7 @@ def pick(
     if not factors:
         refuse_pasted_batch(sheet, search, columns)
     _note_state(sheet, search)
+    ceiling = signed_ceiling(search.first, columns, best_possible)
     total = total_budget(search, budget, batch, ASSUMED_BATCHES)
     size = _batch_size(search, batch, total)
     with serial_blas():
@@ -129,7 +140,7 @@ def pick(
             )
         if len(chosen.rows) < size:
             note(f"The budget pays for only {len(chosen.rows):,} rows in this batch.")
-        plan = Plan(sheet, search, columns, chosen, total, budget is not None)
+        plan = Plan(sheet, search, columns, chosen, total, budget is not None, ceiling)
         return ResultTable(plan.table, _Picked(plan))
 
 
@@ -145,6 +156,7 @@ def _note_state(sheet: Table, search: Search) -> None:
         f"{skipped}{len(search.untried):,} untried."
     )
     note_penalties(search)
+    note_ambiguous_outcomes(search)
     if not len(search.untried):
         replay = option("replay") if on_command_line() else "`replay_pick`"
         way_out = f"To see what picking would have found in it, use {replay}."

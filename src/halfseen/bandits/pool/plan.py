@@ -14,6 +14,7 @@ from halfseen.bandits.pool.search.outlook import Outlook, look_ahead
 from halfseen.bandits.pool.search.pickers import Batch
 from halfseen.bandits.pool.search.prospects import Prospects, assess, best_rows
 from halfseen.bandits.pool.sheet.aims import Search
+from halfseen.bandits.pool.sheet.ceiling import capped
 from halfseen.bandits.pool.sheet.columns import Columns
 from halfseen.core.arrays import Ints
 from halfseen.core.parallel import serial_blas
@@ -33,6 +34,7 @@ class Plan:
     batch: Batch
     budget: float
     budget_given: bool
+    ceiling: float  # of the first outcome times its sign
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -44,14 +46,16 @@ class Plan:
                 self.batch.estimates(outcomes, rows),
                 self.batch.ranges(outcomes),
             )
-            ours[f"estimate{suffix}"] = estimates
             # No row is known better than a repeat of it would be.
             margin = NORMAL_95 * (self.noise(outcomes) or 0)
             near = estimates + np.array([[-margin], [margin]])
             if margin:
                 near = floored(near, outcomes.ordinary[outcomes.tried])
-            ours[f"low{suffix}"] = np.minimum(low, near[0])
-            ours[f"high{suffix}"] = np.maximum(high, near[1])
+            figures = np.array([estimates, np.minimum(low, near[0]), np.maximum(high, near[1])])
+            if outcomes is self.search.first:
+                figures = capped(figures, outcomes, self.ceiling)
+            for name, values in zip(("estimate", "low", "high"), figures, strict=True):
+                ours[name + suffix] = values
         return self.beside_rows(pl.DataFrame(ours).fill_nan(None), rows)
 
     def beside_rows(self, ours: pl.DataFrame, rows: Ints) -> pl.DataFrame:
@@ -92,7 +96,7 @@ class Plan:
     @cached_property
     def prospects(self) -> Prospects | None:
         with serial_blas():
-            return assess(self.search, self.batch, self.tries_left)
+            return assess(self.search, self.batch, self.tries_left, self.ceiling)
 
     @cached_property
     def best_rows(self) -> Ints:

@@ -15,6 +15,7 @@ from halfseen.bandits.pool.search.outlook import Outlook
 from halfseen.bandits.pool.search.prospects import Prospects
 from halfseen.bandits.pool.wording import amount, sum_unit
 from halfseen.core.arrays import Ints
+from halfseen.core.options import option
 from halfseen.report.charts import COLOURS, GREY, Chart
 from halfseen.report.page import Page
 from halfseen.report.text import format_cell
@@ -100,6 +101,9 @@ def _add_headline(page: Page, plan: Plan) -> None:
 
 def _advice(plan: Plan, prospects: Prospects) -> str:
     first, best = plan.outcomes, plan.best_rows
+    is_single = plan.search.n_aims == 1 and len(best) > 0
+    if is_single and first.sign * first.values[best[0]] >= plan.ceiling:
+        return f"No row can do better than {first.spelled(best[0])}, the best possible outcome."
     text = (
         f"The {plan.tries_left:,} most hopeful rows, which the rest of the budget pays for, hold a "
         f"better one with a chance of {_percent(prospects.chance_found)}."
@@ -110,8 +114,11 @@ def _advice(plan: Plan, prospects: Prospects) -> str:
         )
     if not prospects.go_on:
         text += " That is little, so if the single best row is what you need, you can stop here."
-    elif len(best) and first.values[best[0]] == 100 and not first.minimize:
-        text += " The model knows of no ceiling: if 100 is the most that a row can give, stop here."
+    elif is_single and first.values[best[0]] == 100 and not first.minimize:
+        text += (
+            " If 100 is the most that a row can give, stop here; "
+            f"{option('best_possible', 100)} tells the model so."
+        )
     return text
 
 

@@ -10,13 +10,17 @@ from halfseen.bandits.pool.search.gains import Gains
 from halfseen.bandits.pool.search.optimism import highest
 from halfseen.bandits.pool.search.pickers import Batch
 from halfseen.bandits.pool.sheet.aims import Search
+from halfseen.bandits.pool.sheet.ceiling import capped
 from halfseen.core.arrays import Floats, Ints, Mask
 
 _DRAWS = 400
 _CONTENDERS = 600  # rows; where the others matter, the chance is near 1 anyway
 _MOST_RIVALS = 200  # rows of a front that a draw is held against
-# On replayed searches the best row lay further above its estimate than a normal error allows.
-_SURPRISE = 1.2
+# A model fitted to the rows that it chose is too sure of the others, and now and then it has missed
+# a whole feature of the table. So its errors are widened, as replayed searches bear out.
+_USUAL_WIDENING = 1.1
+_WIDENING_IF_MISTAKEN = 2.0
+_MISTAKEN_SHARE = 0.1  # of the draws
 _FEWEST_TO_STOP = 15  # outcomes; fewer can't show how rough the table is
 _SMALL_CHANCE = 0.1
 _SMALL_GAIN = 0.01  # of the span of the outcomes so far
@@ -50,13 +54,14 @@ def best_rows(search: Search) -> Ints:
     return rows[np.array(front, np.intp)]
 
 
-def assess(search: Search, batch: Batch, tries_left: int) -> Prospects | None:
+def assess(search: Search, batch: Batch, tries_left: int, ceiling: float) -> Prospects | None:
     """None unless every aim has outcomes that differ, and the first is a number."""
     beliefs, rng = batch.beliefs, np.random.default_rng(0)
     if any(aim.name not in beliefs for aim in search.aims) or search.first.binary:
         return None
     rows = _contenders(search, beliefs, rng)
     drawn = {name: _draws(belief, rows, rng) for name, belief in beliefs.items()}
+    drawn[search.first.name] = capped(drawn[search.first.name], search.first, ceiling)
     is_better: Mask = np.ones((_DRAWS, len(rows)), np.bool_)
     for requirement in search.requirements:
         if requirement.name in drawn:
@@ -67,13 +72,15 @@ def assess(search: Search, batch: Batch, tries_left: int) -> Prospects | None:
         is_better &= np.any(beats, axis=0)
     affordable = highest(is_better.mean(axis=0), min(tries_left + len(search.pending), len(rows)))
     chance_found, gain = float(is_better[:, affordable].any(axis=1).mean()), None
-    go_on = chance_found >= _SMALL_CHANCE
+    go_on, is_unbeatable = chance_found >= _SMALL_CHANCE, False
     if search.n_aims == 1 and len(best):
         first = search.first
         gains = np.where(is_better, np.abs(drawn[first.name] - first.values[best[0]]), 0)
         gain = float(gains[:, affordable].max(axis=1).mean())
         go_on = gain >= _SMALL_GAIN * float(np.ptp(first.ordinary[first.tried]))
+        is_unbeatable = first.sign * first.values[best[0]] >= ceiling
     go_on = bool(go_on or len(search.tried) < _FEWEST_TO_STOP or not len(best))
+    go_on = go_on and not is_unbeatable
     return Prospects(float(is_better.any(axis=1).mean()), chance_found, gain, go_on)
 
 
@@ -100,4 +107,6 @@ def _draws(belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
         errors = normal @ cholesky(belief.process.posterior_covariance(rows))
     else:
         errors = normal * np.sqrt(belief.held_out_variance)
-    return belief.scale.outcomes(belief.mean[rows] + _SURPRISE * errors)
+    is_mistaken = np.arange(_DRAWS)[:, None] < _MISTAKEN_SHARE * _DRAWS
+    errors *= np.where(is_mistaken, _WIDENING_IF_MISTAKEN, _USUAL_WIDENING)
+    return belief.scale.outcomes(belief.mean[rows] + errors)

@@ -198,6 +198,8 @@ def read_search(
                 f"{aim.name!r} is no outcome: it is filled in before a try, as in "
                 f"{sheet.where(row)}. If it is what a try costs, give it to {option('cost')}."
             )
+    if goal == "best":
+        measured[first.name] = replace(first, seeks_best=True)
     requirements = [_requirement(sheet, batches, *parts) for parts in split_requirements(require)]
     for each in requirements:
         if each.name not in measured:
@@ -205,6 +207,8 @@ def read_search(
             _refuse_input(sheet, each, measured[each.name], list(measured.values())[:n_aims])
         if each.is_ceiling == measured[each.name].minimize:
             measured[each.name] = replace(measured[each.name], limit=each.limit)
+        if not 0 <= each.limit <= 1:
+            measured[each.name] = replace(measured[each.name], is_number=True)
     search = Search(list(measured.values()), n_aims, goal, requirements, None)
     return search if cost is None else replace(search, costs=_costs(sheet, cost, search))
 

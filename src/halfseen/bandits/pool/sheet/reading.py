@@ -6,8 +6,10 @@ import numpy as np
 
 from halfseen.bandits.pool.sheet.aims import Search, split_aims, split_requirements
 from halfseen.bandits.pool.sheet.factors import MAX_ROWS, expand_factors, with_runs
+from halfseen.bandits.pool.sheet.results import refuse_mixed_units
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
+from halfseen.core.options import option
 from halfseen.tables import Names, Table, TableOptions, as_table
 from halfseen.tables.cells import fold
 
@@ -35,8 +37,24 @@ def sheet_of_factors(
     distinct: dict[str, str] = {}
     for name in names:
         distinct.setdefault(fold(name), name)
-    sheet = with_runs(expand_factors(factors, **reading), runs, list(distinct.values()))
+    for name in distinct.values():
+        refuse_mixed_units(runs, name)
+    # The types are those of the candidates' columns, which the table of factors lacks.
+    candidates = expand_factors(factors, **(reading | {"types": None}))
+    sheet = with_runs(candidates, runs, list(distinct.values()))
     return sheet.with_types(reading.get("types"))
+
+
+def note_ambiguous_outcomes(search: Search) -> None:
+    for outcomes in search.measured:
+        if outcomes.is_ambiguous and np.any(outcomes.values == 1):
+            read, other, kind = "a measurement", "yes or no", "category"
+            if outcomes.binary:
+                read, other, kind = other, read, "number"
+            note(
+                f"{outcomes.name!r} holds only 0 and 1 so far, and is read as {read}. If it is "
+                f"{other}, give {option('types', {outcomes.name: kind})}."
+            )
 
 
 def note_penalties(search: Search) -> None:

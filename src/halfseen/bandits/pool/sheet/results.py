@@ -36,7 +36,9 @@ def with_results(sheet: Table, search: Search, batches: list[Table]) -> Search:
 def _merged(sheet: Table, outcomes: Outcomes, batch: Table, rows: Ints) -> Outcomes:
     told = read_marked_outcomes(batch, own_title(batch, outcomes.name), outcomes.minimize)
     values, marks = outcomes.values.copy(), outcomes.marks.copy()
-    merged = replace(outcomes, values=values, marks=marks)
+    _refuse_other_unit(batch, outcomes, told)
+    spelling = told.spelling if outcomes.spelling == "digits" else outcomes.spelling
+    merged = replace(outcomes, values=values, marks=marks, spelling=spelling)
     for place, (row, value, mark) in enumerate(zip(rows, told.values, told.marks, strict=True)):
         was_open = np.isnan(values[row]) and marks[row] <= Mark.PENDING
         if np.isnan(value) and mark <= Mark.PENDING:
@@ -51,6 +53,25 @@ def _merged(sheet: Table, outcomes: Outcomes, batch: Table, rows: Ints) -> Outco
                 "of them. A repeated measurement needs a row of its own in the table."
             )
     return merged
+
+
+def _refuse_other_unit(batch: Table, earlier: Outcomes, told: Outcomes) -> None:
+    """97% is 0.97, so a plain 95 beside it would count a hundred times as much."""
+    for signed, plain in ((earlier, told), (told, earlier)):
+        is_mixed = (signed.spelling, plain.spelling) == ("per cent", "digits")
+        if is_mixed and np.any(plain.values > 1):
+            raise InputError(
+                f"{batch.name} and the outcomes before it differ in {told.name!r}: only one of "
+                "them has per cent signs. Write it alike in both."
+            )
+
+
+def refuse_mixed_units(batches: list[Table], name: str) -> None:
+    """The same check for the runs of factors, which are merged as text."""
+    told = [read_marked_outcomes(batch, own_title(batch, name), False) for batch in batches]
+    if signed := next((each for each in told if each.spelling == "per cent"), None):
+        for batch, each in zip(batches, told, strict=True):
+            _refuse_other_unit(batch, signed, each)
 
 
 def own_title(batch: Table, name: str) -> str:
