@@ -323,7 +323,7 @@ class _Receipt(Reportable):
         return self._facts
 
     def _page(self) -> Page:
-        return self._live.status()._page()
+        return self._live._page()
 
 
 def _with_sidecars(file: Path) -> list[Path]:

@@ -145,3 +145,13 @@ def test_format_2_still_opens(tmp_path):
         assert (summary["split"], summary["window_seconds"]) == ({"a": 0.75, "b": 0.25}, 604_800)
         assert live.ask(user="u2", context="age=,city=").ticket == 3
         assert live.ask(user="u9", context="age=,city=").ticket == 5
+
+
+def test_a_campaign_summarises_plots_and_reports_itself_as_it_stands(tmp_path):
+    with Campaign.create(tmp_path / "c.db", "red,green") as live:
+        assert live.summary["told"] == 0
+        live.tell_from(live.ask_batch(20).with_columns(reward=1))
+        assert live.summary["told"] == 20
+        assert live.plot().axes and "green" in live._repr_html_()
+        assert "green" in live.report(tmp_path / "c.html").read_text(encoding="utf-8")
+    assert live._repr_html_() is None

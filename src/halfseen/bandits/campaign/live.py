@@ -1,6 +1,6 @@
 """A campaign as its users see it: ask, tell, change the arms, and look at the results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -12,16 +12,12 @@ from halfseen.bandits.campaign import arms as arm_list
 from halfseen.bandits.campaign import changes, operations
 from halfseen.bandits.campaign.arms import Names
 from halfseen.bandits.campaign.asking import batch_request, single_request
-from halfseen.bandits.campaign.assessment import read_decisions, read_status
 from halfseen.bandits.campaign.clock import Moment, stamp
-from halfseen.bandits.campaign.evaluation import Evaluation, evaluate
 from halfseen.bandits.campaign.foreign import Column
-from halfseen.bandits.campaign.log import exported
+from halfseen.bandits.campaign.results import Results
 from halfseen.bandits.campaign.rewards import one_reward
 from halfseen.bandits.campaign.session import Session
 from halfseen.bandits.campaign.splits import Split
-from halfseen.bandits.campaign.status import Status
-from halfseen.bandits.campaign.targets import Rule
 from halfseen.tables import TableOptions
 
 
@@ -30,12 +26,12 @@ class Decision(NamedTuple):
     arm: str
 
 
-class Campaign:
+class Campaign(Results):
     """A live experiment in one file. `Campaign(path)` opens one; `Campaign.create` starts one.
 
     Each call is on the disk when it returns, or has changed nothing. Any number of threads and
     processes of one machine may use the file at once, and a forked process may go on using the
-    campaign that it inherited.
+    campaign that it inherited. `summary`, `plot` and `report` show its `status` at that moment.
 
     Parameters
     ----------
@@ -354,61 +350,6 @@ class Campaign:
         given: dict[str, Any] = {"goal": goal, "control": control, "split": split, "window": window}
         given |= {"policy": policy, "rewards": rewards, "sigma": sigma, "horizon": horizon}
         operations.configure(self._session, given)
-
-    def status(self, *, at: Moment = None) -> Status:
-        """Say whether an arm has won, by how much, and for whom. It may be read at any time.
-
-        Parameters
-        ----------
-        at : datetime or str, optional
-            The time by which windows have closed, if it is not now.
-
-        Returns
-        -------
-        Status
-        """
-        now = stamp(at)
-        with self._session.whole_log() as (db, settings, arms):
-            return read_status(db, settings, arms, now)
-
-    def evaluate(
-        self, policy: Rule | Sequence[Rule] | None = None, *, at: Moment = None
-    ) -> Evaluation:
-        """Estimate what other policies would have earned from this campaign's users.
-
-        Parameters
-        ----------
-        policy : str, mapping, callable or a list of them, optional
-            As for `evaluate_log`.
-        at : datetime or str, optional
-            The time by which windows have closed, if it is not now.
-
-        Returns
-        -------
-        Evaluation
-        """
-        now = stamp(at)
-        with self._session.whole_log() as (db, settings, arms):
-            decisions = read_decisions(db, settings, arms, now)
-        return evaluate(decisions, policy)
-
-    def export(self, *, at: Moment = None) -> pl.DataFrame:
-        """Every decision and its reward.
-
-        Parameters
-        ----------
-        at : datetime or str, optional
-            The time by which windows have closed, if it is not now. Their rewards are 0.
-
-        Returns
-        -------
-        polars.DataFrame
-            `ticket`, `arm`, `probability`, `reward`, `asked_at` and `told_at`; then the hash of
-            each `user` and the context, if the campaign has them.
-        """
-        now = stamp(at)
-        with self._session.whole_log() as (db, settings, arms):
-            return exported(db, settings, arms, now)
 
     def close(self) -> None:
         """Close the file. A `with` block does this at its end."""

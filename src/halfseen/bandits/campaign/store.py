@@ -69,7 +69,7 @@ class Store:
             cause = "is not a file" if self.path.exists() else "doesn't exist"
             raise InputError(f"{path} {cause}. Start a campaign with `halfseen campaign new`.")
         self._address = f"{self.path.resolve().as_uri()}?mode=rw"
-        self._flush, self._is_closed = flush, False
+        self._flush, self.is_closed = flush, False
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._seen_version: int | None = None
@@ -140,7 +140,7 @@ class Store:
     def close(self) -> None:
         _STORES.check_process()
         with self._lock:
-            self._is_closed = True
+            self.is_closed = True
             self._disconnect()
 
     def was_changed(self, db: sqlite3.Connection) -> bool:
@@ -160,7 +160,7 @@ class Store:
         return InputError(f"{self.path} is damaged ({cause}). Correct that, or restore a copy.")
 
     def _connected(self) -> sqlite3.Connection:
-        if self._is_closed:
+        if self.is_closed:
             raise InputError(f"{self.path} was closed. Open it again.")
         if self._connection is None:
             self._connection = sqlite3.connect(
