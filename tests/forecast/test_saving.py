@@ -88,3 +88,14 @@ def test_an_old_model_with_a_jump_in_its_history_is_not_scaled_twice():
     later = example_load(days=32, zones=1, per_day=2)[-4:].with_columns(pl.col("load") * 2)
     rows = hs.Forecaster.load(FROZEN / "jump_2.npz").predict(later)
     assert (rows["forecast"] / rows["actual"] - 1).abs().max() < 0.1
+
+
+def test_an_old_model_no_longer_adds_a_region_to_its_own_zones(tmp_path):
+    """It has the zones A, B and C, and north, which is A and B together."""
+    model = hs.Forecaster.load(FROZEN / "doubled_2.npz")
+    model.save(tmp_path / "model.npz")
+    tomorrow = {"time": [day(23)]} | {zone: [None] for zone in ("A", "B", "C", "north")}
+    for each in (model, hs.Forecaster.load(tmp_path / "model.npz")):
+        found = dict(each.predict(tomorrow)["zone", "forecast"].rows())
+        assert found["total"] == pytest.approx(found["A"] + found["B"] + found["C"])
+        assert found["north"] == pytest.approx(found["A"] + found["B"])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfseen.core.errors import InputError
+from halfseen.core.notes import note
 from halfseen.core.storage import load_model
 from halfseen.forecast.backtest.rolling import State
 from halfseen.forecast.io.layout import Layout
@@ -18,9 +19,9 @@ from halfseen.forecast.models.additive.fitting import AdditiveFit
 from halfseen.forecast.models.engine import Engine, ZoneModel
 from halfseen.forecast.models.thesis.engine import Thesis
 from halfseen.forecast.saving.migration import forget_the_fit, from_format_2
-from halfseen.forecast.saving.writing import KIND, VERSION, Record
+from halfseen.forecast.saving.writing import KIND, VERSION, Record, hierarchy_record
 from halfseen.forecast.series.axis import Axis
-from halfseen.forecast.series.cleaning import cleaned_zones
+from halfseen.forecast.series.cleaning import cleaned_zones, sound_loads
 from halfseen.forecast.series.hierarchy import Hierarchy, Sum
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.plan import Plan
@@ -34,10 +35,7 @@ def load(path: str | Path) -> tuple[Record, Layout, State]:
     try:
         if saved.version < 3:
             record = from_format_2(saved.meta, saved.arrays, saved.version)
-            # Those formats' models learnt loads with their jumps in, and ours are divided out.
-            zones = cleaned_zones(_history(record["history"]), record["plan"]["country"])
-            if any((zone.scale != 1).any() for zone in zones):
-                forget_the_fit(record)
+            _review_old_fit(record)
         else:
             record = _with_arrays(saved.meta, saved.arrays)
         panel, engine = _history(record["history"]), _method(record["method"])
@@ -46,6 +44,23 @@ def load(path: str | Path) -> tuple[Record, Layout, State]:
         return record["settings"], _columns(record["columns"], panel.axis), state
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: it lacks part of a model ({error}).") from error
+
+
+def _review_old_fit(record: Record) -> None:
+    """Drop a fit of format 1 or 2 that rests on a wrong view of the history."""
+    panel, plan = _history(record["history"]), record["plan"]
+    zones = cleaned_zones(panel, plan["country"])
+    # Those models learnt loads with their jumps in, and ours are divided out.
+    if any((zone.scale != 1).any() for zone in zones):
+        forget_the_fit(record)
+    if not plan["added_zones"]:
+        return
+    # Their total was the sum of every zone, even of one that held some of the others.
+    hierarchy = Hierarchy.find(panel.zones, sound_loads(zones, plan["start"]), None, None)
+    if hierarchy.members != list(range(len(zones))):
+        note("This model's total counted some loads twice, so it is fitted again from its history.")
+        plan.update(hierarchy_record(hierarchy))
+        forget_the_fit(record)
 
 
 def _with_arrays(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:

@@ -18,6 +18,7 @@ from halfseen.forecast.models.adaptive.engine import Adaptive
 from halfseen.forecast.models.additive.fitting import AdditiveFit
 from halfseen.forecast.models.engine import Engine
 from halfseen.forecast.models.thesis.engine import Thesis
+from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.plan import Plan
 
@@ -91,22 +92,27 @@ def _history(panel: Panel) -> Record:
 
 
 def _plan(plan: Plan) -> Record:
-    hierarchy = plan.hierarchy
     return {
         "start": plan.start,
         "origin": plan.origin,
         "lead": plan.schedule.lead,
         "issue_at": plan.schedule.issue_at,
-        "total": hierarchy.total,
-        "sums": [{"zone": s.zone, "parts": s.parts, "exact": s.is_exact} for s in hierarchy.sums],
-        "added_zones": hierarchy.added,
-        "sizes": hierarchy.sizes,
-        "total_repeated": hierarchy.repeated,
+        **hierarchy_record(plan.hierarchy),
         "weekend": plan.weekend,
         "country": plan.country,
         "given_lags": plan.given_lags,
         "delays": plan.delays,
         "station_weights": plan.station_weights,
+    }
+
+
+def hierarchy_record(hierarchy: Hierarchy) -> Record:
+    return {
+        "total": hierarchy.total,
+        "sums": [{"zone": s.zone, "parts": s.parts, "exact": s.is_exact} for s in hierarchy.sums],
+        "added_zones": hierarchy.added,
+        "sizes": hierarchy.sizes,
+        "total_repeated": hierarchy.repeated,
     }
 
 

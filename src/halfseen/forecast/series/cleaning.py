@@ -40,6 +40,13 @@ def cleaned_zones(panel: Panel, country: str | None) -> list[Cleaned]:
     ]
 
 
+def sound_loads(zones: list[Cleaned], stop: int) -> Floats:
+    """(zone, time): the readings before a position, in their own units, without the bad ones."""
+    actual = np.array([zone.actual[:stop] for zone in zones])
+    is_sound = ~np.isnan([zone.load[:stop] for zone in zones]) | (actual == 0)
+    return np.where(is_sound, actual, np.nan)
+
+
 def cleaned(readings: Floats, axis: Axis, causes: Iterable[Floats] = ()) -> Cleaned:
     """`causes` are the holidays and covariates: a load may jump when one that seldom moves does."""
     per_day = axis.per_day

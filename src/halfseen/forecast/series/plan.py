@@ -11,7 +11,7 @@ from halfseen.core.errors import InputError
 from halfseen.core.notes import note
 from halfseen.forecast.series import stations
 from halfseen.forecast.series.calendar import check_country, find_weekend
-from halfseen.forecast.series.cleaning import cleaned_zones
+from halfseen.forecast.series.cleaning import cleaned_zones, sound_loads
 from halfseen.forecast.series.hierarchy import Hierarchy
 from halfseen.forecast.series.panel import Panel
 from halfseen.forecast.series.schedule import Schedule
@@ -59,8 +59,7 @@ class Plan:
         days = [np.unique(axis.day[: len(row)][~np.isnan(row)]) for row in actual]
         _check_history(panel, [len(own) for own in days], start, latest)
         load = np.array([zone.load[: latest + 1] for zone in zones])
-        is_good = ~np.isnan(load) | (actual == 0)
-        hierarchy = Hierarchy.find(panel.zones, np.where(is_good, actual, np.nan), total, parents)
+        hierarchy = Hierarchy.find(panel.zones, sound_loads(zones, latest + 1), total, parents)
         if hierarchy.added:
             days.append(_days_of_the_total(panel, actual, hierarchy))
         if country:
