@@ -22,12 +22,12 @@ from halfseen.report.reportable import Reportable
 _CACHE_LINE = 128  # bytes: the longest in use, on Apple's processors
 
 
-@kernel(**NO_HEAP)
+@kernel(brief=True, **NO_HEAP)
 def _ask(state: Any, available: Mask) -> Choice:
     return choose(state, available)
 
 
-@kernel(**NO_HEAP)
+@kernel(brief=True, **NO_HEAP)
 def _tell(state: Any, arms: Ints, rewards: Floats) -> None:
     for index in range(len(arms)):
         update(state, arms[index], rewards[index])

@@ -16,6 +16,7 @@ from typing import Any
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -57,7 +58,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # numba's own cache would load its whole library of functions, which only compiling needs.
+        rtsys.initialize(context)
         name = self._file_name(signature, context.codegen())
         for folder in folders():
             with suppress(OSError):
