@@ -1,5 +1,7 @@
+import struct
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -9,7 +11,7 @@ import xlsxwriter
 
 from halfseen import InputError
 from halfseen.core.errors import InputWarning
-from halfseen.tables import as_table, read_table, write_table
+from halfseen.tables import Source, as_table, read_table, write_table
 
 ROWS = [["name", "dose"], ["a", 1], ["b", 2]]
 
@@ -100,6 +102,21 @@ def test_formulas_need_their_stored_values(tmp_path):
         with_stored(0, 0)
     with pytest.raises(InputError, match=r"row 3: '#DIV/0!'"):
         with_stored(3, "#DIV/0!")
+
+
+def test_xls_has_merged_cells_errors_and_formulas_too():
+    """The file was written by xlwt, which stores no value for a formula."""
+    path = Path(__file__).with_name("marked.xls")
+    table = read_table(path, sheet="merged")
+    assert table.frame.rows() == [("p", "1.5e-10"), ("p", "#DIV/0!"), ("q", "3")]
+    with pytest.raises(InputError, match="formula in row 3, column 2 has no stored value"):
+        read_table(path, sheet="formulas")
+    # As a spreadsheet saves it: the first formula gives 4, and the second an empty text.
+    empty = b"\x03\0\0\0\0\0\xff\xff"
+    saved = Source("saved", path.read_bytes().replace(empty, struct.pack("<d", 4), 1))
+    np.testing.assert_array_equal(as_table(saved, sheet=2).numbers("dose"), [2, 4, np.nan])
+    with pytest.raises(InputError, match="not a readable workbook"):
+        as_table(Source("cut", saved.data[:2000]))
 
 
 def test_what_is_wrong_in_a_sheet_that_is_not_read_refuses_nothing(tmp_path):

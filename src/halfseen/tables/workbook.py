@@ -2,8 +2,10 @@
 
 import io
 import re
+import struct
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,17 +14,18 @@ import polars as pl
 
 from halfseen.core.errors import InputError, listing
 from halfseen.core.options import option
+from halfseen.core.parallel import run_threads
 from halfseen.tables.cells import fold
 from halfseen.tables.grid import Grid, stacked, tidied
+from halfseen.tables.sheet_marks import CELL, Marks, column_number, xls_marks, xlsx_marks
 from halfseen.tables.source import Source
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ALWAYS_PADDED = 2**23  # cells between a sheet's corners: the reader holds each, blank or not
 _MOST_PADDED = 2**26
-_CELL = r'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")([^>/]*)>'  # its column, row and attributes
-_FORMULA = _CELL + r"\s*<f(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v[^>/]*>([^<]*)</v>)?"
+_KINDS = ["string", "float"]
 _FINE_NUMBER = r"v>[-+\d]*+(\.\d{10}|[.\d]*+[eE])"
-_ERROR = _CELL + r"(?:<f[^>]*>(?:[^<]*</f>)?)?<v>(#[^<]*)"
+_DAMAGE = (zipfile.BadZipFile, ElementTree.ParseError, KeyError, OSError, struct.error)
 
 
 def read_sheets(source: Source, chosen: str | int | None) -> tuple[dict[str, Grid], dict[str, str]]:
@@ -30,34 +33,43 @@ def read_sheets(source: Source, chosen: str | int | None) -> tuple[dict[str, Gri
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(source.data)
-        names = book.sheet_names if chosen is None else _named(book.sheet_names, chosen, source)
+        # Each load parses the whole sheet, so the two kinds run at once, each with its own reader.
+        books = dict(zip(_KINDS, run_threads(fastexcel.read_excel, [source.data] * 2), strict=True))
+        every = books["string"].sheet_names
+        names = every if chosen is None else _named(every, chosen, source)
         markup = dict(_markup(source))
+        is_xls = not source.data.startswith(b"PK")
+        known = dict(zip(every, xls_marks(source.data), strict=False)) if is_xls else {}
+        is_uncalculated = 'fullCalcOnLoad="1"' in markup.get("", "")
         grids, faults = {}, {}
         for name in names:
-            place = f"{source.name}, sheet {name!r}" if book.sheet_names[1:] else source.name
+            place = f"{source.name}, sheet {name!r}" if every[1:] else source.name
             if fault := _far_cell(xml := markup.get(name, ""), place):
                 faults[name] = fault
                 continue
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            kinds = _KINDS if not xml or re.search(_FINE_NUMBER, xml) else _KINDS[:1]
+            (sheet, text), *numbers = run_threads(partial(_loaded, books, name), kinds)
             if sheet.height and sheet.width and (chosen or sheet.visible == "visible"):
-                numbers = None
-                if not xml or re.search(_FINE_NUMBER, xml):
-                    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-                cells = _with_marked_cells(_exact(sheet, numbers), xml)
+                marks = known.get(name) or xlsx_marks(xml, is_uncalculated)
+                cells = _exact(sheet, text, numbers[0][1] if numbers else None)
+                cells = _with_marked_cells(cells, marks)
                 grids[name] = tidied(Grid(cells, np.arange(1, cells.height + 1), place))
-                if fault := _lost_value(xml, place, 'fullCalcOnLoad="1"' in markup.get("", "")):
-                    faults[name] = fault
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        ElementTree.ParseError,
-        KeyError,
-    ) as error:
+                if marks.unsaved:
+                    faults[name] = (
+                        f"{place}: the formula in {marks.unsaved} has no stored value. Open the "
+                        "workbook in a spreadsheet and save it as xlsx, which calculates it."
+                    )
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise InputError(
             f"{source.name} is not a readable workbook. Save it as xlsx or CSV."
         ) from error
     return {name: grid for name, grid in grids.items() if grid.cells.width}, faults
+
+
+def _loaded(books: dict[str, Any], name: str, kind: str) -> tuple[Any, pl.Series]:
+    """A sheet, and all its cells as text or as numbers."""
+    sheet = books[kind].load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+    return sheet, stacked(pl.DataFrame(sheet) if sheet.height and sheet.width else pl.DataFrame())
 
 
 def _named(names: list[str], chosen: str | int, source: Source) -> list[str]:
@@ -71,10 +83,7 @@ def _named(names: list[str], chosen: str | int, source: Source) -> list[str]:
 
 
 def _markup(source: Source) -> Iterator[tuple[str, str]]:
-    """The XML of each sheet of an xlsx file, and under "" the workbook's own.
-
-    The reader tells nothing of merged cells, errors and formulas, and they stand there.
-    """
+    """The XML of each sheet of an xlsx file, and under "" the workbook's own."""
     if not source.data.startswith(b"PK"):
         return
     archive = zipfile.ZipFile(io.BytesIO(source.data))
@@ -89,23 +98,18 @@ def _markup(source: Source) -> Iterator[tuple[str, str]]:
         yield sheet.attrib["name"], archive.read(files[link]).decode(errors="replace")
 
 
-def _column(letters: str) -> int:
-    """A for 0, B for 1, AA for 26."""
-    return sum(26**at * (ord(letter) - 64) for at, letter in enumerate(reversed(letters))) - 1
-
-
 def _far_cell(xml: str, place: str) -> str | None:
     # Most sheets are cleared by their last row and the length of their columns' letters.
     last = re.match(r' r="[A-Z]*(\d+)', xml[xml.rfind(' r="') :])
     is_narrow = not re.search(' r="[A-Z]{2}', xml)
     if (last and is_narrow and 26 * int(last[1]) <= _ALWAYS_PADDED) or not (
-        cells := re.findall(_CELL, xml)
+        cells := re.findall(CELL, xml)
     ):
         return None
     columns, rows = {cell[0] for cell in cells}, {int(cell[1]) for cell in cells}
-    rightmost, lowest = max(columns, key=_column), max(rows)
+    rightmost, lowest = max(columns, key=column_number), max(rows)
     allowed = _ALWAYS_PADDED + min(len(rows) * len(columns), _MOST_PADDED + 20 * len(cells))
-    if lowest * (_column(rightmost) + 1) <= allowed:
+    if lowest * (column_number(rightmost) + 1) <= allowed:
         return None
     return (
         f"{place} has cells as far as column {rightmost} and row {lowest}, though only "
@@ -113,26 +117,11 @@ def _far_cell(xml: str, place: str) -> str | None:
     )
 
 
-def _lost_value(xml: str, place: str, is_uncalculated: bool) -> str | None:
-    """A program that writes formulas stores no value for them, or 0 for each."""
-    formulas = re.findall(_FORMULA, xml) if "<f" in xml else []
-    all_zero = is_uncalculated and all(value == "0" for *_, value in formulas)
-    for letters, row, attributes, value in formulas:
-        if all_zero or not (value or 't="str"' in attributes):
-            return (
-                f"{place}: the formula in {letters}{row} has no stored value. Open the workbook "
-                "in a spreadsheet and save it, which calculates its formulas."
-            )
-    return None
-
-
-def _exact(sheet: Any, numbers: Any) -> pl.DataFrame:
+def _exact(sheet: Any, text: pl.Series, numbers: pl.Series | None) -> pl.DataFrame:
     """The cells as text. The reader's own text has numbers rounded to nine decimals."""
-    text = stacked(pl.DataFrame(sheet))
     if numbers is not None:
-        exact = stacked(pl.DataFrame(numbers))
-        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        text = exact.cast(pl.String).zip_with(rounded, text)
+        rounded = (text.cast(pl.Float64, strict=False) != numbers).arg_true()
+        text = text.rechunk().scatter(rounded, numbers.gather(rounded).cast(pl.String))
     text = text.str.strip_chars().replace("", None)
     first, height = sheet.selected_columns[0].absolute_index, sheet.height
     return pl.DataFrame(
@@ -140,20 +129,18 @@ def _exact(sheet: Any, numbers: Any) -> pl.DataFrame:
     )
 
 
-def _with_marked_cells(cells: pl.DataFrame, xml: str) -> pl.DataFrame:
+def _with_marked_cells(cells: pl.DataFrame, marks: Marks) -> pl.DataFrame:
     """Errors such as #DIV/0! as their text, and a merged cell's value in all that it covers."""
-    errors = re.findall(_ERROR, xml) if 't="e"' in xml else []
-    merged = re.findall(r'mergeCell ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"', xml)
-    if not (errors or merged):
+    if not (marks.errors or marks.merged):
         return cells
     values, first = cells.to_numpy().astype(object), int(cells.columns[0])
-    for letters, row, _, error in errors:
-        values[int(row) - 1 : int(row), _column(letters) - first] = error
-    for left, top, right, bottom in merged:
-        rows = values[int(top) - 1 : int(bottom)]
-        area = rows[:, _column(left) - first : _column(right) - first + 1]
+    for row, column, error in marks.errors:
+        values[row : row + 1, column - first] = error
+    for top, bottom, left, right in marks.merged:
+        rows = values[top : bottom + 1]
+        area = rows[:, left - first : right - first + 1]
         # A title that is merged across the table is alone in its row, and stays one cell.
         is_title = left != right and np.count_nonzero(rows[:1]) < 2
-        if area.size and _column(left) >= first and not is_title:
+        if area.size and left >= first and not is_title:
             area[:] = area[0, 0]
     return pl.DataFrame(values.T.tolist(), dict(cells.schema), orient="col")
