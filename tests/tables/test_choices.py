@@ -186,7 +186,16 @@ def test_a_type_that_is_set_wins():
     assert type_column(table, "code").values[:2].tolist() == [7, 8]
 
 
-@pytest.mark.parametrize("text", ["a\tb\n1,234\tx\n", "a;b\n1.234;x\n", "a\tb\n1.234\tx\n987\ty\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\tb\n1,234\tx\n",
+        "a;b\n1.234;x\n",
+        "a\tb\n1.234\tx\n987\ty\n",
+        "a\tb\n1.234\tx\n45\ty\n",
+        pytest.param("a\tb\n" + "1.234\tx\n" * 400 + "987\ty\n", id="far down"),
+    ],
+)
 def test_a_mark_that_may_be_decimal_or_thousands_takes_an_option(text):
     with pytest.raises(InputError, match=r"decimal='\.' or decimal=','"):
         read(text).numbers("a")

@@ -22,7 +22,8 @@ from halfseen.tables.options import TableOptions
 Names: TypeAlias = str | Iterable[Any] | None
 
 _MARK_SEARCH = 300  # rows and columns
-_GROUPED = r"^\d{1,3}\.\d{3}$"
+_GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_UNGROUPED = r"^-?[1-9]\d{0,2}$"
 _TOTAL = re.compile(r"((?i:(grand )?totals?|summe|gesamt)|Sum|SUM):?")
 
 
@@ -278,10 +279,10 @@ class Table:
         if self._decimal_mark or self.separator in ("", ",", ";"):
             return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
         # Decimals don't come in threes only, as in a column of 1.686, 939 and 4.410.
-        sample = self.frame[:_MARK_SEARCH, :_MARK_SEARCH].select(pl.col(pl.String))
-        return stacked(sample).str.contains(_GROUPED).any() and any(
-            column.str.contains(_GROUPED).any() and column.str.contains(r"^\d{3}$").any()
-            for column in sample
+        text = self.frame.select(pl.col(pl.String))
+        return stacked(text).str.contains(_GROUPED).any() and any(
+            column.str.contains(_GROUPED).any() and column.str.contains(_UNGROUPED).any()
+            for column in text
         )
 
     @cached_property
