@@ -61,14 +61,18 @@ class Source:
         return text
 
 
-def unpack(path: str | Path, member: str | int | None = None) -> Source:
-    """A file, or stdin for "-", out of its gzip, bz2, xz, zstd or zip. `member` is one in a zip."""
+def unpack(path: str | Path, member: str | int | None = None, once: bool = False) -> Source:
+    """A file, or stdin for "-", out of its gzip, bz2, xz, zstd or zip. `member` is one in a zip.
+
+    Stdin is kept for later calls, unless it is needed only `once`.
+    """
+    drain = _drained.__wrapped__ if once else _drained
     is_stdin = str(path) == "-"
     name, inner = "stdin" if is_stdin else str(path), Path(path).name
     try:
         if not is_stdin and Path(path).stat().st_size > MAX_BYTES:
             raise InputError(f"{name} is larger than the limit of {MAX_BYTES >> 30} GiB.")
-        data = packed = _drained(sys.stdin) if is_stdin else Path(path).read_bytes()
+        data = packed = drain(sys.stdin) if is_stdin else Path(path).read_bytes()
         if packed.startswith(b"PK\x03\x04"):
             data, inner = _unzipped(packed, name, member) or (packed, inner)
         for signature, packer in _PACKERS.items():

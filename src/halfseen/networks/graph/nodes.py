@@ -45,8 +45,17 @@ def positions(known: pl.Series, names: pl.Series) -> Ints:
 
 def numbered(names: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct names in natural order, and the position of each name among them."""
-    if not names.dtype.is_integer() or not len(names):
-        return (nodes := in_natural_order(names)), positions(nodes, names)
+    if not len(names):
+        return names, np.empty(0, np.int32)
+    if not names.dtype.is_integer():
+        # Each name is hashed once, to a code. Only the distinct ones are then sorted and matched.
+        coded = names.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        distinct = coded.unique()
+        nodes = in_natural_order(spellings := distinct.cast(pl.String))
+        codes = distinct.to_physical().to_numpy()
+        place = np.empty(int(codes.max()) + 1, np.int32)
+        place[codes] = positions(nodes, spellings)
+        return nodes, place[coded.to_physical().to_numpy()]
     numbers = names.to_numpy()
     if numbers.min() < 0 or numbers.max() > _DENSE_NUMBERS * len(numbers):
         return names.unique().sort(), (names.rank("dense") - 1).cast(pl.Int32).to_numpy()

@@ -223,6 +223,6 @@ def read_graph(
             "from_edges, from_matrix and from_networkx."
         )
     options = Options.of(**keywords, **reading)
-    found, options = read_listing(unpack(path, reading.get("sheet")), options)
+    found, options = read_listing(unpack(path, reading.get("sheet"), once=True), options)
     graph = assemble(replace(found, as_text=True), options, keep_order=False)
     return replace(PartialGraph.of(graph), origin="stdin" if str(path) == "-" else Path(path).name)

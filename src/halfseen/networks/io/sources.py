@@ -83,6 +83,7 @@ def read_listing(source: Source, options: Options) -> tuple[Listing, Options]:
         found = line_formats.read_adjacency(line_formats.text_rows(source, options), options)
     else:
         grid = read_grid(source, wanted=_may_be_network, **options.reading)
+        del source  # its bytes and text take as much room again as the cells
         return grid_listing(grid, options), options
     return replace(found, remarks=found.remarks | {"format": kind}), options
 
