@@ -67,12 +67,17 @@ def find_header(
     if evidence and (not numbers or counts_up or (are_whole and values.all())):
         return Header(row, *evidence(grid.take(slice(row, None))))
     if counts_up and stacked(top).str.contains(r"^-?\d+$").all():
-        raise InputError(
-            f"{grid.name}: row {grid.rows[row]} may number the columns, or be data. Give "
-            f"{option('header', True)} or {option('header', False)}.\n{grid.preview()}"
-        )
+        raise header_in_doubt(grid, row, "number the columns")
     by_pandas = first == tuple(map(str, range(len(first))))
     return Header(row, not numbers or counts_up, doubtful=counts_up and not by_pandas)
+
+
+def header_in_doubt(grid: Grid, row: int, as_header: str) -> InputError:
+    """The refusal of a row of numbers that may be data. `as_header` is what else it may do."""
+    return InputError(
+        f"{grid.name}: row {grid.rows[row]} may {as_header}, or be data. Give "
+        f"{option('header', True)} or {option('header', False)}.\n{grid.preview()}"
+    )
 
 
 def _above_values(top: pl.DataFrame) -> tuple[Mask, Mask]:

@@ -20,6 +20,8 @@ _FIRST_ROWS = 200
 _SAME_STEM = 3  # letters: "citing" and "cited" are one kind of thing
 _CLEAR_COUNT = 5.0  # if chance would give this many pairs of a kind, their absence means something
 _SAME_RANGE = 0.7  # of the numbers in both columns: two numberings seldom end together
+_FAR_APART = 0.1  # of the nodes, beyond the last that one of the columns has
+_MANY_NODES = 10  # so many in a row don't stay out of one column by chance
 _CLEAR_EXCESS = 3.0  # times what chance would give
 
 
@@ -135,18 +137,20 @@ def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
     loops = int((i == j).sum())
     if not expected or (i <= j).all() or (i >= j).all():
         return
-    if not loops and (expected >= _CLEAR_COUNT or not table.has_header):
+    if not loops and expected >= _CLEAR_COUNT:
         return
+    if table.has_header:
+        in_both = (np.bincount(i, minlength=n) > 0) & (np.bincount(j, minlength=n) > 0)
+        is_likely = loops > 0 or in_both.mean() < _SAME_RANGE
+    else:  # with no titles to go by, one column must stop well short of the other
+        beyond = n - 1 - min(i.max(), j.max())
+        is_likely = beyond >= max(_FAR_APART * n, 2 if loops else _MANY_NODES)
+        if not (is_likely or loops):
+            return
     arcs, pairs = (sparse.distinct(sparse.pair_keys(i, j, n, way)) for way in (True, False))
     if len(arcs) - len(pairs) > _CLEAR_COUNT + _CLEAR_EXCESS * expected**2 / 2:
         return
     two, one = (option("bipartite", value) for value in (True, False))
-    sources, targets = np.bincount(i, minlength=n) > 0, np.bincount(j, minlength=n) > 0
-    end_apart = (sources & targets).mean() < _SAME_RANGE
-    if table.has_header:
-        is_likely = loops > 0 or end_apart
-    else:  # with no titles to go by, each column must use every number up to its last
-        is_likely = end_apart and all(used[: used.sum()].all() for used in (sources, targets))
     if is_likely:
         others = f" {option('source')} and {option('target')} choose other columns."
         others = others if len(table.columns) > 2 else ""

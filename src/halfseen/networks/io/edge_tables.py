@@ -15,6 +15,7 @@ from halfseen.networks.io.options import Options
 from halfseen.tables import Grid, Header, Table, find_header, to_table
 from halfseen.tables.cells import is_missing, parse_flags, plain_numbers
 from halfseen.tables.grid import stacked
+from halfseen.tables.headers import header_in_doubt
 
 _SAMPLE_ROWS = 100_000
 _MOST_SECTIONS = 1000
@@ -82,8 +83,10 @@ def _is_header(grid: Grid, known: pl.Series | None) -> tuple[bool, bool]:
         if known is not None and "0" not in names:
             return True, False
         return _numbers_the_columns(body, names)
-    if first[1] == str(body.height) and first[0] == str(names.n_unique()):
-        return True, True  # the numbers of nodes and of links
+    if first[1] == str(body.height) and not any(first[2:]) and first[0] == str(names.n_unique()):
+        if known is None and body.height <= names.n_unique():  # as a pair it would fit in too
+            raise header_in_doubt(grid, 0, "count the nodes and links")
+        return True, True
     if not are_titles(first[:2], names):
         return False, False
     if titled_ends(first):

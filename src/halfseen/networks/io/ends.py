@@ -204,7 +204,7 @@ def _without_filler(table: Table, found: list[_Candidate]) -> list[_Candidate]:
     if not _share_names(first, second) or (is_weaker and others_fit):
         return found[1:]
     # A tree or a ring lists each node once, in order.
-    is_value = third.size <= _SHORT_SCALE or (third.size <= second.size and not others_fit)
+    is_value = third.size <= max(_SHORT_SCALE, second.size) and not others_fit
     if _are_one_kind(first, second) and is_value:
         return found
     raise _which(table, [(first.title, second.title), (second.title, third.title)], may_list=True)
@@ -226,6 +226,9 @@ def _rivals(found: list[_Candidate], titled: _Pair | None) -> list[_Pair]:
         ):
             return True  # as in a list of each node's nearest neighbours
         if not one.is_text:
+            is_scale = min(one.size, other.size) <= _SHORT_SCALE and not _are_one_kind(one, other)
+            if is_scale and shared and not (first.cells == second.cells).any():
+                return False  # as nodes, small weights would link some to themselves
             return not are_text and _shared(one, other) >= 2 * shared
         # The classes or countries of the ends share their names too, but have fewer.
         are_many = max(one.size, other.size) >= min(first.size, second.size)

@@ -1,6 +1,7 @@
 """Formats that are read line by line, and not as tables: adjacency lists, SIF and MITAB."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -125,7 +126,13 @@ def ragged_format(rows: Rows, options: Options) -> Format | None:
     least = 3 if further.cast(pl.Float64, strict=False).count() and max(lengths) <= 4 else 2
     is_ragged = len(lengths) >= least or 1 in lengths
     is_list = is_ragged and _could_be_names(further) and (are_nodes or has_many_lengths)
-    return "adjacency" if is_list else None
+    return "adjacency" if is_list or _are_mutual(cells) else None
+
+
+def _are_mutual(cells: pl.Series) -> bool:
+    """Whether each node that a row lists has a row that lists it back, as no weight would."""
+    arcs = Counter((row[0], other) for row in cells.to_list() for other in row[1:])
+    return all(one != other and arcs[other, one] == 1 for one, other in arcs)
 
 
 def _cells_from(cells: pl.Series, place: int) -> pl.Series:

@@ -16,6 +16,7 @@ from halfseen.networks.io.options import Options
 from halfseen.tables import Grid, Header, Table, find_header, to_table
 from halfseen.tables.cells import as_text, is_missing, parse_flags, plain_numbers
 from halfseen.tables.grid import stacked
+from halfseen.tables.headers import header_in_doubt
 
 _SAMPLE = 200  # rows and columns
 _MANY_ZEROS = 0.2  # of a column: an edge list has as many only beside a hub called 0
@@ -100,6 +101,8 @@ class _Shape(NamedTuple):
         names = {title or "" for title in self.titles}
         if width <= height or len(names) < min(width, _USUAL_WIDTH):
             return False
+        if width < _USUAL_WIDTH and (self.titles[0] or "").isdigit() and self.titles[-1]:
+            return False  # three weighted pairs may well use the same numbers
         columns = (as_text(self.body[:, int(at)]) for at in {0, *np.flatnonzero(self.are_words)})
         return any(_are_names(each) and 2 * each.is_in(names).sum() > width for each in columns)
 
@@ -137,10 +140,14 @@ class _Shape(NamedTuple):
         has_titles = options.reading.get("header") is not None or (
             not is_wide and plain_numbers(pl.Series(self.titles, dtype=pl.String)).has_nulls()
         )
-        if width == height + 1 > 3 and not (self.has_corner or has_titles):
-            if np.diag(values, -1).any():  # a square, whose diagonal isn't 0
-                raise _which(self.grid)
-            return True
+        # Less its names, a matrix is a square with an empty diagonal. Pairs have no such zeros.
+        if width - height in (0, 1, 2) and height > 1:
+            diagonal = np.diag(values, height - width)
+            if len(diagonal) > 1 and (diagonal == 0).all():
+                return True
+        is_square = width == height + 1 and not (self.has_corner or has_titles)
+        if is_square and (width > 3 or self.titles[1:] == self.body[:, 0].to_list()):
+            raise _which(self.grid)
         could_be = width - height in (0, 1) or self.is_labelled or options.bipartite
         if width > 2 * _USUAL_WIDTH and could_be:
             raise _which(self.grid)
@@ -194,13 +201,19 @@ def _header(grid: Grid, options: Options) -> Header:
         return bool(_profile(part.cells[:1]).are_words.any()), False
 
     head = find_header(grid, has_words, **options.reading)
-    top = grid.cells[head.row : head.row + 2, 1:-1]  # either corner may be blank
+    cells = grid.cells[head.row :]
+    top = cells[:2, 1:] if cells[0, -1] else cells[:2, 1:-1]  # either corner may be blank
     if head.present or options.reading.get("header") is not None or min(top.shape) < 2:
         return head
     first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
-    are_numbered = _are_names(first) and first.str.contains(r"^\d+$").all() and len(first) > 2
-    counts_up = are_numbered and (first.cast(pl.Float64).diff() == 1).all()
-    is_header = counts_up or (are_numbered and not _are_names(second))
+    if not (_are_names(first) and first.str.contains(r"^\d+$").all()):
+        return head
+    if cells.height == cells.width + 1 and not options.bipartite:
+        return Header(head.row, True)  # only then are the cells a square
+    counts_up, are_many = (first.cast(pl.Float64).diff() == 1).all(), len(first) > 3
+    is_header = len(first) > 2 and (counts_up or (are_many and not _are_names(second)))
+    if is_header and cells.height == cells.width and not (counts_up and are_many):
+        raise header_in_doubt(grid, head.row, "name the columns")
     return Header(head.row, True, doubtful=True) if is_header else head
 
 

@@ -19,9 +19,9 @@ from halfseen.networks.io.options import Options
 from halfseen.networks.io.pair_lists import as_known
 from halfseen.tables import Grid, Header, Table, find_header, read_grid, to_table, unpack
 from halfseen.tables.cells import as_text, fold
-from halfseen.tables.table import is_counter
 
 _FILE_NAME = re.compile(r"\.(csv|tsv|txt|tab|dat|xlsx?|parquet|feather|gz|bz2|xz|zst|zip)$")
+_NO_TITLE = re.compile(r"(?i)column_\d+|unnamed: \d+|index|row|#")
 _ID_TITLES = ("node", "nodes", "id", "vertex")
 _NODE_TITLES = (*_ID_TITLES, "name", "label")
 
@@ -105,11 +105,10 @@ def _name_column(table: Table, known: pl.Series) -> str:
 
     leading = table.columns[: len(table.columns) - len(table.variables) + 1]
     counts = {title: matches(title) for title in leading}
-    best = [title for title, count in counts.items() if count == max(counts.values())]
-    title = best[-1] if table.labels and table.text(best[-1]).is_unique().all() else best[0]
-    is_titled = fold(leading[-1]) in _ID_TITLES and counts[leading[-1]] > 0
-    if is_titled and title in table.labels and is_counter(table.frame[title]):
-        title = leading[-1]  # row numbers meet numbered nodes by chance, and it may add new ones
+    title = max(leading, key=counts.__getitem__)
+    last = leading[-1]
+    if title != last and counts[last] and table.text(last).is_unique().all():
+        title = _first_or_next(table, title, last, 2 * counts[last] > len(table))
     if not counts[title] and len(table) and len(table.columns) > 1:
         further = [other for other in table.variables if 2 * matches(other) > len(table)]
         if not further or not all(table.text(c).equals(table.text(further[0])) for c in further):
@@ -121,6 +120,20 @@ def _name_column(table: Table, known: pl.Series) -> str:
     if title != table.columns[0]:
         note(f"{table.name}: the nodes are in column {title!r}.")
     return title
+
+
+def _first_or_next(table: Table, first: str, other: str, other_fits: bool) -> str:
+    """Row numbers meet numbered nodes by chance, so only the titles can tell which are meant."""
+    if fold(first) in _ID_TITLES:
+        return first
+    if fold(other) in _ID_TITLES or table.text(first).equals(table.text(other)):
+        return other
+    if other_fits and _NO_TITLE.fullmatch(first):
+        raise InputError(
+            f"{table.name}: both the first column and {other!r} could name the nodes. Give the "
+            f"one that does the title `node`.\n{table.preview()}"
+        )
+    return first
 
 
 def _with_one_row_each(table: Table) -> Table:
