@@ -11,6 +11,7 @@ from scaling_job import Job
 
 import halfseen as hs
 from halfseen import bandits
+from halfseen.bandits.pool.sheet import structures
 
 ARMS = ["old", "long", "short"]
 CONTEXT = "age,device"
@@ -179,6 +180,7 @@ JOBS = [
         molecules,
         "pick molecules.csv --outcome score --batch 10",
         lambda _: hs.pick("molecules.csv", "score", 10),
+        structures._described.cache_clear,
     ),
     Job(
         "pick --replay --repeats",
