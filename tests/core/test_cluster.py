@@ -1,6 +1,7 @@
 """A real scheduler and two worker processes, started here on loopback."""
 
 import json
+import logging
 import os
 import socket
 from functools import partial
@@ -12,6 +13,7 @@ import pytest
 from networks_support import planted, write_network
 
 import halfseen as hs
+from halfseen.core.notes import note, note_once, warn
 from halfseen.core.parallel import run_tasks
 from halfseen.networks import designs
 
@@ -118,6 +120,26 @@ def test_results_equal_the_local_ones(cli, cluster, write, command, fewest_jobs)
 
 def without_seconds(facts):
     return {key: value for key, value in facts.items() if not key.startswith("seconds")}
+
+
+def test_what_a_task_says_reaches_the_user(cluster, caplog):
+    def speak(number):
+        note(f"Task {number}.")
+        note_once("Said by every task.")
+        warn(f"Doubt {number}.")
+
+    caplog.set_level(logging.INFO, "halfseen")
+    with hs.workers(scheduler=cluster.scheduler_address), pytest.warns(hs.InputWarning) as warned:
+        run_tasks(speak, range(2))
+    notes = [record.message for record in caplog.records if getattr(record, "is_note", False)]
+    assert notes == ["Task 0.", "Said by every task.", "Task 1."]
+    assert [str(each.message) for each in warned] == ["Doubt 0.", "Doubt 1."]
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_input_is_sent_without_complaint(cluster):
+    with hs.workers(scheduler=cluster.scheduler_address):
+        assert run_tasks(partial(np.take, np.arange(2_000_000)), [3, 5]) == [3, 5]
 
 
 def test_a_worker_killed_midway_changes_nothing(cluster, tmp_path):

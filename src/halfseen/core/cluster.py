@@ -1,6 +1,7 @@
 """Calls on a Dask cluster. A lost worker's calls go to the others."""
 
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
@@ -32,7 +33,10 @@ def results(client: Any, calls: Sequence[Callable[[], R]]) -> Iterator[R]:
     from distributed import KilledWorker
 
     try:
-        for future in client.map(operator.call, calls, pure=False):
+        with warnings.catch_warnings():  # the size is the user's data, and they can't act on it
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = client.map(operator.call, calls, pure=False)
+        for future in futures:
             while not future.done():
                 try:
                     future.exception(timeout=5)

@@ -5,8 +5,10 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sized
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +16,7 @@ from halfseen.core.errors import InputWarning
 from halfseen.core.options import on_command_line
 
 T = TypeVar("T")
+Messages = list[Callable[[], None]]
 LOGGER = logging.getLogger("halfseen")
 _PACKAGE = str(Path(__file__).parents[1])
 _QUIET_SECONDS = 1.5  # a shorter wait needs no news
@@ -58,13 +61,38 @@ class _Speaker(threading.local):
 
 
 _speaker = _Speaker()
+_held: ContextVar[Messages | None] = ContextVar("held", default=None)
 
 
+@contextmanager
+def holding_messages() -> Iterator[Messages]:
+    """Keep this thread's notes and warnings as calls, for the process that the user watches."""
+    messages: Messages = []
+    token = _held.set(messages)
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
+
+
+def _may_be_held(tell: Callable[[str], None]) -> Callable[[str], None]:
+    @wraps(tell)
+    def tell_or_hold(text: str) -> None:
+        if (messages := _held.get()) is None:
+            tell(text)
+        else:
+            messages.append(partial(tell_or_hold, text))
+
+    return tell_or_hold
+
+
+@_may_be_held
 def note(text: str) -> None:
     """Tell the user something that they should know about this run. Its summary keeps it too."""
     _say(text, is_note=True)
 
 
+@_may_be_held
 def warn(text: str) -> None:
     """Tell the user of a choice that may be wrong: a note, or in Python an `InputWarning`."""
     if on_command_line():
@@ -76,6 +104,7 @@ def warn(text: str) -> None:
     warnings.warn(text, InputWarning, stacklevel=level)
 
 
+@_may_be_held
 @cache
 def note_once(text: str) -> None:
     note(text)

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from halfseen.core import cluster
 from halfseen.core.errors import InputError
-from halfseen.core.notes import track
+from halfseen.core.notes import Messages, holding_messages, track
 from halfseen.core.options import command_line, on_command_line, option
 
 T = TypeVar("T")
@@ -74,7 +74,12 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
         with serial_blas():
             return run_threads(function, items, label)
     calls = [partial(_on_one_thread, function, item, on_command_line()) for item in items]
-    return list(track(cluster.results(client, calls), label, len(calls)))
+    results = []
+    for result, messages in track(cluster.results(client, calls), label, len(calls)):
+        results.append(result)
+        for tell in messages:
+            tell()
+    return results
 
 
 def run_threads(
@@ -115,9 +120,9 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _on_one_thread(function: Callable[[T], R], item: T, for_command: bool) -> R:
-    with workers(jobs=1), serial_blas(), command_line(for_command):
-        return function(item)
+def _on_one_thread(function: Callable[[T], R], item: T, for_command: bool) -> tuple[R, Messages]:
+    with workers(jobs=1), serial_blas(), command_line(for_command), holding_messages() as messages:
+        return function(item), messages
 
 
 @cache
