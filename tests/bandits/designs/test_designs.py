@@ -119,3 +119,12 @@ def test_rounding_finds_a_perfect_design_among_candidates_without_weight():
     settings = product(range(5), (20, 40, 60), np.eye(3))
     design = g_optimal([[dose, heat, *catalyst] for dose, heat, catalyst in settings], 1e-6)
     assert 12 * design.variance(design.round(12)) == pytest.approx(5)
+
+
+def test_a_power_of_the_year_is_never_dropped_as_dependent():
+    years = np.arange(2015.0, 2026)
+    assert g_optimal(np.vander(years, 4)).rank == g_optimal(np.vander(years - 2020, 4)).rank == 4
+    assert g_optimal(np.vander(years - 2020, 5)).rank == 5
+    with pytest.raises(InputError, match="subtract the middle value"):
+        g_optimal(np.vander(years, 5))
+    assert g_optimal(np.column_stack([np.vander(years, 2), 1.8 * years + 32])).rank == 2

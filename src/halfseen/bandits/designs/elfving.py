@@ -2,6 +2,9 @@
 
 HiGHS solves it on a few of the points. The prices of that solution show which other points would
 lower the cost; those join, until the prices prove the solution optimal among them all.
+
+A point may be used with either sign. The n points as they are have the numbers 0 to n - 1, and
+their negatives n to 2n - 1.
 """
 
 from typing import NamedTuple
@@ -14,6 +17,8 @@ from halfseen.core.errors import InputError
 
 _ALL_AT_ONCE = 200  # so few points are solved sooner in one call than in several
 _JOINING = 4  # points that join in a round, for each dimension
+_STAYING = 2  # points that stay for the next round, for each dimension
+_PROGRESS = 1e-6  # the least relative fall in cost after which points may leave, so as not to cycle
 _TOLERANCE = 1e-10  # the tightest that HiGHS accepts; the dearest point costs 1
 _OPTIONS = {
     "presolve": False,  # it finds nothing to remove from a dense matrix
@@ -32,35 +37,38 @@ def cheapest_combination(points: Floats, target: Floats, costs: Floats) -> Combi
     n, rank = points.shape
     dearest, size = float(costs.max()) or 1.0, np.abs(target).max()
     costs = costs / dearest
-    working = np.arange(n) if n <= _ALL_AT_ONCE else np.array(spread_basis(points))
+    first = np.arange(n) if n <= _ALL_AT_ONCE else np.array(spread_basis(points))
+    working, last_cost = np.concatenate([first, first + n]), np.inf
     while True:
-        found, prices = _solve(points[working], target / size, costs[working])
-        savings = np.abs(points @ prices) - costs
+        rows, signs = working % n, np.where(working < n, 1.0, -1.0)
+        amounts, prices = _solve(points[rows] * signs[:, None], target / size, costs[rows])
+        worth = points @ prices
+        savings = np.concatenate([worth - costs, -worth - costs])
+        # Those in use stay first, and then those that came nearest to being used.
+        by_merit = np.lexsort((-savings[working], amounts <= 0))
         savings[working] = 0.0
         helpful = np.flatnonzero(savings > 10 * _TOLERANCE)
         if not helpful.size:
             break
+        if (cost := amounts @ costs[rows]) < (1 - _PROGRESS) * last_cost:
+            working, last_cost = working[by_merit[: _STAYING * rank]], cost
         passed_over = max(len(helpful) - _JOINING * rank, 0)
         joining = helpful[np.argpartition(savings[helpful], passed_over)[passed_over:]]
         working = np.concatenate([working, joining])
+    amounts[amounts <= 10 * _TOLERANCE * amounts.max()] = 0.0
     coefficients = np.zeros(n)
-    is_used = np.abs(found) > 10 * _TOLERANCE * np.abs(found).max()
-    coefficients[working[is_used]] = found[is_used] * size
+    np.add.at(coefficients, rows, signs * amounts * size)
     return Combination(coefficients, prices * dearest)
 
 
 def _solve(points: Floats, target: Floats, costs: Floats) -> Combination:
-    """Each w is the difference of two amounts that are at least 0."""
+    """The cheapest combination whose coefficients are at least 0."""
     from scipy.optimize import linprog
 
-    both_signs = np.vstack([points, -points]).T
-    solution = linprog(
-        np.tile(costs, 2), A_eq=both_signs, b_eq=target, method="highs-ds", options=_OPTIONS
-    )
+    solution = linprog(costs, A_eq=points.T, b_eq=target, method="highs-ds", options=_OPTIONS)
     if not solution.success:
         raise InputError(
             "The design can't be solved: some features are nearly linear functions of the "
             "others. Centre and scale them, or drop one."
         )
-    positive, negative = solution.x.reshape(2, -1)
-    return Combination(positive - negative, solution.eqlin.marginals)
+    return Combination(solution.x, solution.eqlin.marginals)

@@ -268,6 +268,12 @@ def _span(actions: ArrayLike) -> Span:
     span = Span.of(checks.action_matrix(actions, MAX_CANDIDATES))
     if not span.rank:
         raise InputError("Every feature of every action is 0, so there is nothing to estimate.")
+    if span.is_doubtful:
+        raise InputError(
+            "A feature is a combination of the others to ten digits, but not exactly, so it can be "
+            "neither estimated nor left out. If it is a power of a year or a timestamp, subtract "
+            "the middle value before you take powers. If it repeats other features, drop it."
+        )
     return span
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from halfseen.core.arrays import Floats
 
 _RANK_TOLERANCE = 1e-10  # relative: a direction this thin would keep only six sound digits
+_ROUNDING = 1e-15  # times the root of the rows: the thickness that rounding gives a flat direction
 _OUTSIDE_TOLERANCE = 1e-7  # looser, since a vector inherits the rounding error of the basis
 
 
@@ -18,6 +19,7 @@ class Span:
     """
 
     points: Floats
+    is_doubtful: bool  # a direction was left out as too thin, though it is more than rounding error
     _scales: Floats
     _basis: Floats
     _singular: Floats
@@ -43,8 +45,10 @@ class Span:
     def _from(cls, actions: Floats, triangle: Floats, scales: Floats) -> "Span":
         _, singular, basis = np.linalg.svd(triangle / scales, full_matrices=False)
         rank = int((singular > _RANK_TOLERANCE * singular[0]).sum())
+        is_doubtful = bool(np.any(singular[rank:] > _ROUNDING * len(actions) ** 0.5 * singular[0]))
         basis, singular = basis[:rank].T, singular[:rank] / np.sqrt(len(actions))
-        return cls(actions @ (basis / singular / scales[:, None]), scales, basis, singular)
+        points = actions @ (basis / singular / scales[:, None])
+        return cls(points, is_doubtful, scales, basis, singular)
 
     @property
     def rank(self) -> int:
