@@ -1,6 +1,6 @@
 """Regret of the policies: the defaults against the rest, and the theorems' bounds and rates.
 
-python benchmarks/bandits_regret.py [arms linear pool pool_rates fair fair_rates bounds]
+python benchmarks/bandits_regret.py [arms linear pool pool_rates fair fair_rates bias bounds]
 """
 
 import sys
@@ -91,6 +91,24 @@ def fair():
         print(f"  of 200 runs, on the wrong group with gaps of: {wrong_group_gaps(problem)}")
 
 
+def bias():
+    """How often the 95% interval of FairIDS holds the bias, and that of plain least squares."""
+    rng, hard = np.random.default_rng(SEED), 150 * list(bandits.worst_case_instances(4, 4, 0.2))
+    gaussian = [bandits.random_biased(random_state=1_000 + k) for k in range(300)]
+    for title, problems in (("hard", hard), ("Gaussian", gaussian)):
+        held = []
+        for problem in problems:
+            policy = bandits.FairIDS(problem.actions, problem.groups, random_state=rng)
+            shown = problem.means + problem.groups * problem.bias
+            for noise in rng.normal(size=1_000):
+                arm = policy.ask()
+                policy.tell(arm, shown[arm] + noise)
+            found = policy.bias()
+            margins = found.summary["bias_high"] - found.value, 1.96 * found.stderr
+            held.append([abs(found.value - problem.bias) <= margin for margin in margins])
+        print("{}: {:.1%}; least squares {:.1%}".format(title, *np.mean(held, axis=0)), flush=True)
+
+
 def wrong_group_gaps(problems, horizon=10**6):
     """The gap between the groups, in each run that gives the wrong one most of its last tenth."""
     gaps = []
@@ -143,8 +161,7 @@ def fair_rates():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (arms, linear, pool, pool_rates, fair, fair_rates, bounds)
-    }
+    known = (arms, linear, pool, pool_rates, fair, fair_rates, bias, bounds)
+    parts = {part.__name__: part for part in known}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

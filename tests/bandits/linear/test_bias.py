@@ -73,3 +73,17 @@ def test_the_estimate_is_ordinary_least_squares():
 def test_a_bias_that_cannot_be_identified_is_an_error(name, groups, message):
     with pytest.raises(InputError, match=message):
         bandits.make_policy(name, actions=np.eye(3), groups=groups, horizon=100)
+
+
+def test_the_interval_holds_the_bias_although_the_policy_chose_the_pulls():
+    """Least squares' own interval holds it in under nine of these runs in ten."""
+    rng, held = np.random.default_rng(0), 0
+    for run, problem in enumerate(100 * list(bandits.worst_case_instances(4, 4, 0.2))):
+        policy = bandits.FairIDS(problem.actions, problem.groups, random_state=run)
+        shown = problem.means + problem.groups * problem.bias
+        for noise in rng.normal(size=300):
+            arm = policy.ask()
+            policy.tell(arm, shown[arm] + noise)
+        facts = policy.bias().summary
+        held += facts["bias_low"] <= problem.bias <= facts["bias_high"]
+    assert 186 <= held < 200

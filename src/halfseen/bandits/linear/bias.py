@@ -34,13 +34,14 @@ class BiasEstimate(_Estimate, Reportable):
         Group +1 is overrated by this much, and group -1 underrated by as much. It is NaN while the
         rewards don't identify the bias.
     stderr : float
-        Its standard error, which takes the pulls as fixed in advance.
+        Its standard error, which takes the pulls as fixed in advance. The interval in `summary`
+        is 2.5 of these on each side, to allow for pulls that a policy chose.
 
     Examples
     --------
     >>> bias = hs.bandits.estimate_bias([[1], [1]], [1, -1], counts=[50, 50], totals=[35, 15])
     >>> round(bias.summary["bias_low"], 3), round(bias.summary["bias_high"], 3)
-    (0.004, 0.396)
+    (-0.05, 0.45)
     """
 
     @property

@@ -13,7 +13,9 @@ from halfseen.report.text import format_cell
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Z_95 = 1.96  # standard errors on each side of a 95% interval
+# Standard errors on each side of a 95% interval. A policy stops pulling an action whose rewards
+# start badly, so with the usual 1.96 as few as 87% of simulated intervals held the bias.
+Z_95 = 2.5
 
 
 def add_bias(page: Page, value: float, stderr: float) -> Page:
@@ -29,8 +31,8 @@ def add_bias(page: Page, value: float, stderr: float) -> Page:
     )
     return page.chart(
         Chart("bias", partial(_intervals, value, margin), (5.0, 1.8)),
-        "What the feedback adds to each group's true worth. The interval is that of least "
-        "squares, which takes the pulls as fixed in advance.",
+        "What the feedback adds to each group's true worth. The interval is wider than that of "
+        "least squares, to allow for a policy that chose its pulls by the rewards so far.",
     )
 
 
