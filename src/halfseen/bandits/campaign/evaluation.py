@@ -178,7 +178,7 @@ def evaluate(
             f"that each arm had. If a table has them, name the column with {option('probability')}."
         )
     rules = policy if isinstance(policy, list | tuple) else [] if policy is None else [policy]
-    chosen = [*own, *(targets.target(rule, log) for rule in rules)] or targets.usual_targets(log)  # type: ignore[arg-type]
+    chosen = [*own, *targets.given_targets(rules, log)] or targets.usual_targets(log)  # type: ignore[arg-type]
     if size * len(chosen) > _MOST_CELLS:
         raise InputError(f"There are too many arms to try each. Choose with {option('policy')}.")
     weights, expected = np.empty((2, len(chosen), size))

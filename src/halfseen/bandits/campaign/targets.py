@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
+from halfseen.core.parallel import run_tasks
 
 Rule = str | Mapping[Any, float] | Callable[[dict[str, Any]], Any]
 
@@ -77,7 +79,19 @@ def usual_targets(log: Decisions) -> list[Target]:
     return [_even(log), _learned(), *(_fixed(f"always {name}", {name: 1}, log) for name in always)]
 
 
-def target(rule: Rule, log: Decisions) -> Target:
+def given_targets(rules: Sequence[Rule], log: Decisions) -> list[Target]:
+    found = [_target(rule, log) for rule in rules]
+    names = list(dict.fromkeys(each for each in found if isinstance(each, str)))
+    replay, replayed = partial(_replay, log._replace(contexts=())), {}
+    for name, choices in zip(names, run_tasks(replay, names, "Policies"), strict=True):
+        seen = np.count_nonzero(choices == log.chosen)
+        note(f"{name} could learn from {seen:,} of the rewards. Run live, it would learn from all.")
+        replayed[name] = _deterministic(name, choices, len(log.arms))
+    return [replayed[each] if isinstance(each, str) else each for each in found]
+
+
+def _target(rule: Rule, log: Decisions) -> Target | str:
+    """The target, or the name of a policy that has to be replayed."""
     names = by_key([arm.name for arm in log.arms])
     if callable(rule):
         answers = (rule(dict(zip(log.settings.context, row, strict=True))) for row in log.contexts)
@@ -96,7 +110,7 @@ def target(rule: Rule, log: Decisions) -> Target:
             f"{option('policy')} takes an arm ({listing(names.values(), 5)}), shares such as "
             f"a=0.9,b=0.1, 'learned', or a policy's name. {error}"
         ) from None
-    return _even(log) if name == "random" else _replayed(name, log)
+    return _even(log) if name == "random" else name
 
 
 def by_key(names: Sequence[str] | None) -> dict[str, str]:
@@ -131,7 +145,7 @@ def _learned() -> Target:
     return Target("learned", best)
 
 
-def _replayed(name: str, log: Decisions) -> Target:
+def _replay(log: Decisions, name: str) -> Ints:
     """The policy chooses for each user, and learns the reward when the log made the same choice."""
     settings = replace(log.settings, policy=name, horizon=log.settings.horizon or len(log.rewards))
     if settings.rewards == "gaussian" and settings.sigma is None:
@@ -141,6 +155,4 @@ def _replayed(name: str, log: Decisions) -> Target:
         choices.append(policy.ask())
         if choices[-1] == arm:
             policy.tell(arm, reward)
-    seen = np.count_nonzero(choices == log.chosen)
-    note(f"{name} could learn from {seen:,} of the rewards. Run live, it would learn from all.")
-    return _deterministic(name, np.array(choices), len(log.arms))
+    return np.array(choices)

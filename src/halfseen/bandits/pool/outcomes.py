@@ -78,7 +78,7 @@ class Outcomes:
         """Whether its few 0s and 1s could as well be small measurements."""
         if self.spelling == "words" or not self._may_be_binary or np.isnan(self.values).all():
             return False
-        return np.count_nonzero(self.values == 1) < _FEWEST_HITS
+        return bool(np.count_nonzero(self.values == 1) < _FEWEST_HITS)
 
     @cached_property
     def _may_be_binary(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
+from halfseen.core.parallel import run_tasks
 from halfseen.forecast.series import stations
 from halfseen.forecast.series.calendar import check_country, find_weekend
 from halfseen.forecast.series.cleaning import cleaned_zones, sound_loads
@@ -162,7 +164,8 @@ def _station_weights(panel: Panel, load: Floats) -> Floats:
     axis, names = panel.axis, list(panel.stations)
     observed = [checked_temperatures(v[0], axis.per_day).values for v in panel.stations.values()]
     temperatures = stations.completed(np.array(observed), axis.per_day)
-    weights = np.array([stations.station_weights(own, temperatures, axis) for own in load])
+    fit = partial(stations.station_weights, stations=temperatures, axis=axis)
+    weights = np.array(run_tasks(fit, load, "Zones"))
     for zone, own in zip(panel.zones[:_NAMED_ZONES], weights, strict=False):
         shares = [f"{own[s]:.0%} {names[s]}" for s in np.argsort(-own)[:5] if own[s] >= 0.05]
         if len(names) > 1:
