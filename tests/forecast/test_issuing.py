@@ -220,3 +220,14 @@ def test_runs_with_only_old_rows_or_only_future_weather(stations):
     assert found["time"].equals(ahead["time"])
     with pytest.raises(hs.InputError, match="local clock's zone"):
         hs.Forecaster(weather=past.with_columns(TIME.dt.replace_time_zone("UTC"))).fit(loads)
+
+
+@pytest.mark.parametrize("by_station", [False, True])
+def test_the_weather_of_a_daily_run_may_be_one_day(by_station):
+    table = example_load(days=24, zones=1, per_day=1)
+    loads, weather = table.select("time", "load"), table.select("time", "temperature")
+    if by_station:
+        weather = weather.with_columns(station=pl.lit("airport"))
+    model = hs.Forecaster(method="additive", weather=weather[:-1]).fit(loads[:-1])
+    one, two = (model.set_params(weather=weather[-n:]).predict(loads[-1:]) for n in (1, 2))
+    assert one["forecast"].to_list() == two["forecast"].to_list()

@@ -40,17 +40,21 @@ def read_weather(table: Table, layout: Layout) -> Panel:
     # Only the weather itself is read, whatever else the columns' titles suggest.
     renamed = {name: f"column {index}" for index, name in enumerate(values)}
     bare = replace(table, frame=table.frame.rename(renamed), options={**table.options, "types": {}})
+    # A single time, such as tomorrow's for a daily model, shows no interval: it has the loads'.
+    is_single = table.frame.select(times).n_unique() == 1
+    by_row = replace(own, zone=by, step=layout.step) if is_single else replace(own, zone=by)
     if not by:
-        panel = read_panel(bare, replace(own, target=list(renamed.values())))[0]
-        if panel.axis.style == "date" and (hourly := hours_as_rows(table)) is not None:
+        panel = read_panel(bare, replace(by_row, target=list(renamed.values())))[0]
+        has_days = is_single or panel.axis.style == "date"
+        if has_days and (hourly := hours_as_rows(table)) is not None:
             return read_panel(hourly, replace(own, time=[*times, HOUR]))[0]
         return replace(panel, zones=values)
     if not table.find(TEMPERATURE) and len(values) >= 24:
         return read_panel(table, replace(own, zone=by))[0]  # a day a row, with hours as columns
     observed = table.find(TEMPERATURE) or values[0]
-    panel = read_panel(bare, replace(own, zone=by, target=renamed[observed]))[0]
+    panel = read_panel(bare, replace(by_row, target=renamed[observed]))[0]
     if ahead := forecast_column(table, observed):
-        forecasts = read_panel(bare, replace(own, zone=by, target=renamed[ahead]))[0]
+        forecasts = read_panel(bare, replace(by_row, target=renamed[ahead]))[0]
         zones = [*panel.zones, *(zone + FORECAST for zone in panel.zones)]
         panel = replace(panel, zones=zones, load=np.vstack([panel.load, forecasts.load]))
     if unused := [name for name in values if name not in (observed, ahead)]:
