@@ -99,3 +99,10 @@ def test_an_old_model_no_longer_adds_a_region_to_its_own_zones(tmp_path):
         found = dict(each.predict(tomorrow)["zone", "forecast"].rows())
         assert found["total"] == pytest.approx(found["A"] + found["B"] + found["C"])
         assert found["north"] == pytest.approx(found["A"] + found["B"])
+
+
+def test_the_recipe_in_format_3_keeps_its_options_and_its_table_of_weather():
+    """It has Boruta, transfer, a time zone, and stations and wind from another table."""
+    model, expected = hs.Forecaster.load(FROZEN / "thesis_3.npz"), frozen("thesis_3")
+    found = model.set_params(weather=expected["weather"]).predict(expected["rows"])
+    np.testing.assert_allclose(found["forecast"], expected["forecasts"], 1e-4)

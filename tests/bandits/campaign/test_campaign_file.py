@@ -155,3 +155,23 @@ def test_a_campaign_summarises_plots_and_reports_itself_as_it_stands(tmp_path):
         assert live.plot().axes and "green" in live._repr_html_()
         assert "green" in live.report(tmp_path / "c.html").read_text(encoding="utf-8")
     assert live._repr_html_() is None
+
+
+def test_format_2_keeps_an_import_and_every_change_of_arms(tmp_path):
+    """The arms have a price and the users an age. This log was imported, and then ada came."""
+    log = {
+        "arm": ["A", "B", "C"] * 8,
+        "reward": [row % 4 == 0 for row in range(24)],
+        "probability": [1 / 3] * 24,
+        "age": list(range(20, 44)),
+        "time": ["2026-01-01T00:00Z"] * 24,
+    }
+    with Campaign(path := shutil.copy(HERE / "format2_imported.db", tmp_path)) as live:
+        assert live.export()["reward"].to_list() == [*log["reward"], 1]
+        assert live.export()["age"].to_list() == [*log["age"], 36]
+        status = live.status()
+        assert (status.control, status.table["active"].to_list()) == ("B", [False] + [True] * 3)
+        assert live.ask(user="ada", context={"age": 36}).ticket == 25
+        assert live.ask(user="bob", context={"age": 50}).ticket == 26
+    with pytest.raises(InputError, match="imported"):
+        Campaign.import_log(path, log)
