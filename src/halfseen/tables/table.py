@@ -276,8 +276,8 @@ class Table:
     @cached_property
     def decimal_comma(self) -> bool:
         """How to read a column that gives no clue of its own: as the rest of the table shows."""
-        if self._decimal_mark or self.separator in ("", ",", ";"):
-            return self._decimal_mark == "," or (not self._decimal_mark and self.separator == ";")
+        if self.decimal_mark or self.separator in ("", ",", ";"):
+            return self.decimal_mark == "," or (not self.decimal_mark and self.separator == ";")
         # Decimals don't come in threes only, as in a column of 1.686, 939 and 4.410.
         text = self.frame.select(pl.col(pl.String))
         return stacked(text).str.contains(_GROUPED).any() and any(
@@ -297,7 +297,8 @@ class Table:
         return titles
 
     @cached_property
-    def _decimal_mark(self) -> str:
+    def decimal_mark(self) -> str:
+        """The mark that was given or that the first rows show, or "" if there is none."""
         sample = self.frame[:_MARK_SEARCH, :_MARK_SEARCH].select(pl.col(pl.String))
         return self.options.get("decimal") or cells.decimal_mark(stacked(sample))
 
@@ -318,7 +319,7 @@ class Table:
             doubtful is not None
             and unusual
             and unusual in text[doubtful]
-            and not self._decimal_mark
+            and not self.decimal_mark
         ):
             raise InputError(
                 f"{self.where(doubtful)}: in {text[doubtful]!r} of column {text.name!r} the "

@@ -81,3 +81,14 @@ def test_an_index_beside_a_permutation_of_it(read):
     for titles in (",rank,age", "index,user,age"):
         with pytest.raises(hs.InputError, match="title `node`"):
             ages(titles)
+
+
+def test_the_decimal_option_settles_a_node_table_that_shows_no_mark(read):
+    def masses(rows, **options):
+        graph = read("1 2/2 3", nodes=f"mass\tnode/{rows}", **options)
+        return graph.covariates.numbers["mass"].tolist()
+
+    with pytest.raises(hs.InputError, match="decimal=','"):
+        masses("3.212\t1/45\t2/970\t3")
+    assert masses("3.212\t1/45\t2/970\t3", decimal=",") == [3212, 45, 970]
+    assert masses("3.212\t1/4.5\t2/970\t3", decimal=",") == pytest.approx([3.212, 4.5, 970])

@@ -222,7 +222,10 @@ def _check_titles(grid: Grid, table: Table, options: Options) -> None:
     row = int(np.searchsorted(grid.rows, table.rows[0])) - 1
     titles = pl.Series(grid.cells.row(row)[1:], dtype=pl.String).drop_nulls()
     if (again := titles.is_duplicated()).any():
-        raise InputError(f"{table.name}: two columns are called {titles.filter(again)[0]!r}.")
+        raise InputError(
+            f"{table.name}: two columns are called {titles.filter(again)[0]!r}. If row "
+            f"{grid.rows[row]} holds no names, give {option('header', False)}.\n{grid.preview()}"
+        )
 
 
 def as_singles(values: Floats) -> Floats:

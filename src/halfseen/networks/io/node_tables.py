@@ -70,6 +70,8 @@ def node_table(source: Any, known: pl.Series, options: Options) -> Table:
         table = to_table(*side_grid(_with_index_if_needed(source), "the node table", known))
     types = options.reading.get("types") or {}
     table = table.with_types({title: kind for title, kind in types.items() if table.find(title)})
+    if (mark := options.reading.get("decimal")) and not table.decimal_mark:
+        table = replace(table, options=table.options | {"decimal": mark})
     title = _name_column(table, known)
     names = spelled_as(known, as_known(table.text(title), known))
     # Where the names stand further right, a first column that never repeats is another id.
@@ -111,6 +113,7 @@ def _name_column(table: Table, known: pl.Series) -> str:
         title = _first_or_next(table, title, last, 2 * counts[last] > len(table))
     if not counts[title] and len(table) and len(table.columns) > 1:
         further = [other for other in table.variables if 2 * matches(other) > len(table)]
+        further = [other for other in further if fold(other) in _ID_TITLES] or further
         if not further or not all(table.text(c).equals(table.text(further[0])) for c in further):
             raise InputError(
                 f"{table.name}: the first column ({listing(table.text(title), 3)}) names no node "
