@@ -315,12 +315,7 @@ class Table:
             values = plain.fill_null(values)  # a workbook's or a frame's own numbers
         # A comma-separated file only quotes a number to hold thousands marks.
         unusual = None if self.separator == "," else "." if self.decimal_comma else ","
-        if (
-            doubtful is not None
-            and unusual
-            and unusual in text[doubtful]
-            and not self.decimal_mark
-        ):
+        if doubtful is not None and unusual and unusual in text[doubtful] and not self.decimal_mark:
             raise InputError(
                 f"{self.where(doubtful)}: in {text[doubtful]!r} of column {text.name!r} the "
                 f"{unusual!r} may mark decimals or thousands. Give {option('decimal', '.')} or "

@@ -10,6 +10,7 @@ import polars as pl
 from halfseen.core.errors import InputError
 from halfseen.core.notes import warn
 from halfseen.core.options import option
+from halfseen.networks.io.names import respelled
 from halfseen.networks.io.options import Options
 from halfseen.tables import Table
 from halfseen.tables.cells import as_text, fold, is_missing, plain_numbers
@@ -126,13 +127,12 @@ def _candidates(table: Table, titles: list[str]) -> list[_Candidate]:
     """The columns that could hold names: words or whole numbers, in most rows."""
     step, found = max(1, len(table) // _SAMPLE_ROWS), []
     for title in titles[:_MOST_COLUMNS]:
-        cells = as_text(table.frame[title].gather_every(step))
+        cells = respelled(as_text(table.frame[title].gather_every(step)))
         names = cells.drop_nulls().unique(maintain_order=True)
         values = plain_numbers(names)
         is_text = 2 * values.count() < (~is_missing(names)).sum()
         are_values = are_dates(names.head(200), None) if is_text else (values % 1 > 0).any()
         if 2 * cells.count() > len(cells) and not are_values:
-            names = names if is_text else names.str.replace(r"[.,]0*$", "").unique()
             found.append(_Candidate(title, cells, names, is_text))
     return found
 
