@@ -29,6 +29,7 @@ nav:
   - start.md
   - Networks:
       - links.md
+      - evaluate.md
       - communities.md
       - blocks.md
       - outliers.md
