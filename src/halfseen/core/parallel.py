@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from halfseen.core import cluster
 from halfseen.core.errors import InputError
+from halfseen.core.machine import core_count
 from halfseen.core.notes import Messages, holding_messages, track
 from halfseen.core.options import command_line, on_command_line, option
 
@@ -64,7 +65,7 @@ def thread_count() -> int:
     """How many threads the caller may use: one inside a task, so that nesting can't deadlock."""
     if getattr(_this_thread, "is_worker", False):
         return 1
-    return _jobs.get() or _cores()
+    return _jobs.get() or core_count()
 
 
 def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Working") -> list[R]:
@@ -115,7 +116,8 @@ def serial_blas() -> Iterator[None]:
 @cache
 def _blas() -> Any:
     # SciPy has a BLAS of its own, which numba calls; it must be loaded to be found.
-    import scipy.linalg  # noqa: F401
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # as in a command, which is spared the import
+        import scipy.linalg  # noqa: F401
 
     return ThreadpoolController().select(user_api="blas")
 
@@ -123,13 +125,6 @@ def _blas() -> Any:
 def _on_one_thread(function: Callable[[T], R], item: T, for_command: bool) -> tuple[R, Messages]:
     with workers(jobs=1), serial_blas(), command_line(for_command), holding_messages() as messages:
         return function(item), messages
-
-
-@cache
-def _cores() -> int:
-    import joblib  # it knows of container quotas and affinity
-
-    return int(joblib.cpu_count())
 
 
 @cache
