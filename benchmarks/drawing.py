@@ -34,7 +34,7 @@ def drawn(overlay):
 
 def drawings(data):
     novel = hs.networks.examples.les_miserables()[1]
-    drawn(with_findings(novel))  # imports matplotlib, as any report does
+    drawn(with_findings(novel))  # imports what any report does
     names = "thrones", "krogan_yeast"
     real = [hs.read_graph(data / "networks" / name / "edges.csv") for name in names]
     for graph in (novel, *real, planted(100_000, 20, weights=heavy_tails(100_000)).graph):

@@ -47,6 +47,7 @@ def _style() -> dict[Any, Any]:
 def to_svg(chart: Chart) -> str:
     """The chart as an SVG element, the same whatever the user's matplotlibrc says."""
     import matplotlib as mpl
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
@@ -55,7 +56,8 @@ def to_svg(chart: Chart) -> str:
         figure = Figure(figsize=chart.size, layout="constrained")
         chart.draw(figure.subplots())
         buffer = io.StringIO()
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
+        # savefig would lay out and draw everything twice.
+        FigureCanvasSVG(figure).print_svg(buffer, metadata={"Date": None})
     svg = buffer.getvalue()
     return re.sub(r"(?s)<metadata>.*?</metadata>", "", svg[svg.index("<svg") :])
 

@@ -1,6 +1,6 @@
 """The page that every report fills in: the answer first, then sections of tables and charts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, Self
 import polars as pl
 
 from halfseen.core.errors import InputError
-from halfseen.report.charts import Chart, to_svg
+from halfseen.report.charts import Chart
+from halfseen.report.printer import start_drawing
 from halfseen.report.text import format_cell
 
 _PROSE = 40  # characters
@@ -68,25 +69,36 @@ class Page:
         """Charts sit two abreast where there is room, unless wide."""
         return self._add(kind="chart", chart=chart, caption=caption, wide=wide)
 
-    def drawing(self, chart: Chart, on_page: Chart, key: Sequence[KeyEntry], caption: str) -> Self:
+    def drawing(
+        self, chart: Chart, svg: Callable[[], str], key: Sequence[KeyEntry], caption: str
+    ) -> Self:
         """A picture that fits any screen, above its key. `chart` is the form that `plot` gives.
 
-        In `on_page`, an artist whose gid starts with "phone-" or "desktop-" shows only there.
+        In what `svg` returns, an element of the class "phone" or "desktop" shows only there.
         """
-        return self._add(kind="drawing", chart=chart, on_page=on_page, key=key, caption=caption)
+        return self._add(kind="drawing", chart=chart, svg=svg, key=key, caption=caption)
 
     @property
     def charts(self) -> list[Chart]:
-        blocks = [block for section in self._sections for block in section["blocks"]]
-        return [block["chart"] for block in blocks if "chart" in block]
+        return [block["chart"] for block in self._blocks("chart", "drawing")]
 
     def html(self) -> str:
+        finish_charts = start_drawing([block["chart"] for block in self._blocks("chart")])
         from jinja2 import Environment, PackageLoader
 
+        drawings = [block["svg"]() for block in self._blocks("drawing")]
         templates = Environment(loader=PackageLoader("halfseen.report", "."), autoescape=True)
         return templates.get_template("page.html").render(
-            title=self.title, lead=self.lead, sections=self._sections, to_svg=to_svg
+            title=self.title,
+            lead=self.lead,
+            sections=self._sections,
+            next_drawing=iter(drawings).__next__,
+            next_chart=iter(finish_charts()).__next__,
         )
+
+    def _blocks(self, *kinds: str) -> list[dict[str, Any]]:
+        blocks = [block for section in self._sections for block in section["blocks"]]
+        return [block for block in blocks if block["kind"] in kinds]
 
     def _add(self, **block: Any) -> Self:
         self._sections[-1]["blocks"].append(block)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import combinations
+from xml.etree import ElementTree
 
 import networkx as nx
 import numpy as np
@@ -43,18 +44,53 @@ def test_groups_lie_together_and_no_two_discs_overlap(told):
     assert (centres.real > 0).all() and (centres.real < layout.WIDTH).all()
 
 
+@pytest.mark.parametrize("n", [1, 2, 400])
+def test_close_pairs_are_those_of_a_search_over_all_pairs(n):
+    rng = np.random.default_rng(n)
+    points, reach = rng.normal(0, n**0.5, n) + 1j * rng.normal(0, n**0.5, n), 1 + 3 * rng.random(n)
+    close = np.triu(np.abs(points[:, None] - points) < reach[:, None] + reach, 1)
+    found = np.sort(layout._close_pairs(points, reach), axis=0).T
+    assert sorted(found.tolist()) == np.argwhere(close).tolist()
+
+
 @pytest.mark.parametrize("layer", ["desktop", "phone"])
 def test_names_as_matplotlib_sets_them_neither_overlap_nor_leave_the_picture(layer):
     graph, labels, _ = planted(n=200)
     names = pl.Series([f"WWW protein {node} " + "m" * (node % 30) for node in range(200)])
-    figure = Figure(figsize=(layout.WIDTH / 72, layout.HEIGHT / 72))
     scene = scenes.whole(with_findings(replace(graph, labels=names), labels))
-    painting.draw_for_page(scene, axes := figure.subplots())
-    texts = [text for text in axes.texts if text.get_gid().startswith(layer)]
+    figure = Figure(figsize=(layout.WIDTH / 72, layout.HEIGHT / 72))
+    texts = [
+        figure.text(
+            float(text.get("x")) / layout.WIDTH,
+            1 - float(text.get("y")) / layout.HEIGHT,
+            text.text,
+            fontsize=float(group.get("font-size")),
+            horizontalalignment="center",
+        )
+        for group in ElementTree.fromstring(painting.svg_for_page(scene))
+        for text in group.iterfind("text")
+        if group.get("class") == layer
+    ]
     boxes = [text.get_window_extent() for text in texts]
     assert len(boxes) >= 5 and texts[0].get_text().startswith("WWW protein 3 ")
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_the_page_and_the_figure_hold_the_same_nodes_links_and_names():
+    graph, labels, _ = planted(n=60)
+    scene = scenes.whole(Overlay(graph, labels))
+    page = ElementTree.fromstring(painting.svg_for_page(scene))
+    painting.draw_for_figure(scene, [], axes := Figure().subplots())
+    discs = [disc for disc in page.iter("circle") if disc.get("fill") != "none"]
+    centres = [(float(disc.get("cx")), layout.HEIGHT - float(disc.get("cy"))) for disc in discs]
+    assert np.allclose(centres, axes.collections[0].get_offsets(), atol=0.06)
+    links = [
+        path.get("d") for group in page if not group.get("class") for path in group.iter("path")
+    ]
+    assert "".join(links).count("M") == graph.n_links
+    names = [text.text for text in page.iterfind("g[@class='desktop']/text")]
+    assert names == [text.get_text() for text in axes.texts]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -36,8 +36,6 @@ def add_matrix(page: Page, model: FittedBlocks) -> None:
     exact = max(len(rows), len(columns)) <= _PIXELS
 
     def draw(axes: Axes) -> None:
-        from matplotlib.patches import Patch
-
         extent = (0, len(columns), len(rows), 0)
         axes.imshow(
             _colours(links, seen, pairs), extent=extent, interpolation="none", aspect="auto"
@@ -53,10 +51,10 @@ def add_matrix(page: Page, model: FittedBlocks) -> None:
         axes.spines[:].set_visible(True)
         named = ("sources", "targets") if graph.directed or graph.bipartite else ("nodes", "nodes")
         axes.set(ylabel=f"{named[0]}, by block", xlabel=f"{named[1]}, by block")
-        keys = [Patch(color=tuple(_LINK), label="link" if exact else "many links")]
+        axes.fill([], [], color=tuple(_LINK), label="link" if exact else "many links")  # the key
         if graph.n_unobserved:
-            keys.append(Patch(color=tuple(_UNOBSERVED), label="unobserved"))
-        axes.legend(handles=keys, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+            axes.fill([], [], color=tuple(_UNOBSERVED), label="unobserved")
+        axes.legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
 
     detail = (
         "Each cell is one pair."

@@ -80,8 +80,6 @@ def _add_charts(page: Page, model: FittedBlocks) -> None:
     if any(len(curve) > 1 for curve in model.icl_by_k_.values()):
 
         def draw(axes: Axes) -> None:
-            from matplotlib.ticker import MaxNLocator
-
             for family, curve in model.icl_by_k_.items():
                 axes.plot(
                     list(curve),
@@ -90,7 +88,7 @@ def _add_charts(page: Page, model: FittedBlocks) -> None:
                     label=_FAMILIES[family],
                 )
             axes.axvline(model.k_, color=GREY, linestyle=":", label=f"chosen: {model.k_}")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            axes.locator_params(axis="x", integer=True)
             axes.yaxis.set_major_formatter("{x:,.0f}")
             axes.set(xlabel="number of blocks", ylabel="ICL, less the chosen model's")
             axes.legend(loc="lower right", frameon=True, edgecolor="white", framealpha=1)

@@ -204,9 +204,16 @@ def _separated(points: Points, radii: Floats) -> Points:
 
 def _close_pairs(points: Points, reach: Floats) -> tuple[Ints, Ints]:
     """The pairs of nodes that are closer than their summed reach."""
-    from scipy.spatial import KDTree
-
-    tree = KDTree(np.column_stack([points.real, points.imag]))
-    i, j = tree.query_pairs(2 * reach.max(), output_type="ndarray").T
+    # Such a pair lies in one strip of this width or in two neighbouring ones. Laid end to end, the
+    # strips make one line, on which each node's partners form two runs.
+    far = 2 * reach.max()
+    length = np.ptp(points.imag) + 3 * far
+    along = np.floor(points.real / far) * length + points.imag
+    order = np.argsort(along)
+    along, places = along[order], np.arange(len(points))
+    starts = np.append(places + 1, np.searchsorted(along, along + length - far))
+    counts = np.searchsorted(along, np.append(along, along + length) + far) - starts
+    i = np.repeat(np.tile(order, 2), counts)
+    j = order[np.arange(counts.sum()) + np.repeat(starts + counts - counts.cumsum(), counts)]
     close = np.abs(points[i] - points[j]) < reach[i] + reach[j]
     return i[close], j[close]

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Mapping
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,8 @@ from halfseen.networks.drawing.layout import HEIGHT, WIDTH, Layout, Points
 
 _LONGEST = 28  # characters
 _LINE_HEIGHT = 1.2  # in ems
+# In ems, for the letters that are much narrower or wider than most.
+_WIDTHS = {"ijlIJ'.,:;|/ ": 0.31, "frt-()[]!": 0.39, "sz_": 0.52, "wM#&+<=>^~": 0.85, "mW%@": 0.99}
 # Above, below, right and left, then the corners: the order of preference.
 _DIRECTIONS = np.array([1j, -1j, 1, -1, 1 + 1j, -1 + 1j, 1 - 1j, -1 - 1j])
 # A name that finds no room beside its node moves this many ems away, with a line to the node.
@@ -98,14 +99,12 @@ def _width(text: str) -> float:
     return sum(map(_letter_width, text))
 
 
-@cache
 def _letter_width(letter: str) -> float:
-    """In ems, in matplotlib's font. The fonts that a browser puts in its place are narrower."""
-    from matplotlib.font_manager import findfont, get_font
-    from matplotlib.ft2font import LoadFlags
-
-    font = get_font(findfont("DejaVu Sans"))
-    if unicodedata.east_asian_width(letter) in "WF" or not font.get_char_index(ord(letter)):
+    """In ems, about that of matplotlib's font. The fonts that a browser uses are narrower."""
+    plain = unicodedata.normalize("NFD", letter)[0]  # without its accents
+    if plain.isascii():
+        usual = 0.73 if plain.isupper() else 0.63
+        return next((width for letters, width in _WIDTHS.items() if plain in letters), usual)
+    if unicodedata.east_asian_width(letter) in "WF":
         return 1.2
-    font.set_size(100, 72)
-    return float(font.load_char(ord(letter), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100)
+    return 0.75 if letter.islower() else 0.95

@@ -36,7 +36,7 @@ def add_network(page: Page, overlay: Overlay) -> None:
 def _add(page: Page, name: str, scene: Scene, key: list[KeyEntry], caption: str) -> None:
     page.drawing(
         Chart(name, partial(painting.draw_for_figure, scene, key), _INCHES),
-        Chart(name, partial(painting.draw_for_page, scene), _INCHES),
+        partial(painting.svg_for_page, scene),
         key,
         caption,
     )
