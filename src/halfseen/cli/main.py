@@ -1,15 +1,16 @@
 """The entry point: finds the command, and turns errors into one message and an exit code."""
 
-import gc
 import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, get_args
 
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 
+from halfseen.cli.startup import quick_start
 from halfseen.core.errors import InputError
 from halfseen.core.options import command_line
 
@@ -70,10 +71,10 @@ for group, commands in COMMANDS.items():
         app.command(f"halfseen.cli.{name}:{name}", name=name, help=summary, group=group)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], setting: AbstractContextManager[None] | None = None) -> int:
     """Run one command and return its exit code."""
     try:
-        with command_line():
+        with command_line(), setting or nullcontext():
             app(list(arguments), exit_on_error=False, print_error=False)
         if sys.stdout is not None:
             sys.stdout.flush()
@@ -99,10 +100,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if sys.stderr is None:  # closed by the caller, who wants no notes
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
-    # Sweeping the objects that imports leave, now and at exit, would be a third of a short run.
-    gc.set_threshold(100_000)
-    code = run(sys.argv[1:])
-    gc.freeze()
+    code = run(sys.argv[1:], quick_start(sys.argv[1:], COMMANDS["Networks"]))
     if code == 130:
         os._exit(code)  # a compiled loop on another thread can't be asked to stop
     sys.exit(code)
