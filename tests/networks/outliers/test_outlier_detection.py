@@ -8,7 +8,7 @@ import scipy.sparse
 import halfseen as hs
 from halfseen.networks.designs import DESIGNS, Dyad
 from halfseen.networks.outliers.finding import find_outliers
-from halfseen.networks.outliers.partitions import LARGE
+from halfseen.networks.outliers.partitions import LARGE, Partitioner
 
 RATES = 0.01 + 0.04 * np.eye(3)
 
@@ -150,6 +150,8 @@ def test_bipartite_network():
         {"weights": np.random.default_rng(1).lognormal(-0.5, 1, 1000)},
         {"weights": (1 + np.random.default_rng(2).pareto(2, 1000)) / 2},
         {"sampling": DESIGNS["node"](0.4)},
+        {"sampling": DESIGNS["degree"](-4.6, 0.2)},
+        {"sampling": DESIGNS["block-dyad"]([[0.9, 0.3, 0.6], [0.3, 0.5, 0.8], [0.6, 0.8, 0.4]])},
         {"connectivity": 0.01 + np.diag([0.04, 0.04, 0.4]), "proportions": [48, 48, 4]},
         {"connectivity": 0.05 - 0.045 * np.eye(3)},
         {"connectivity": [[0.4, 0.05], [0.05, 0.01]], "proportions": [8, 92]},
@@ -167,6 +169,8 @@ def test_bipartite_network():
         "very uneven",
         "power law",
         "by node",
+        "by degree",
+        "by pair of blocks",
         "small group",
         "opposites",
         "core",
@@ -195,6 +199,15 @@ def test_a_large_network_resumes_from_the_groups_of_the_test(most, k):
     assert graph.n_links > LARGE
     assert blocks.k_ == k
     assert len(set(zip(labels[blocks.graph_.nodes], blocks.labels_, strict=True))) == 4
+
+
+def test_one_start_is_enough_only_for_groups_that_no_split_improves():
+    plain = 0.01 + 0.4 * np.eye(4)
+    halved = np.kron(plain, np.ones((2, 2))) + 0.55 * np.eye(8)  # modularity sees four groups
+    for rates, k in ((plain, 4), (halved, 8)):
+        partitioner = Partitioner.of(hs.simulate_blocks(1000, rates).graph, 0)
+        assert partitioner.labels(0, 0)[0].max() + 1 == k
+        assert partitioner.beyond_doubt or k == 8
 
 
 def test_max_rank_limits_the_blocks():

@@ -10,7 +10,7 @@ from halfseen.networks.outliers import balance, groups
 from halfseen.networks.outliers.degree import Unevenness, fit_unevenness, log_tail
 from halfseen.networks.outliers.profile import beta_binomial_tail
 from halfseen.networks.outliers.scores import discoveries
-from halfseen.networks.outliers.tiers import in_tiers
+from halfseen.networks.outliers.tiers import in_tiers, traits_of
 
 
 @pytest.mark.parametrize(
@@ -55,18 +55,33 @@ def test_one_way_p_values_are_uniform_however_loosely_directions_balance(spread)
     sent, received = rng.lognormal(0, spread, (2, 1500))
     links = rng.random((1500, 1500)) < 0.02 * np.outer(sent, received)
     graph = hs.PartialGraph.from_matrix(links.astype(float), directed=True)
-    views = groups.views(graph, degree_weights(graph), np.zeros(1500, int), np.ones(1500, bool), 1)
+    ways = groups.directions(graph, degree_weights(graph))
+    views = groups.views(ways, np.zeros(1500, int), np.ones(1500, bool), 1)
     for log_p in balance.log_p_values(*views):
         assert np.quantile(np.exp(log_p), [0.05, 0.5]) == pytest.approx([0.05, 0.5], abs=0.03)
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_links_and_exposure_by_group_match_dense_sums(directed):
+    rng, sampling = np.random.default_rng(0), hs.networks.designs.Dyad(0.6)
+    graph = hs.simulate_blocks(60, [[0.3]], sampling=sampling, directed=directed).graph
+    labels, member, weight = rng.integers(4, size=60), rng.random(60) < 0.8, degree_weights(graph)
+    within, seen = np.eye(4)[labels] * member[:, None], graph.observed @ np.eye(60)
+    view = groups.views(groups.directions(graph, weight), labels, member, 4)[-1]
+    links, exposure = graph.links.T @ within, seen.T @ (within * weight[0, :, None])
+    assert view.links == pytest.approx(links)
+    assert view.exposure == pytest.approx(exposure, abs=1e-3)
+    assert view.between[0] == pytest.approx(within.T @ links)
+    assert view.between[1] == pytest.approx((within.T * weight[-1]) @ exposure, rel=1e-4)
+
+
 def test_only_a_clear_gap_cuts_a_block_into_tiers():
     graph, labels, _ = hs.simulate_blocks(600, [[0.5, 0.1], [0.1, 0.02]], [1, 5])
-    tiers = in_tiers(graph, np.zeros(600, int), degree_weights(graph))
+    tiers = in_tiers(np.zeros(600, int), traits_of(graph, degree_weights(graph)))
     assert list(tiers) == list(1 - labels)
     weights = np.random.default_rng(0).lognormal(-0.5, 1, 600)
     graph = hs.simulate_blocks(600, [[0.04]], weights=weights).graph
-    assert not in_tiers(graph, np.zeros(600, int), degree_weights(graph)).any()
+    assert not in_tiers(np.zeros(600, int), traits_of(graph, degree_weights(graph))).any()
 
 
 def test_discoveries_match_scipy():

@@ -1,19 +1,18 @@
 """The groups that nodes are compared with, and each node's links to them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.compiled import NO_HEAP, kernel
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.degrees import observed_views
 from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.graph.sparse import Matrix
+from halfseen.networks.graph.sparse import Rows
 
 _PRIOR_LINKS = 2.0  # added to each group's links, spread over all groups
 _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is most like
@@ -21,6 +20,17 @@ _DEGREE_SPREAD = 0.5  # in logarithms, when choosing the group that a node is mo
 _PRIOR_NEIGHBOURS = 0.1
 _PRIOR_NEIGHBOUR_LINKS = 0.5
 _CAPPING_ROUNDS = 8  # the cap depends on the typical degree, and settles within these
+_SETTLED_CAP = 1.005  # the most that a round changed any group's links by, as a factor
+_NO_EXPOSURE = 1e-3  # what rounding leaves of a difference
+
+
+class Direction(NamedTuple):
+    """The links as one of their ends sees them: a network has one direction or two."""
+
+    links: Rows
+    seen: PairSet
+    weight: Floats  # each node's degree correction, as that end
+    partner_weight: Floats  # and as the other
 
 
 class Typical(NamedTuple):
@@ -30,26 +40,24 @@ class Typical(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One direction of the links: a network has one view or, if directed, two."""
+    """One direction of the links, added up by the partners' groups."""
 
     links: Floats  # (node, group)
     exposure: Floats  # (node, group): observed partners, each weighted by its degree
-    weight: Floats  # each node's degree correction, as the end that this view starts from
-    partner_weight: Floats  # and as the other end
+    degree: Floats
+    between: Floats  # (links or weighted exposure, group, group): the members' rows added up
+    reach: Floats  # all the nodes' exposure to each group
+    weight: Floats
+    partner_weight: Floats
     labels: Ints  # each node's own or nearest group
     member: Mask  # whether it counts as part of that group
 
     @cached_property
-    def degree(self) -> Floats:
-        return np.asarray(self.links.sum(axis=1, dtype=float))
-
-    @cached_property
     def totals(self) -> tuple[Floats, Floats]:
         """Links and weighted exposure from each group to each, with the prior's share."""
-        links = self._summed(self.links, self.member)
-        exposure = self._summed(self.exposure, np.where(self.member, self.weight, 0))
+        links, exposure = self.between
         overall = (links.sum() + 1) / (exposure.sum() + 1)
-        reach = self.exposure.sum(axis=0, dtype=float) + 1e-9
+        reach = self.reach + 1e-9
         prior = _PRIOR_LINKS * reach / reach.sum()
         return links + prior, exposure + prior / overall
 
@@ -72,80 +80,95 @@ class View:
     def typical(self) -> Typical:
         """A node is left out of its own estimate, and large degrees count as merely high."""
         # The degree that each node would have with a weight of 1, given the pairs observed.
-        rates = self.rates.astype(np.float32)[self.labels]
-        opportunity = np.einsum("ib,ib->i", self.exposure, rates) + 1e-9
+        nodes = np.arange(len(self.labels))
+        opportunity = sparse.row_products(self.exposure, self.rates, nodes, self.labels) + 1e-9
         others_opportunity = self.sum_over_others(opportunity) + _PRIOR_NEIGHBOURS * opportunity
-        capped = self.degree
+        share, capped, before = opportunity / others_opportunity, self.degree, np.inf
         for _ in range(_CAPPING_ROUNDS):
             others_links = self.sum_over_others(capped) + _PRIOR_NEIGHBOUR_LINKS
-            degree = opportunity * others_links / others_opportunity
-            capped = np.minimum(self.degree, 2 * degree + 2 * np.sqrt(degree))
+            degree = share * others_links
+            if (before < _SETTLED_CAP * others_links).all():  # each round can only lower them
+                break
+            capped, before = np.minimum(self.degree, 2 * (degree + np.sqrt(degree))), others_links
         return Typical(degree, others_links)
 
     def sum_over_others(self, values: Floats) -> Floats:
         """For each node, the values of the other members of its group, added up."""
-        own = np.where(self.member, values, 0)
-        return np.asarray(np.bincount(self.labels, own)[self.labels] - own).clip(0)
-
-    def _summed(self, table: Floats, weights: Floats | Mask) -> Floats:
-        """The rows of the table, weighted and added up by group."""
-        n, k = table.shape
-        members = csc_array((weights.astype(float), self.labels, np.arange(n + 1)), shape=(k, n))
-        return np.asarray(members @ table)
+        own = values * self.member
+        return np.asarray(np.maximum(np.bincount(self.labels, own)[self.labels] - own, 0))
 
 
-def views(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Iterator[View]:
-    """Links to nodes that are no group's member are left out.
-
-    `weight` is the degree correction, with a row for each direction and a column for each node.
-    """
-    for view, seen in enumerate(observed_views(graph)):
-        links = sparse.tidy(graph.adjacency.T) if view else graph.adjacency
-        partner_weight = weight[-1 - view]
-        yield View(
-            _by_group(links, labels, member.astype(np.float32), k),
-            _exposure(seen, labels, np.where(member, partner_weight, 0).astype(np.float32), k),
-            weight[view],
-            partner_weight,
-            labels,
-            member,
+def directions(graph: Graph, weight: Floats) -> list[Direction]:
+    """Outgoing, and then incoming. `weight` is the degree correction, with a row for each."""
+    return [
+        Direction(
+            sparse.rows_of(sparse.tidy(graph.adjacency.T) if incoming else graph.adjacency),
+            seen,
+            weight[incoming],
+            weight[-1 - incoming],
         )
+        for incoming, seen in enumerate(observed_views(graph))
+    ]
 
 
-def _by_group(matrix: Matrix, labels: Ints, weight: Floats, k: int) -> Floats:
-    """Each row's entries, times their columns' weights, added up by the columns' groups."""
-    entries = matrix.data * weight[matrix.indices], labels[matrix.indices], matrix.indptr
-    return np.asarray(csr_array(entries, shape=(len(labels), k)).toarray())
+def views(ways: list[Direction], labels: Ints, member: Mask, k: int) -> list[View]:
+    """One for each direction. Links to nodes that are no group's member are left out."""
+    return [_view(way, labels.astype(np.int64, copy=False), member, k) for way in ways]
 
 
-def _exposure(seen: PairSet, labels: Ints, weight: Floats, k: int) -> Floats:
-    """The weights of each node's observed partners, added up by group."""
-    by_class = np.bincount(seen.classes * k + labels, weight, len(seen.base) * k).reshape(-1, k)
-    exposure = (seen.base @ by_class).astype(np.float32)[seen.classes]
-    exposure[np.arange(len(labels)), labels] -= np.diag(seen.base)[seen.classes] * weight
-    if seen.exceptions.nnz:
-        exposure += _by_group(seen.exceptions, labels, weight, k)
-    exposure[exposure < 1e-3] = 0  # what rounding leaves of a difference
-    return np.asarray(exposure)
+def _view(way: Direction, labels: Ints, member: Mask, k: int) -> View:
+    seen, n, partner = way.seen, len(labels), way.partner_weight * member
+    classes = seen.classes.astype(np.int64)
+    by_class = np.bincount(classes * k + labels, partner, len(seen.base) * k).reshape(-1, k)
+    exposure = (seen.base @ by_class).astype(np.float32).take(classes, axis=0)
+    exposure[np.arange(n), labels] -= np.diag(seen.base)[classes] * partner
+    links, degree, between = np.zeros((n, k), np.float32), np.zeros(n), np.zeros((2, k, k))
+    reach, exceptions = np.zeros(k), sparse.rows_of(seen.exceptions)
+    tables = links, exposure, degree, between, reach
+    _tabulate(way.links, exceptions, labels, member, way.weight, partner, *tables)
+    return View(*tables, way.weight, way.partner_weight, labels, member)
 
 
-def nearest(graph: Graph, weight: Floats, labels: Ints, member: Mask, k: int) -> Ints:
-    """The labels, with each non-member given to the group whose links are most like its own."""
+@kernel(fastmath=True, **NO_HEAP)
+def _tabulate(
+    linked: Rows, exceptions: Rows, labels: Ints, member: Mask, weight: Floats, partner: Floats,
+    links: Floats, exposure: Floats, degree: Floats, between: Floats, reach: Floats,
+) -> None:  # fmt: skip
+    """Fill in the tables of a `View`. `exposure` so far lacks the listed exceptions."""
+    for i in range(len(labels)):
+        own, counted = labels[i], 1.0 if member[i] else 0.0
+        for at in range(linked.start[i], linked.start[i + 1]):
+            j = np.uint32(linked.other[at])
+            if member[j]:
+                links[i, np.uint32(labels[j])] += np.float32(1)
+                degree[i] += 1
+        for at in range(exceptions.start[i], exceptions.start[i + 1]):
+            j = np.uint32(exceptions.other[at])
+            exposure[i, np.uint32(labels[j])] += exceptions.value[at] * partner[j]
+        for b in range(len(reach)):
+            amount = exposure[i, b] if exposure[i, b] >= _NO_EXPOSURE else np.float32(0)
+            exposure[i, b] = amount
+            reach[b] += amount
+            between[0, own, b] += counted * links[i, b]
+            between[1, own, b] += counted * weight[i] * amount
+
+
+def with_nearest(found: list[View], side: Ints) -> list[View]:
+    """The same views, with each non-member given to the group whose links are most like its own."""
+    labels, member = found[0].labels.copy(), found[0].member
     others = np.flatnonzero(~member)
     if not len(others):
-        return labels
-    side = sides(graph)
-    group_side = np.full(k, -1)
+        return found
+    group_side = np.full(len(found[0].reach), -1)
     group_side[labels[member]] = side[member]
     score = np.where(side[others, None] == group_side, 0.0, -np.inf)
-    for view in views(graph, weight, labels, member, k):
+    for view in found:
         degree, unit = view.degree[others, None], view.exposure[others] @ view.rates.T + 1e-12
         score += view.links[others] @ np.log(view.rates).T - degree * np.log(unit)
         usual = view.mean_weights[0]
         score -= np.log((degree + 1) / (unit * usual + 1)) ** 2 / (2 * _DEGREE_SPREAD**2)
-    labels = labels.copy()
     labels[others] = score.argmax(axis=1)
-    return labels
+    return [replace(view, labels=labels) for view in found]
 
 
 def sides(graph: Graph) -> Ints:

@@ -13,7 +13,7 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.model import capped
 from halfseen.networks.outliers import groups
-from halfseen.networks.outliers.partitions import LARGE, fewest_blocks, most_blocks
+from halfseen.networks.outliers.partitions import fewest_blocks, most_blocks
 from halfseen.networks.outliers.scores import Scores
 from halfseen.networks.outliers.subgraphs import among
 from halfseen.networks.ranking import Factors
@@ -38,16 +38,18 @@ class Separated:
         return self.blocks.k_
 
     @cached_property
-    def weight(self) -> Floats:
-        """Each node's degree correction in the whole network."""
-        return degree_weights(self.graph)
-
-    @cached_property
-    def labels(self) -> Ints:
-        """Each kept node's block, and each other node's nearest."""
+    def views(self) -> list[groups.View]:
+        """Each node's links to the blocks."""
         labels = np.zeros(len(self.kept), int)
         labels[self.kept] = self.blocks.labels_
-        return groups.nearest(self.graph, self.weight, labels, self.kept, self.blocks.k_)
+        ways = groups.directions(self.graph, degree_weights(self.graph))
+        found = groups.views(ways, labels, self.kept, self.rank)
+        return groups.with_nearest(found, groups.sides(self.graph))
+
+    @property
+    def labels(self) -> Ints:
+        """Each kept node's block, and each other node's nearest."""
+        return self.views[0].labels
 
     def rates(self, i: Ints, j: Ints) -> Floats:
         ordinary, place = self.kept[i] & self.kept[j], np.cumsum(self.kept) - 1
@@ -114,8 +116,4 @@ def separate(
     most = max(fewest_blocks(graph), most or most_blocks(rest))
     k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
     blocks = BlockModel(k=k, degree_corrected=scores.uneven, restarts=0, random_state=seed)
-    if scores.clear or rest.n_links > LARGE:
-        blocks.resume(rest, scores.labels[kept])
-    else:  # the groups are in doubt, and a full search predicts links better
-        blocks.fit(rest)
-    return Separated(graph, scores, flagged, kept, blocks)
+    return Separated(graph, scores, flagged, kept, blocks.resume(rest, scores.labels[kept]))

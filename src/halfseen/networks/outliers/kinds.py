@@ -31,10 +31,8 @@ class Portrait(NamedTuple):
 
 def portraits(fit: Separated) -> list[Portrait]:
     """One for each flagged node, in their order."""
-    if not len(fit.flagged):
-        return []
-    views = list(groups.views(fit.graph, fit.weight, fit.labels, fit.kept, fit.rank))
-    return [_portrait(node, views, fit.scores.log_p_degree[node] < _MANY) for node in fit.flagged]
+    many = fit.scores.log_p_degree < _MANY
+    return [_portrait(node, fit.views, many[node]) for node in fit.flagged]
 
 
 def _portrait(node: int, views: list[groups.View], many: bool) -> Portrait:

@@ -1,6 +1,5 @@
 """Fitting the law of ordinary nodes to data that may hold outliers."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,14 @@ class BestLaw(NamedTuple):
     by_group: Floats  # each group's log-likelihood under each candidate
 
 
-def best_law(log_likelihood: Callable[[float], Floats], prices: Floats) -> BestLaw:
+def best_law(tally: Ints | Floats, ordinary: Floats, odd: Floats, prices: Floats) -> BestLaw:
     """Choose among candidate laws, each mixed with some share of outliers.
 
-    `log_likelihood(share)` is a table by group and candidate, and `prices` is by candidate.
+    `tally` counts each group's nodes in each row of the chances: `ordinary` has a column for each
+    candidate, and `odd` is the chance for an outlier. `prices` is by candidate.
     """
-    tables = [log_likelihood(share) for share in _OUTLIER_SHARES]
+    tally, odd = tally.astype(np.float32), odd.astype(np.float32)[:, None]
+    tables = [tally @ np.log((1 - share) * ordinary + share * odd) for share in _OUTLIER_SHARES]
     scores = np.array([table.sum(axis=0) - prices for table in tables])
     scores[1:] -= PRICE  # the share is one more parameter
     mixture, law = np.unravel_index(scores.argmax(), scores.shape)

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import NO_HEAP, kernel
 from halfseen.core.parallel import over_ranges
-from halfseen.networks.graph.pairs import group_sums
 from halfseen.networks.outliers.groups import View
 from halfseen.networks.outliers.nulls import PRICE, best_law, thinned
 
@@ -24,11 +23,15 @@ _ODD_CONCENTRATION = 3.0
 # A group is unusual for a node if it gets under this share of what its size alone would give it.
 _UNUSUAL = 0.8
 _MOST_FACTORS = 32  # a product of more could overflow, and is no quicker than the Gamma function
+_FEW = 16  # of the groups that get the same number of links below this, only the rarest is tested
+_LEAST_LOG_CHANCE = -80.0  # beside a node's likeliest law; float32 holds no less
+_LEAST_PRODUCT = 1e-150  # a chance goes into its logarithm here, well before it could underflow
 
 
 class _Tables(NamedTuple):
     links: Floats
     exposure: Floats
+    degree: Floats
     labels: Ints
     counted: Floats  # 1 for a member of its group
     weight: Floats
@@ -40,38 +43,42 @@ class _Tables(NamedTuple):
 
 def log_p_values(view: View, sides: list[Mask]) -> Floats:
     """For too many links to any one group, or to the unusual groups together."""
-    labels, counted = view.labels.astype(np.int64), view.member.astype(float)
+    labels, counted = view.labels, view.member.astype(float)
     tables = _Tables(
-        view.links, view.exposure, labels, counted, view.weight, *view.totals, *view.mean_weights
-    )
+        view.links, view.exposure, view.degree, labels, counted, view.weight, *view.totals,
+        *view.mean_weights,
+    )  # fmt: skip
     concentrations, found = np.empty(len(labels)), np.zeros(len(labels))
     for side in sides:
         by_group = _concentrations(view, tables, np.flatnonzero(side & view.member))
         concentrations[side] = by_group[labels[side]]
-    over_ranges(lambda lo, hi: _tails(tables, concentrations, lo, hi, found), len(found), 8192)
+
+    def test(lo: int, hi: int) -> None:
+        _tails(tables, concentrations, lo, hi, found, np.empty(len(view.rates)), np.empty(_FEW))
+
+    over_ranges(test, len(found), 8192)
     return found
 
 
 def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
     """By group: the one that suits all these nodes, or the group's own where clearly looser."""
     nodes = thinned(nodes[view.degree[nodes] > 1], _MOST_FITTED)
-    logs = _likelihoods(tables, nodes, _CONCENTRATIONS)
-    ordinary, odd = logs[:, :-1], logs[:, -1:]
-
-    def by_group(share: float) -> Floats:
-        mixed = (
-            np.logaddexp(ordinary + np.log1p(-share), odd + np.log(share)) if share else ordinary
-        )
-        return group_sums(view.labels[nodes], len(view.rates), mixed)
-
+    k, size = len(view.rates), len(_CONCENTRATIONS) + 1
+    logs = np.zeros((len(nodes), size))
+    _likelihoods(tables, nodes, _CONCENTRATIONS, logs, np.empty(k), np.empty((3, size)))
+    logs -= logs.max(axis=1, keepdims=True)
+    chances = np.exp(np.maximum(logs, _LEAST_LOG_CHANCE).astype(np.float32))
+    tally = np.zeros((k, len(nodes)), np.float32)
+    tally[view.labels[nodes], np.arange(len(nodes))] = 1
     # The first candidate is the plain multinomial, which has no parameter to pay for.
-    best = best_law(by_group, np.append(0, np.full(len(_CONCENTRATIONS) - 1, PRICE)))
+    prices = np.append(0, np.full(len(_CONCENTRATIONS) - 1, PRICE))
+    best = best_law(tally, chances[:, :-1], chances[:, -1], prices)
     looser = best.by_group[:, best.law :]
     looser[:, 1:] -= PRICE
     return np.asarray(_CONCENTRATIONS[best.law + looser.argmax(axis=1)])
 
 
-@kernel
+@kernel(fastmath=True, **NO_HEAP)
 def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
     """Fills in the shares of node i's group, less i itself; returns the links behind them."""
     a, own, known, total = tables.labels[i], tables.counted[i], 0.0, 1e-300
@@ -89,7 +96,7 @@ def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
     return known
 
 
-@kernel
+@kernel(fastmath=True, **NO_HEAP)
 def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
     """A node with many links runs out of partners at home, so that more of its links go away."""
     usual, total = tables.group_weight[tables.labels[i]], 1e-300
@@ -103,7 +110,7 @@ def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
     return total
 
 
-@kernel
+@kernel(fastmath=True, **NO_HEAP)
 def _log_rising(start: float, count: float) -> float:
     """log of start × (start + 1) × ..., with `count` factors."""
     if count > _MOST_FACTORS:
@@ -114,39 +121,42 @@ def _log_rising(start: float, count: float) -> float:
     return math.log(product)
 
 
-@kernel
-def _likelihoods(tables: _Tables, nodes: Ints, concentrations: Floats) -> Floats:
-    """By node and concentration. The last column is for a node that links anywhere."""
-    shares = np.empty(tables.links.shape[1])
-    logs = np.zeros((len(nodes), len(concentrations) + 1))
-    linked = np.empty(len(shares), np.int64)  # the groups that a node has links to
-    for row, i in enumerate(nodes):
-        known = _usual_shares(tables, i, shares)
-        reach, degree, count = 0.0, 0.0, 0
+@kernel(fastmath=True, **NO_HEAP)
+def _likelihoods(
+    tables: _Tables, nodes: Ints, concentrations: Floats, logs: Floats, shares: Floats, room: Floats
+) -> None:
+    """Add to `logs`, by node and concentration. The last column is for a node that links anywhere.
+
+    The links are drawn one by one from Pólya's urn, for all the concentrations at once.
+    """
+    odd, whole, part, chance = len(concentrations), room[0], room[1], room[2]
+    for row in range(len(nodes)):
+        i = nodes[row]
+        known, reach, drawn = _usual_shares(tables, i, shares), 1e-300, 0.0
         for b in range(len(shares)):
             reach += tables.exposure[i, b]
-            degree += tables.links[i, b]
-            if tables.links[i, b] > 0:
-                linked[count] = b
-                count += 1
-        for at in range(len(concentrations) + 1):
-            odd = at == len(concentrations)
-            if odd:
-                concentration = _ODD_CONCENTRATION + len(shares)
-            else:
-                concentration = 1 / (1 / concentrations[at] + 1 / known)
-            total = -_log_rising(concentration, degree)
-            for place in range(count):
-                b = linked[place]
-                share = tables.exposure[i, b] / (reach + 1e-300) if odd else shares[b]
-                total += _log_rising(
-                    max(concentration * share, 1e-12), np.float64(tables.links[i, b])
-                )
-            logs[row, at] = total
-    return logs
+        for at in range(odd):
+            whole[at], chance[at] = 1 / (1 / concentrations[at] + 1 / known), 1.0
+        whole[odd], chance[odd] = _ODD_CONCENTRATION + len(shares), 1.0
+        for b in range(len(shares)):
+            if tables.links[i, b] == 0:
+                continue
+            for at in range(odd):
+                part[at] = whole[at] * shares[b] + 1e-12
+            part[odd] = whole[odd] * tables.exposure[i, b] / reach + 1e-12
+            for step in range(int(tables.links[i, b])):
+                for at in range(odd + 1):
+                    chance[at] *= (part[at] + step) / (whole[at] + drawn)
+                drawn += 1
+                if chance[0] < _LEAST_PRODUCT or chance[odd] < _LEAST_PRODUCT:
+                    for at in range(odd + 1):
+                        logs[row, at] += math.log(chance[at] + 1e-300)
+                        chance[at] = 1.0
+        for at in range(odd + 1):
+            logs[row, at] += math.log(chance[at] + 1e-300)
 
 
-@kernel
+@kernel(fastmath=True, **NO_HEAP)
 def beta_binomial_tail(x: float, n: float, share: float, concentration: float) -> float:
     """log P(X > x), a tie counting half, for X of mean n × share. 0 unless x is above that."""
     if x <= n * share:
@@ -162,34 +172,48 @@ def beta_binomial_tail(x: float, n: float, share: float, concentration: float) -
     return first + math.log(total)
 
 
-@kernel
-def _tails(tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Floats) -> None:
-    shares = np.empty(tables.links.shape[1])
+@kernel(fastmath=True, **NO_HEAP)
+def _tails(
+    tables: _Tables, concentrations: Floats, lo: int, hi: int, found: Floats, shares: Floats,
+    rarest: Floats,
+) -> None:  # fmt: skip
     for i in range(lo, hi):
-        known = _usual_shares(tables, i, shares)
+        known, degree = _usual_shares(tables, i, shares), tables.degree[i]
         # The group's shares are themselves estimated from `known` links, which loosens the law.
         concentration = 1 / (1 / concentrations[i] + 1 / known)
-        reach = degree = pairs = 0.0
-        home = 0
+        reach = pairs = 0.0
         for b in range(len(shares)):
             reach += tables.exposure[i, b]
             pairs += tables.exposure[i, b] / tables.partner_weight[b]
-            degree += tables.links[i, b]
-            home = b if shares[b] > shares[home] else home
+        home, most = 0, shares[0]
+        for b in range(len(shares)):
+            if shares[b] > most:
+                home, most = b, shares[b]
         # No node is odd for keeping to its main group, unless that group leads only by its size.
-        if shares[home] * pairs < _UNUSUAL * tables.exposure[i, home] / tables.partner_weight[home]:
+        if most * pairs < _UNUSUAL * tables.exposure[i, home] / tables.partner_weight[home]:
             home = -1
         least = away_links = away_share = 0.0
         cells = away_cells = 0
         for b in range(len(shares)):
+            is_away = (shares[b] > 0) & (shares[b] * reach < _UNUSUAL * tables.exposure[i, b])
+            cells += 1 if (shares[b] > 0) & (b != home) else 0
+            away_cells += 1 if is_away else 0
+            away_links += tables.links[i, b] if is_away else 0.0
+            away_share += shares[b] if is_away else 0.0
+        for count in range(_FEW):
+            rarest[count] = 1.0
+        for b in range(len(shares)):
             links = np.float64(tables.links[i, b])
-            if shares[b] > 0 and b != home:
-                cells += 1
-                least = min(least, beta_binomial_tail(links, degree, shares[b], concentration))
-            if 0 < shares[b] * reach < _UNUSUAL * tables.exposure[i, b]:
-                away_cells += 1
-                away_links += links
-                away_share += shares[b]
+            if links > 0 and shares[b] > 0 and b != home:
+                if links < _FEW:
+                    rarest[int(links)] = min(rarest[int(links)], shares[b])
+                else:
+                    least = min(least, beta_binomial_tail(links, degree, shares[b], concentration))
+        share = 1.0
+        for count in range(_FEW - 1, 0, -1):
+            if rarest[count] < share:  # or else a rarer group got more links, which is odder
+                share = rarest[count]
+                least = min(least, beta_binomial_tail(float(count), degree, share, concentration))
         least += math.log(max(cells, 1))  # Bonferroni's correction, and again below
         if away_cells > 1:
             away = beta_binomial_tail(away_links, degree, away_share, concentration)

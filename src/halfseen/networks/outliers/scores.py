@@ -27,6 +27,8 @@ _USUAL_FDR = 0.05
 _UNSETTLED_SHARE = 0.2
 # Two partitions are the same if they agree on this share of the nodes.
 _AGREEING = 0.9
+# Where they differ, at least this share of the most partitions is made.
+_LEAST_SHARE = 0.2
 # Generous: leaving an ordinary node out of the second test costs little.
 _SUSPECT_FDR = 0.25
 # Nodes whose links go this far astray take no part in fitting the law of the degrees.
@@ -51,7 +53,6 @@ class Scores:
     tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
-    clear: bool = False  # whether the best partition and the worst found the same groups
 
     def flagged(self, fdr: float) -> Ints:
         oddest = np.argsort(self.log_p, kind="stable")[: self.tested]
@@ -79,28 +80,33 @@ def score_nodes(graph: Graph, seed: int) -> Scores:
     inflation = float(np.mean([one.inflation for one in each]))
     labels = each[0].labels.max() + 1 + groups.sides(graph)
     labels[linked] = each[0].labels
-    clear = len(each) > 1 and _agree(each[0].labels, each[-1].labels)
-    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation, clear)
+    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation)
 
 
 def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
     """The scores from each partition, the best partition first."""
     directions = 2 if graph.directed else 1
     work = graph.neighbours.nnz + directions * _WORK_OF_A_NODE * graph.n_nodes
+    partitioner = Partitioner.of(graph, seed)
     most = next((count for limit, count in _PARTITIONS if work < limit), 1)
-    score = partial(_from_one_start, Partitioner.of(graph, seed), seed)
+    if partitioner.beyond_doubt:
+        most = 1
+    score = partial(_from_one_start, partitioner, seed)
     found: list[tuple[float, Scores]] = []
     for first in range(0, most, _AT_A_TIME):
         found += run_tasks(score, range(first, min(first + _AT_A_TIME, most)), "Testing the nodes")
-        if len(found) == most or _is_settled(np.array([scores.log_p for _, scores in found])):
+        each = [scores for _, scores in found]
+        # Partitions that differ may give the same list by chance, so a few are not believed.
+        believed = len(each) >= _LEAST_SHARE * most or _agree(each[0].labels, each[-1].labels)
+        if len(each) == most or (believed and _is_settled(np.array([one.log_p for one in each]))):
             break
     return [scores for _, scores in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _agree(one: Ints, other: Ints) -> bool:
     """Whether each group of either partition lies nearly whole in one group of the other."""
-    shared = np.zeros((one.max() + 1, other.max() + 1))
-    np.add.at(shared, (one, other), 1)
+    k = max(one.max(), other.max()) + 1
+    shared = np.bincount(one * k + other, minlength=k * k).reshape(k, k)
     return all(shared.max(axis=axis).sum() >= _AGREEING * len(one) for axis in (0, 1))
 
 
@@ -121,24 +127,24 @@ def _from_one_start(partitioner: Partitioner, seed: int, start: int) -> tuple[fl
     """
     graph = partitioner.problem.graph
     labels, icl = partitioner.labels(seed, start)
-    weight = partitioner.weight
-    grouped = ~loose_blocks(graph, labels)[labels]
-    labels = groups.nearest(graph, weight, labels, grouped, labels.max() + 1)
-    log_p, by_degree, uneven = _tests(graph, weight, labels, grouped)
+    grouped, k, side = ~loose_blocks(graph, labels)[labels], labels.max() + 1, groups.sides(graph)
+    parts = [side == 0, side == 1] if graph.bipartite else [side == 0]
+    views = groups.with_nearest(groups.views(partitioner.ways, labels, grouped, k), side)
+    labels = views[0].labels
+    log_p, by_degree, uneven = _tests(views, parts)
+    del views
     member = np.ones(len(labels), bool)
     member[discoveries(_empirical(log_p, grouped)[0], _SUSPECT_FDR)] = False
     if not member.all() or not grouped.all():
-        log_p, by_degree, uneven = _tests(graph, weight, labels, member)
+        log_p, by_degree, uneven = _tests(groups.views(partitioner.ways, labels, member, k), parts)
     log_p, inflation = _empirical(log_p, grouped)
     return icl, Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
 
 
-def _tests(graph: Graph, weight: Floats, labels: Ints, member: Mask) -> tuple[Floats, Floats, bool]:
-    side = groups.sides(graph)
-    parts = [side == own for own in np.unique(side)]
+def _tests(views: list[groups.View], parts: list[Mask]) -> tuple[Floats, Floats, bool]:
+    """Each part of the nodes is compared only with itself."""
     combined, by_degree, uneven = [], [], False
-    views = list(groups.views(graph, weight, labels, member, labels.max() + 1))
-    one_way = balance.log_p_values(*views) if graph.directed else None
+    one_way = balance.log_p_values(*views) if len(views) == 2 else None
     for at, view in enumerate(views):
         astray = profile.log_p_values(view, parts)
         # The two tests are independent at ordinary nodes, so one may screen for the other's fit.

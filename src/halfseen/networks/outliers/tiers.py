@@ -1,8 +1,10 @@
 """Groups that degree correction hides: a core in its periphery, or senders among receivers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.graph.base import Graph
 
 _FEWEST = 5  # nodes in a tier
@@ -10,33 +12,62 @@ _CLEAR = 2.5  # times the tiers' summed spreads; a normal's two halves are 1.3 a
 _LEAST_VARIANCE = 0.01  # among a node's partners; a single partner would otherwise show none
 
 
-def in_tiers(graph: Graph, labels: Ints, weight: Floats) -> Ints:
-    """The labels, with a block cut in two wherever a clear gap parts its nodes.
+class Trait(NamedTuple):
+    """Something that may part a block's nodes. Those with a link are listed, the lowest first."""
 
-    The gap may be in the direction of their links, in their degrees, or in their partners'.
-    """
+    nodes: Ints
+    values: Floats
+    noise: Floats  # the spread that chance alone gives each value
+
+
+def traits_of(graph: Graph, weight: Floats) -> list[Trait]:
+    """The direction of the nodes' links, their degrees, and their partners' degrees."""
     # On the scale of roots, chance alone gives any degree a spread of a half.
     roots = np.sqrt(weight.astype(float) * graph.adjacency.nnz / graph.n_nodes)
-    size, linked = np.linalg.norm(roots, axis=0), graph.degrees > 0
-    if graph.directed:
-        labels = _cut(labels, linked, np.arctan2(roots[0], roots[1]), 0.5 / (size + 1e-9))
-    labels = _cut(labels, linked, size, np.full(len(size), 0.5))
+    size, linked = np.linalg.norm(roots, axis=0), np.flatnonzero(graph.degrees)
     count = np.maximum(graph.degrees, 1)
     mean, square = (graph.neighbours @ np.log1p(size) ** power / count for power in (1, 2))
-    return _cut(labels, linked, mean, np.sqrt((square - mean**2 + _LEAST_VARIANCE) / count))
+
+    def trait(values: Floats, noise: Floats) -> Trait:
+        nodes = linked[np.argsort(values[linked])]
+        return Trait(nodes, values[nodes], noise[nodes])
+
+    way = [trait(np.arctan2(roots[0], roots[1]), 0.5 / (size + 1e-9))] if graph.directed else []
+    partners = trait(mean, np.sqrt((square - mean**2 + _LEAST_VARIANCE) / count))
+    return [*way, trait(size, np.full(len(size), 0.5)), partners]
 
 
-def _cut(labels: Ints, linked: Mask, values: Floats, noise: Floats) -> Ints:
-    labels, order = 2 * labels, np.lexsort((values, labels))
-    order = order[linked[order]]
-    for nodes in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        if len(nodes) < 2 * _FEWEST:
-            continue
-        below, short = np.arange(1, len(nodes)), np.cumsum(values[nodes] - values[nodes].mean())
-        cut = 1 + np.argmax(short[:-1] ** 2 / (below * below[::-1]))  # 2-means, exactly
-        low, high = nodes[:cut], nodes[cut:]
-        if min(len(low), len(high)) >= _FEWEST:
-            spread = sum(max(values[tier].std(), noise[tier].mean()) for tier in (low, high))
-            if values[high].mean() - values[low].mean() > _CLEAR * spread:
-                labels[high] += 1
-    return np.unique(labels, return_inverse=True)[1]
+def in_tiers(labels: Ints, traits: list[Trait]) -> Ints:
+    """The labels, with a block cut in two wherever a clear gap in a trait parts its nodes."""
+    for trait in traits:
+        upper = trait.nodes[_in_upper_tier(labels[trait.nodes], trait)]
+        labels = 2 * labels
+        labels[upper] += 1
+        labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return labels
+
+
+def _in_upper_tier(labels: Ints, trait: Trait) -> Ints:
+    """Places in the trait's list."""
+    order = np.argsort(labels.astype(np.int16), kind="stable")  # short keys are sorted by radix
+    sizes = np.bincount(labels)
+    sizes = sizes[sizes > 0]
+    first, block = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+    values = trait.values[order]
+    values -= (np.add.reduceat(values, first) / sizes)[block]
+
+    # 2-means, exactly: what each block's squared error falls by if it is cut after each node.
+    below = np.arange(1, len(values) + 1) - first[block]
+    fall = np.cumsum(values) ** 2 / (below * np.maximum(sizes[block] - below, 1))
+    is_best = fall == np.maximum.reduceat(fall, first)[block]
+    upper = below > np.minimum.reduceat(np.where(is_best, below, len(values)), first)[block]
+
+    tier = 2 * block + upper
+    count = np.bincount(tier, minlength=2 * len(sizes)).reshape(-1, 2)
+    mean, square, noise = (
+        np.bincount(tier, each, count.size).reshape(-1, 2) / np.maximum(count, 1)
+        for each in (values, values**2, trait.noise[order])
+    )
+    spread = np.sqrt(np.maximum(square - mean**2, noise**2)).sum(axis=1)
+    clear = (count.min(axis=1) >= _FEWEST) & (mean[:, 1] - mean[:, 0] > _CLEAR * spread)
+    return order[upper & clear[block]]
