@@ -6,11 +6,12 @@ BIC form, does not overcharge the many empty pairs of blocks in a sparse network
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
-from halfseen.core.arrays import Floats
-from halfseen.core.compiled import kernel, routine
+from halfseen.core.arrays import Floats, Mask
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 
 _SHAPES = (0.02, 50.0)  # beyond these the evidence is flat, and the search would wander
 _COST_OF_A_PRIOR = 3.0  # nats, for its two fitted numbers
@@ -24,119 +25,163 @@ _LEAST_GAIN = 0.05  # nats; smaller gains would walk along the ridges for nothin
 _FEW_ENTRIES = 300  # pooling fewer saves no time
 _HIT_BINS = 32  # quarters of a link, up to 8 links; fuller entries are few, and stay apart
 _TRIAL_BINS = 80  # quarters of a nat, up to 500 million pairs
-
-
-@kernel
-def log_gamma(x: float) -> float:
-    """By Stirling's series, to 1e-7. The search lives here, and math.lgamma is far slower."""
-    shifted = 0.0
-    if x < 6:
-        shifted, x = math.log(x * (x + 1) * (x + 2) * (x + 3) * (x + 4) * (x + 5)), x + 6
-    return (
-        (x - 0.5) * math.log(x)
-        - x
-        + 0.9189385332046727
-        + (1 - 1 / (30 * x * x)) / (12 * x)
-        - shifted
-    )
+_STIRLING_FROM = 6  # where the series is good to 1e-7
+_ROOT_OF_A_HALF = 0x3FE6A09E667F3BCD  # as the bits of a float
+AT_ONCE = 8  # entries in one vector instruction; a loop does any that are left over slowly
 
 
 @routine
-def _shift_if_empty(shape: float, strength: float) -> float:
-    """With no link, a Beta prior acts as a Gamma prior of this strength would."""
-    return strength - (1 + shape) / 2
+def log(x: float) -> float:
+    """math.log of a positive number, in arithmetic that a loop can do for many at once."""
+    bits = np.float64(x).view(np.int64) - _ROOT_OF_A_HALF
+    near_one = np.int64((bits & (2**52 - 1)) + _ROOT_OF_A_HALF).view(np.float64)
+    ratio = (near_one - 1) / (near_one + 1)
+    z = ratio * ratio  # the series of artanh, to 1e-15
+    series = 1 / 9 + z * (1 / 11 + z * (1 / 13 + z * (1 / 15 + z / 17)))
+    series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * series)))
+    return np.int32(bits >> 52) * 0.6931471805599453 + 2 * ratio * series  # type: ignore[no-any-return]
 
 
-@kernel
-def evidence(hits: float, trials: float, shape: float, mean: float, binary: bool) -> float:
-    """Log marginal likelihood of one pair of blocks."""
-    if trials < _EMPTY:
-        return 0.0
-    gain = log_gamma(shape + hits) - log_gamma(shape) if hits > 0 else 0.0
-    strength = shape / mean
-    if not binary:
-        return gain - hits * math.log(strength) - (shape + hits) * math.log1p(trials / strength)
-    if hits == 0 and strength > 30 * (1 + shape):  # the usual case, to within 1e-3
-        return -shape * math.log1p(trials / _shift_if_empty(shape, strength))
-    rest = strength - shape
-    gain += log_gamma(rest + max(trials - hits, 0.0)) - log_gamma(rest)
-    return gain - log_gamma(strength + trials) + log_gamma(strength)
+@routine
+def _raised(x: float) -> tuple[float, float]:
+    """A number y that suits Stirling's series, and Γ(y) / Γ(x)."""
+    ends = x * (x + 5)
+    ratio = ends * (ends + 4) * (ends + 6)
+    return (x + _STIRLING_FROM if x < _STIRLING_FROM else x), (ratio if x < _STIRLING_FROM else 1.0)
 
 
-@kernel
-def empty_form(shape: float, mean: float, binary: bool) -> tuple[float, float, float]:
-    """(c, s, t): with no link in over t trials, the evidence is c - shape × log(trials + s).
+@routine
+def _stirling(x: float, log_x: float) -> float:
+    inverse = 1 / x
+    return (x - 0.5) * log_x - x + 0.9189385332046727 + (1 - inverse * inverse / 30) * inverse / 12
 
-    That is exact for counts, and within 2e-4 for 0/1 data.
+
+@routine
+def log_gamma(x: float) -> float:
+    """To 1e-7. The searches live here, and math.lgamma is far slower."""
+    y, ratio = _raised(x)
+    return _stirling(y, math.log(y)) - (math.log(ratio) if y > x else 0.0)
+
+
+@routine
+def log_integral(hits: float, trials: float, shape: float, strength: float, binary: bool) -> float:
+    """One pair of blocks' log marginal likelihood, plus the value of this with no trials.
+
+    `strength` is the prior's shape over its mean.
     """
-    strength = shape / mean
-    if not binary:
-        return shape * math.log(strength), strength, 1.0
-    shift = _shift_if_empty(shape, strength)
-    enough = max(1.0, math.sqrt(shape * abs(shape**2 - 1) / 24 / 2e-4))
-    return log_gamma(strength) - log_gamma(strength - shape), shift, enough - shift
+    a, ratio = _raised(shape + hits)
+    value, log_all = _stirling(a, log(a)), 0.0
+    if binary:
+        b, of_b = _raised(strength - shape + max(trials - hits, 0.0))
+        both, of_both = _raised(strength + trials)
+        value += _stirling(b, log(b)) - _stirling(both, log(both))
+        ratio *= of_b / of_both
+    else:
+        log_all = log(strength + trials)
+    return value - log(ratio) - (shape + hits) * log_all
 
 
 def total_evidence(hits: Floats, trials: Floats, shape: float, mean: float, binary: bool) -> float:
-    return _summed(hits, trials, np.ones(len(hits)), shape, mean, binary)
+    """The log marginal likelihood of all the entries."""
+    return _searched(hits, trials, binary, shape, mean, 1.0)[2]
 
 
-@kernel
-def _summed(
-    hits: Floats, trials: Floats, copies: Floats, shape: float, mean: float, binary: bool
-) -> float:
-    total = 0.0
-    for at in range(len(hits)):
-        total += copies[at] * evidence(hits[at], trials[at], shape, mean, binary)
-    return total
-
-
-@kernel
-def _pooled(hits: Floats, trials: Floats) -> tuple[Floats, Floats, Floats]:
-    """Nearly equal entries as their mean and number. With many blocks, most have few links."""
-    sums = np.zeros((3, _HIT_BINS * _TRIAL_BINS + len(hits)))
-    for at in range(len(hits)):
-        row, column = int(4 * hits[at] + 0.5), int(4 * math.log1p(trials[at]))
-        pooled = len(hits) > _FEW_ENTRIES and row < _HIT_BINS and column < _TRIAL_BINS
-        slot = len(hits) + row * _TRIAL_BINS + column if pooled else at
-        sums[0, slot] += hits[at]
-        sums[1, slot] += trials[at]
-        sums[2, slot] += 1
-    used = np.flatnonzero(sums[2])
-    copies = sums[2][used]
-    return sums[0][used] / copies, sums[1][used] / copies, copies
-
-
-@kernel
 def fit_prior(
     hits: Floats, trials: Floats, binary: bool, shape: float, mean: float
 ) -> tuple[float, float]:
     """The (shape, mean) of highest evidence, by a compass search from these; from scratch if 0."""
-    ceiling, step = _HIGHEST_MEAN if binary else math.inf, _WARM_STEP
+    step = _WARM_STEP
     if shape == 0:
-        shape, mean, step = 1.0, min((hits.sum() + 0.5) / (trials.sum() + 1.0), ceiling), _COLD_STEP
-    hits, trials, copies = _pooled(hits, trials)
-    best = _summed(hits, trials, copies, shape, mean, binary)
-    while step > _LAST_STEP:
-        start = best
-        for by_shape, by_mean in ((step, 1.0), (1 / step, 1.0), (1.0, step), (1.0, 1 / step)):
-            new_shape = min(max(shape * by_shape, _SHAPES[0]), _SHAPES[1])
-            new_mean = mean * by_mean
-            if binary:  # the step is on the odds
-                new_mean = min(new_mean / (1 + mean * (by_mean - 1)), ceiling)
-            value = _summed(hits, trials, copies, new_shape, new_mean, binary)
-            if value > best + _LEAST_GAIN:
-                shape, mean, best = new_shape, new_mean, value
-        if not best > start:
-            step = math.sqrt(step)
-    return shape, mean
+        shape, mean, step = 1.0, (hits.sum() + 0.5) / (trials.sum() + 1.0), _COLD_STEP
+        mean = min(mean, _HIGHEST_MEAN) if binary else mean
+    return _searched(hits, trials, binary, shape, mean, step)[:2]
+
+
+def _searched(
+    hits: Floats, trials: Floats, binary: bool, shape: float, mean: float, step: float
+) -> tuple[float, float, float]:
+    bins = _HIT_BINS * _TRIAL_BINS if step > 1 and len(hits) > _FEW_ENTRIES else 0
+    entries, pools = np.empty((3, len(hits) + AT_ONCE)), np.zeros((bins, 3))
+    hits, trials = np.ascontiguousarray(hits, float), np.ascontiguousarray(trials, float)
+    return _compass_search(hits, trials, entries, pools, bool(binary), shape, mean, step)
+
+
+@routine
+def _list_entries(hits: Floats, trials: Floats, entries: Floats, pools: Floats) -> int:
+    """Write the hits, trials and copies of each entry, and count them.
+
+    With many blocks, most have few links. If there are `pools`, nearly equal ones are listed as
+    their mean and number.
+    """
+    count, used = 0, 0
+    for at in range(len(hits) + len(pools)):
+        if at >= len(hits):
+            found, tried, copies = (
+                pools[at - len(hits), 0],
+                pools[at - len(hits), 1],
+                pools[at - len(hits), 2],
+            )
+        else:
+            found, tried, copies = hits[at], trials[at], 1.0
+            row, column = (
+                int(4 * found + 0.5),
+                int(4 * log(1 + tried)) if len(pools) else _TRIAL_BINS,
+            )
+            if row < _HIT_BINS and column < _TRIAL_BINS:
+                pool = pools[row * _TRIAL_BINS + column]
+                pool[0], pool[1], pool[2] = pool[0] + found, pool[1] + tried, pool[2] + 1
+                continue
+        if tried >= _EMPTY:
+            entries[0, count], entries[1, count] = found / copies, tried / copies
+            entries[2, count] = copies
+            count, used = count + 1, used + int(copies)
+    # An entry with no trials, counted negatively, takes the priors' constants off the others.
+    stop = count + AT_ONCE - count % AT_ONCE
+    for at in range(count, stop):
+        entries[0, at], entries[1, at], entries[2, at] = 0.0, 0.0, -used if at == count else 0.0
+    return stop
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _compass_search(
+    hits: Floats, trials: Floats, entries: Floats, pools: Floats, binary: bool, shape: float,
+    mean: float, step: float,
+) -> tuple[float, float, float]:  # fmt: skip
+    """The best shape and mean, and their evidence. A step of 1 only weighs the given ones."""
+    count, best = _list_entries(hits, trials, entries, pools), -1e300
+    new_shape, new_mean, turn, failures = shape, mean, -1, 0
+    while True:
+        value, strength = 0.0, new_shape / new_mean
+        for at in range(count):
+            each = log_integral(entries[0, at], entries[1, at], new_shape, strength, binary)
+            value += entries[2, at] * each
+        if value > best + _LEAST_GAIN:
+            shape, mean, best, failures = new_shape, new_mean, value, 0
+        else:
+            turn, failures = turn + 1, failures + 1
+        if failures == 4:
+            step, failures = math.sqrt(step), 0
+        if step <= _LAST_STEP:
+            return shape, mean, best
+        factor = 1 / step if turn % 2 else step
+        new_shape, new_mean = shape, mean
+        if turn % 4 < 2:
+            new_shape = min(max(shape * factor, _SHAPES[0]), _SHAPES[1])
+        elif binary:  # the step is on the odds
+            new_mean = min(mean * factor / (1 + mean * (factor - 1)), _HIGHEST_MEAN)
+        else:
+            new_mean = mean * factor
 
 
 def by_prior(table: Floats, directed: bool) -> tuple[Floats, Floats]:
     """Between-block and inside-block entries of ordered counts, each pair of nodes counted once."""
-    index = np.arange(len(table))
-    between = index[:, None] != index if directed else index[:, None] < index
-    return table[between], np.diag(table) / (1 if directed else 2)
+    return table[_between(len(table), directed)], table.diagonal() / (1 if directed else 2)
+
+
+@lru_cache(8)
+def _between(k: int, directed: bool) -> Mask:
+    index = np.arange(k)
+    return np.asarray(index[:, None] != index if directed else index[:, None] < index)
 
 
 def fit_priors(hits: Floats, trials: Floats, start: Floats, directed: bool, binary: bool) -> Floats:

@@ -59,9 +59,8 @@ def test_evidence_is_the_conjugate_marginal_likelihood(hits, trials, shape, mean
         - (shape + hits) * np.log(rate + trials)
     )
     for binary, exact in ((True, beta), (False, gamma)):
-        assert priors.evidence(float(hits), float(trials), shape, mean, binary) == pytest.approx(
-            exact, abs=2e-3
-        )
+        found = priors.total_evidence(np.array([hits]), np.array([trials]), shape, mean, binary)
+        assert found == pytest.approx(exact, abs=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)

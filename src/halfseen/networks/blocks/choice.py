@@ -18,6 +18,7 @@ from halfseen.networks.blocks.request import Request
 from halfseen.networks.blocks.search import FIRST_K, Search, Tried
 from halfseen.networks.designs import DESIGNS, Design
 
+_STARTING = "Starting block models"
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
 _WORTH_FITTING = 12.0  # nats behind the leading design, which moving the labels may still make up
 _MOST_COVARIATES = 20  # with more, a design on covariates is slow to fit and rarely meant
@@ -76,16 +77,22 @@ def _searches(request: Request) -> list[Search]:
     if len(request.families) == 2 and degrees.are_even(request.graph):
         request = replace(request, families=(False,))
     embeddings = _embeddings(request)
-    searches = run_tasks(
-        partial(_start, request, embeddings), request.families, "Starting block models"
-    )
+    has_choice = len(request.families) == 2 and not request.restarts
+    if has_choice and request.k.most > max(request.k.fewest, FIRST_K) and not request.every_k:
+        searches = run_tasks(partial(_start_both, request), [embeddings], _STARTING)[0]
+    else:
+        searches = run_tasks(partial(_start, request, embeddings), request.families, _STARTING)
+        if has_choice and not _uneven(searches[1].best):
+            searches.pop()
     points = embeddings[-1] if request.restarts else None
     del embeddings
-    # With even degrees the two models agree, and the plain one is simpler. That is judged from one
-    # start, so a thorough search doesn't rely on it.
-    if len(searches) == 2 and not request.restarts and not _uneven(searches[1].best):
-        searches.pop()
-    searches = run_tasks(partial(_complete, request.every_k), searches, "Fitting block models")
+    rivals = [-np.inf] * len(searches)
+    if has_choice and len(searches) == 2 and request.k.fewest < request.k.most:
+        plain, corrected = searches
+        offset = corrected.best.bernoulli_offset
+        rivals = [corrected.icl + offset, plain.icl - offset]
+    races = list(zip(searches, rivals, strict=True))
+    searches = run_tasks(partial(_complete, request.every_k), races, "Fitting block models")
     if points is not None:
         reach, best = _WITHIN_REACH * math.sqrt(request.graph.n_nodes), -np.inf
         for search in sorted(searches, key=_comparable_icl, reverse=True):
@@ -110,6 +117,14 @@ def _start(request: Request, embeddings: list[Floats], degree_corrected: bool) -
     return _search(request, degree_corrected).start(embeddings)
 
 
+def _start_both(request: Request, embeddings: list[Floats]) -> list[Search]:
+    """The plain model needs more blocks, and gets them soonest from the corrected one's."""
+    corrected = _start(request, embeddings, True)
+    if not _uneven(corrected.best):
+        return [_start(request, embeddings, False)]
+    return [_search(request, False).start_by_degree(corrected.grow().best.labels), corrected]
+
+
 def _search(request: Request, degree_corrected: bool) -> Search:
     problem = replace(
         Problem.of(request.graph, degree_corrected, request.effects),
@@ -122,8 +137,13 @@ def _search(request: Request, degree_corrected: bool) -> Search:
     return Search(problem, request.k.fewest, request.k.most, rng)
 
 
-def _complete(every_k: bool, search: Search) -> Search:
-    return search.improve().survey(every_k)
+def _complete(every_k: bool, race: tuple[Search, float]) -> Search:
+    search, rival = race
+    if every_k:
+        return search.improve().survey_every_k().polish()
+    if not search.improve(rival).is_beaten(rival):
+        search.survey().polish()
+    return search.chart()
 
 
 def _comparable_icl(search: Search) -> float:
@@ -131,6 +151,10 @@ def _comparable_icl(search: Search) -> float:
 
 
 def _uneven(fit: Fit) -> bool:
+    """Whether degrees vary inside blocks. If not, the models agree, and the plain one is simpler.
+
+    That is judged from one start, so a search with restarts doesn't rely on it.
+    """
     weight = fit.problem.layout.weight
     return degrees.shrunk_weights(fit.problem.graph, weight, fit.tau, fit.rates)[1] > 0
 

@@ -12,12 +12,22 @@ from halfseen.networks.blocks.degrees import bernoulli_correction
 from halfseen.networks.blocks.effects import Effects
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.strengths import Law, by_blocks, fit_law, node_scores, posterior_means
-from halfseen.networks.blocks.sweep import EXACT, GIBBS, SOFT, TALLY, Terms, sweep
+from halfseen.networks.blocks.sweep import (
+    EXACT,
+    GIBBS,
+    HARD,
+    IMPOSSIBLE,
+    NO_DISCOUNT,
+    SOFT,
+    TALLY,
+    Members,
+    Terms,
+    sweep,
+)
 from halfseen.networks.designs.base import Evidence
 from halfseen.networks.graph.base import SECOND_SIDE
 
 _NO_UNIFORMS = np.zeros(1)
-_IMPOSSIBLE = -1e30  # not -inf, which fast arithmetic may not meet
 _STEPS_TO_CONVERGE = 1e10  # nodes × k² × sweeps, which is several seconds
 _SWEEPS_PER_PRIOR = 8  # the priors drift slowly, and cost as much to fit as a small sweep
 
@@ -27,7 +37,7 @@ class Fit:
     """Memberships with their sums. Tables by pair of blocks count ordered pairs of nodes."""
 
     problem: Problem
-    tau: Floats
+    members: Members
     block_side: Ints
     links: Floats
     exposure: Floats  # observed pairs, weighted
@@ -42,7 +52,17 @@ class Fit:
 
     @cached_property
     def labels(self) -> Ints:
-        return np.asarray(self.tau.argmax(axis=1))
+        sole = self.members.sole.astype(np.intp)
+        return np.where(sole < 0, ~sole, sole)
+
+    @cached_property
+    def tau(self) -> Floats:
+        return memberships(self.labels, self.k) if self.is_hard else self.members.tau
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether it holds labels alone, and no table of memberships."""
+        return not len(self.members.tau)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -128,17 +148,21 @@ def memberships(labels: Ints, k: int | None = None) -> Floats:
     return tau
 
 
-def tally(problem: Problem, tau: Floats) -> Fit:
-    """The fit with exactly these memberships."""
+def tally(problem: Problem, tau: Floats | Ints) -> Fit:
+    """The fit with exactly these memberships, or labels."""
     return _Run(problem, tau).finish()
 
 
 def refine(
-    problem: Problem, tau: Floats, sweeps: int = 50, mode: int = SOFT, tolerance: float = 1e-3
-) -> Fit:
-    """Alternate E and M steps on `tau`, in place, until under `tolerance` of the nodes move."""
-    run = _Run(problem, tau)
-    for _ in range(sweeps if tau.shape[1] > 1 or problem.effects else 0):
+    problem: Problem, tau: Floats | Ints, sweeps: int = 50, mode: int = SOFT,
+    tolerance: float = 1e-3,
+) -> Fit:  # fmt: skip
+    """Alternate E and M steps until under `tolerance` of the nodes move.
+
+    It starts from labels, or from memberships, which it changes in place.
+    """
+    run = _Run(problem, tau, soft=mode != HARD)
+    for _ in range(sweeps if run.fit.k > 1 or problem.effects else 0):
         if run.step(mode) < tolerance * len(tau):
             break
     return run.finish()
@@ -148,7 +172,7 @@ def unshrunk(start: Fit) -> Fit:
     """The published variational EM, run to its fixed point: no prior, and no share dropped."""
     problem = replace(start.problem, shrunk=False)
     sweeps = int(np.clip(_STEPS_TO_CONVERGE / start.tau.size / start.k, 100, 5000))
-    return refine(problem, start.tau.copy(), sweeps, EXACT, tolerance=1e-7)
+    return refine(problem, start.tau.copy(), sweeps, EXACT, tolerance=1e-6)
 
 
 def sampled_memberships(start: Fit, sweeps: int, rng: np.random.Generator) -> Floats:
@@ -160,8 +184,8 @@ def sampled_memberships(start: Fit, sweeps: int, rng: np.random.Generator) -> Fl
     run = _Run(start.problem, start.tau.copy())
     for step in range(-(sweeps // 4), sweeps):  # the first draws are still near the start
         if step == 0:
-            run.marginals = np.zeros_like(run.tau)
-        run.step(GIBBS, rng.random(len(run.tau)))
+            run.marginals = np.zeros_like(start.tau)
+        run.step(GIBBS, rng.random(len(start.tau)))
     return run.marginals / np.float32(sweeps)
 
 
@@ -176,58 +200,51 @@ def saem(start: Fit, rng: np.random.Generator, burn_in: int = 60, averaged: int 
     for step in range(burn_in + averaged):
         gain, before = 1 / max(1, step - burn_in + 1), run.fit
         run.step(GIBBS, rng.random(len(mean_tau)), settle=False)
-        mean_tau += np.float32(gain) * (run.tau - mean_tau)
+        mean_tau += np.float32(gain) * (run.members.tau - mean_tau)
         sums = {
             name: getattr(before, name) + gain * (getattr(run.fit, name) - getattr(before, name))
             for name in ("links", "exposure", "cell_sizes")
         }
-        run.fit = replace(run.fit, tau=mean_tau, **sums)
+        run.fit = replace(run.fit, members=run.members._replace(tau=mean_tau), **sums)
         run.settle()
-    return replace(run.finish(), entropy=tally(run.fit.problem, mean_tau).entropy)
+    mean = tally(run.fit.problem, mean_tau)
+    return replace(run.finish(), members=mean.members, entropy=mean.entropy)
 
 
 class _Run:
     """The state that successive sweeps share."""
 
-    def __init__(self, problem: Problem, tau: Floats) -> None:
-        self.tau = tau
+    def __init__(self, problem: Problem, start: Floats | Ints, soft: bool = False) -> None:
+        if start.ndim == 1:
+            self.k = k = int(start.max()) + 1
+            tau = memberships(start.astype(int), k) if soft else np.zeros((0, k), np.float32)
+            self.members = Members(tau, start.astype(np.int16))
+        else:
+            self.k = start.shape[1]
+            self.members = Members(np.asarray(start, np.float32), np.full(len(start), -1, np.int16))
         self.marginals: Floats = np.zeros((0, 0), np.float32)  # given rows, Gibbs sweeps add to it
-        labels = tau.argmax(axis=1)
-        self.sole = np.where(tau[np.arange(len(tau)), labels] == 1, labels, -1).astype(np.int16)
-        self.layout = problem.boosted(problem.effects) if problem.effects else problem.layout
-        views, _, cells, _ = self.layout.base.shape
-        k = tau.shape[1]
-        idle = Terms(
-            np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros((1, 1)), self.layout.cell
-        )
-        links, exposure, totals, sizes, entropy, _ = self._sweep(
-            idle, np.zeros((views, 1, cells, k)), TALLY
-        )
+        self.steps = 0
+        self._begin(problem)
+
+    def _begin(self, problem: Problem) -> None:
+        self.layout = problem.swept
+        links, exposure, totals, sizes, entropy, _ = self._sweep(None, TALLY)
         side = (problem.cell_class & SECOND_SIDE) @ sizes > 0.5 * sizes.sum(axis=0)
         fitted = priors.fit_priors(
             links, exposure, np.zeros((2, 2)), problem.graph.directed, problem.binary
         )
         self.fit = Fit(
-            problem, tau, side.astype(int), links, exposure, totals, sizes, entropy, fitted
+            problem, self.members, side.astype(int), links, exposure, totals, sizes, entropy, fitted
         )
-        self.steps = 0
         self.settle()
 
     def step(self, mode: int, uniforms: Floats = _NO_UNIFORMS, settle: bool = True) -> float:
         if (effects := self.fit.problem.effects) is not None:
             self._refit_effects(effects)
-        stage(f"Fitting {self.fit.k} blocks")
-        terms = _terms(self.fit)
-        pull = self.fit.totals[::-1, None] @ terms.per_pair
-        links, exposure, totals, sizes, entropy, moved = self._sweep(terms, pull, mode, uniforms)
-        self.fit = replace(
-            self.fit,
-            links=links,
-            exposure=exposure,
-            totals=totals,
-            cell_sizes=sizes,
-            entropy=entropy,
-        )
+        stage(f"Fitting {self.k} blocks")
+        fit = self.fit
+        *sums, moved = self._sweep(_terms(fit), mode, uniforms)
+        self.fit = Fit(fit.problem, self.members, fit.block_side, *sums, fit.priors)
         self.steps += 1
         if self.steps % _SWEEPS_PER_PRIOR == 2:
             self._refit_priors()
@@ -255,26 +272,29 @@ class _Run:
         self.fit = replace(fit, priors=fitted)
 
     def _refit_effects(self, effects: Effects) -> None:
-        problem = self.fit.problem
-        effects = effects.refitted(problem.graph, problem.layout.weight, self.tau, self.fit.rates)
-        rerun = _Run(replace(problem, effects=effects), self.tau)
-        self.fit, self.layout = rerun.fit, rerun.layout
+        fit, problem = self.fit, self.fit.problem
+        effects = effects.refitted(problem.graph, problem.layout.weight, fit.tau, fit.rates)
+        self._begin(replace(problem, effects=effects))
 
     def _sweep(
-        self, terms: Terms, pull: Floats, mode: int, uniforms: Floats = _NO_UNIFORMS
+        self, terms: Terms | None, mode: int, uniforms: Floats = _NO_UNIFORMS
     ) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
-        links, listed, totals, sizes, entropy, moved = sweep(
-            self.layout, terms, pull, self.tau, self.sole, mode, uniforms, self.marginals
+        layout, views = self.layout, len(self.layout.weight)
+        (pairs, totals, sizes, entropy), moved = sweep(
+            layout, terms, self.members, self.k, mode, uniforms, self.marginals
         )
-        exposure = totals[0].T @ self.layout.base[0, 0] @ totals[-1] + listed[0] + listed[-1].T
-        return links[0] + links[-1].T, exposure.clip(0), totals, sizes, entropy, moved
+        exposure = totals[0].T @ layout.base[0, 0] @ totals[-1]
+        exposure += pairs[views]
+        exposure += pairs[-1].T
+        np.maximum(exposure, 0, out=exposure)
+        return pairs[0] + pairs[views - 1].T, exposure, totals, sizes, entropy, moved
 
 
 def _terms(fit: Fit) -> Terms:
     """The M step: the log-likelihood's coefficients under the best parameters for these sums."""
     problem, rates = fit.problem, fit.rates
     prior = np.log(fit.sizes + (0.1 if problem.shrunk else 1e-30))
-    bias = np.where(np.arange(2)[:, None] == fit.block_side, prior, _IMPOSSIBLE)
+    bias = np.where(np.arange(2)[:, None] == fit.block_side, prior, IMPOSSIBLE)
     bias_row, seen, by_node = problem.side, None, None
     if problem.design is not None:
         shaped, seen, by_node = problem.design.shaping(fit.evidence)
@@ -289,16 +309,19 @@ def _terms(fit: Fit) -> Terms:
     if by_node is not None:
         bias, bias_row = bias[bias_row] + by_node, np.arange(len(by_node), dtype=np.int32)
     if not problem.binary:
-        per_link, per_pair = np.log(rates), -rates[None]
-    elif seen is None:
-        per_link, per_pair = np.log(rates / (1 - rates)), np.log1p(-rates)[None]
+        per_link, per_pair = np.log(rates), [-rates]
     else:
-        per_link = np.log(rates / (1 - rates))
-        per_pair = np.stack([np.log((1 - rates) * seen / (1 - seen)), np.log1p(-seen)])
-    views = len(problem.layout.weight)
-    return Terms(
-        np.array([per_link.T, per_link][:views], order="C"),
-        np.array([per_pair.transpose(0, 2, 1), per_pair][:views], order="C"),
-        bias,
-        bias_row,
-    )
+        per_pair = [np.log1p(-rates)]
+        per_link = np.log(rates) - per_pair[0]
+        if seen is not None:
+            per_pair = [per_pair[0] + np.log(seen / (1 - seen)), np.log1p(-seen)]
+
+    def by_view(table: Floats) -> list[Floats]:
+        return [table.T, table] if problem.graph.directed else [table]
+
+    own_link = NO_DISCOUNT
+    if fit.is_hard:
+        share = 1 / (np.maximum(fit.links, 1, dtype=np.float32) + np.float32(fit.priors[0, 0]))
+        own_link = np.array(by_view(np.log1p(-share))[::-1], order="C")
+    by_pair = [by_view(table) for table in per_pair]
+    return Terms(by_view(per_link), by_pair, bias, bias_row, fit.totals, own_link)

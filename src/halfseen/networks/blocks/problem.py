@@ -34,7 +34,9 @@ class Problem:
     def of(cls, graph: Graph, degree_corrected: bool, effects: Effects | None = None) -> "Problem":
         views = 2 if graph.directed else 1
         finer = 0 if effects is None else 4 * effects.cell
-        used, cell = np.unique(graph.observed.classes + finer, return_inverse=True)
+        classes = graph.observed.classes + finer
+        is_used = np.bincount(classes) > 0
+        used, cell = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[classes]
         weight: Floats = np.ones((views, graph.n_nodes))
         constant = 0.0
         if degree_corrected:
@@ -62,7 +64,7 @@ class Problem:
 
     @cached_property
     def side(self) -> Ints:
-        return self.graph.observed.classes & SECOND_SIDE
+        return np.asarray(self.graph.observed.classes & SECOND_SIDE, np.int32)
 
     @cached_property
     def uninformed(self) -> Mask:
@@ -71,18 +73,27 @@ class Problem:
         unseen = seen.degrees + seen.reversed.degrees == 0
         return np.asarray(unseen | (self.layout.weight.sum(axis=0) == 0))
 
-    def boosted(self, effects: Effects) -> Layout:
-        """The layout with every pair's exposure multiplied by its covariates' effect."""
-        layout, n = self.layout, self.graph.n_nodes
-        coarse = np.zeros(len(self.cell_class), int)
-        coarse[layout.cell] = effects.cell
+    @cached_property
+    def swept(self) -> Layout:
+        """The layout with each pair's exposure times its partner's weight and covariate effect."""
+        layout, n, effects = self.layout, self.graph.n_nodes, self.effects
         rows = layout.exceptions
-        own = np.repeat(np.arange(len(rows.start) - 1) % n, np.diff(rows.start))
-        factor = effects.boost[effects.cell[own], effects.cell[rows.other]]
-        return layout._replace(
-            base=layout.base * effects.boost[np.ix_(coarse, coarse)],
-            exceptions=rows._replace(value=(rows.value * factor).astype(np.float32)),
+        if not self.degree_corrected and effects is None:
+            return layout
+        factor = np.concatenate(
+            [
+                weight[rows.other[rows.start[view * n] : rows.start[view * n + n]]]
+                for view, weight in enumerate(layout.weight[::-1])
+            ]
         )
+        if effects is not None:
+            coarse = np.zeros(len(self.cell_class), int)
+            coarse[layout.cell] = effects.cell
+            own = np.repeat(np.arange(len(rows.start) - 1) % n, np.diff(rows.start))
+            factor *= effects.boost[effects.cell[own], effects.cell[rows.other]]
+            layout = layout._replace(base=layout.base * effects.boost[np.ix_(coarse, coarse)])
+        factor *= rows.value
+        return layout._replace(exceptions=rows._replace(value=factor))
 
     def with_weights(self, weight: Floats) -> "Problem":
         return replace(self, layout=self.layout._replace(weight=weight.astype(np.float32)))

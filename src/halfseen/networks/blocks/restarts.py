@@ -142,7 +142,7 @@ def improve(search: Search, points: Floats, restarts: int) -> None:
 
 
 def _by_em(points: Floats, search: Search) -> Floats:
-    return search.start([points]).improve().best.tau
+    return search.start([points]).improve().polish().best.tau
 
 
 def _uses_every_block(fit: Fit) -> bool:
@@ -200,7 +200,10 @@ def _at_each_k(search: Search, breeder: Breeder) -> list[Fit]:
     """The best that the first search found with each number of blocks, as hard labels."""
     problem, fits = breeder.annealer.problem, []
     ranked = sorted(search.tried, key=lambda tried: tried.score)
-    for k, labels in {len(np.unique(each.labels)): each.labels for each in ranked}.items():
+    merges, best = Merges(search.best, search.fewest), search.best
+    merged = [merges.groups(k)[best.labels] for k in search.icl_by_k if k < best.k]
+    starts = [*merged, *(each.labels for each in ranked)]
+    for k, labels in {len(np.unique(each)): each for each in starts}.items():
         start = tally(problem, memberships(np.unique(labels, return_inverse=True)[1]))
         if has_enough_blocks(start, search.fewest):
             fits.append(replace(breeder, fewest=k, most=k).annealed(start, _CLIMB, search.rng).fit)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.notes import track
+from halfseen.core.notes import stage
 from halfseen.networks.blocks import moves
-from halfseen.networks.blocks.em import Fit, memberships, refine
+from halfseen.networks.blocks.em import Fit, memberships, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.sweep import HARD
@@ -17,12 +17,24 @@ from halfseen.networks.partitions.agreement import weights_of_fits
 
 FIRST_K = 12  # the spectral start's blocks: more eigenvectors cost more than splitting does
 _NODES_PER_ROUGH_BLOCK = 10  # with fewer, a pair of blocks has too few ties to compare
+_MOST_SWEEPS = 60
 _RESUMED_SWEEPS = 10  # labels that are nearly right settle in this many
 # Sizes of a sweep, in entries read. Below the first, it is so cheap that the search is patient;
 # above the second it takes a good part of a second, and the search stops at its first failure.
 _SMALL = 2e5
 _LARGE = 2e7
 _STEPS_PER_FIT = 2e9  # entries × blocks that one run of EM may use, which is a few seconds
+_SETTLED = 1e-3  # the share of the nodes that moved in the last sweep
+_ROUGHLY_SETTLED = 1e-2  # enough for a fit that will be split again
+_SHARP = 0.25  # nats of doubt a node, below which a start has found blocks to build on
+_GROWING = 1.25  # times as many blocks: a split that adds this many is worth repeating
+_HOPE = 3.0  # a search can still gain about this many times what its last two rounds did
+_ENOUGH = 1e-3  # of the ICL: a round that gains less has failed
+_ENOUGH_IF_SMALL = 2e-4
+_KEPT = 0.9  # a block that keeps this share of its nodes together is still that block
+_FEWER = 0.88  # of the blocks are left at each step of the survey, at most
+_SWEEPS_IN_SURVEY = 8
+_SOFTENING = 0.5  # of the entropy: what EM may win back after a merge, as nodes grow surer
 
 
 class Tried(NamedTuple):
@@ -39,15 +51,24 @@ class Search:
     most: int
     rng: np.random.Generator
     icl_by_k: dict[int, float] = field(default_factory=dict)
-    most_sweeps: int = 60
+    most_sweeps: int = _MOST_SWEEPS
     best: Fit = field(init=False)
     annealed_icl: float | None = None
     tried: list[Tried] = field(default_factory=list)
+    gains: list[float] = field(default_factory=list)  # of each round of splits and merges
+    turn: int = 0  # which kind of split is next
+    failures: int = 0  # rounds in a row that gained too little
+    wide: Fit | None = None  # the blocks as they were last split
 
     @property
     def icl(self) -> float:
         """That of the best fit or, after annealing, of the hard labels that it came from."""
         return self.best.icl if self.annealed_icl is None else self.annealed_icl
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the blocks may grow in number from those of the start."""
+        return self.most > max(self.fewest, FIRST_K)
 
     def rivals(self) -> list[Tried]:
         """The fits that came near the best."""
@@ -67,94 +88,163 @@ class Search:
         for points in embeddings:
             for attempt in range(4 if self.work < _SMALL else 1):
                 labels = moves.clustered(points, problem.side, k, attempt % 2 == 0, self.rng, first)
-                self.offer(memberships(labels, k))
+                fit = self.offer(memberships(labels, k))
+                if self.is_open and fit.entropy.mean() < _SHARP:
+                    break
         if self.fewest < k:
             merges = Merges(self.best, self.fewest)
-            self.offer(merges.memberships(merges.best_k(self.most)))
+            if (fewer := merges.best_k(self.most)) < k:
+                self.offer(merges.memberships(fewer))
+        return self
+
+    def start_by_degree(self, labels: Ints) -> "Search":
+        """Start the plain model from the degree-corrected one's blocks, cut by degree."""
+        self._keep(tally(self.problem, labels))
+        self.turn = moves.SPLITS.index("degree")
+        self._round()
         return self
 
     def resume(self, labels: Ints) -> "Search":
         """A short search, from labels that are nearly right."""
         self.most_sweeps = _RESUMED_SWEEPS
         self.offer(memberships(labels))
-        return self.improve()
+        return self.improve().polish()
 
-    def improve(self) -> "Search":
-        rounds = int(np.clip(_LARGE / self.work, 8, 40)) if self.most > 1 else 0
-        if (
-            self.fewest == self.most
-            and self.work > _LARGE
-            and self.best.tau.max(axis=1).mean() < 0.9
-        ):
-            return self  # blocks this faint can't be split any further, and trying takes minutes
-        failures, kinds = 0, moves.splits_for(self.problem)
-        for turn in track(range(rounds), "Splitting and merging blocks"):
-            failures = 0 if self._split_and_merge(kinds[turn % len(kinds)]) else failures + 1
-            work = self.work + 100 * self.best.k**2
-            if failures >= (
-                2 * len(kinds) if work < _SMALL else len(kinds) if work < _LARGE else 1
-            ):
+    def grow(self) -> "Search":
+        """Go on for as long as the blocks multiply."""
+        while self.most > self.best.k and not self._is_done():
+            k = self.best.k
+            self._round()
+            if self.best.k < _GROWING * k and self.turn >= 2:
                 break
         return self
 
-    def survey(self, every_k: bool) -> "Search":
-        """Fit the k on both sides of the best one: all in range, or a ladder of them."""
-        if self.fewest == self.most:
-            return self
-        fit, top = self.best, self.most if every_k else min(self.most, self.best.k * 5 // 4 + 2)
-        for turn in range(12):
-            if fit.k < top:
-                fit = self._widened(fit, moves.SPLITS[turn % 3])
-        k = min(top, fit.k)
-        while k >= self.fewest:
-            fit = self.offer(Merges(fit, k).memberships(k), sweeps=8)
-            k = min(k - 1, k * 4 // 5 + 2) if not every_k else k - 1
+    def improve(self, rival: float = -np.inf) -> "Search":
+        """Go on until the rounds fail, or gain too slowly to catch up with a rival's ICL."""
+        while not self._is_done() and not self.is_beaten(rival):
+            self._round()
         return self
 
-    def offer(self, tau: Floats, sweeps: int = 60) -> Fit:
+    def is_beaten(self, rival: float) -> bool:
+        return len(self.gains) >= 2 and self.best.icl + _HOPE * sum(self.gains[-2:]) < rival
+
+    def survey(self) -> "Search":
+        """Fit more blocks than the best has, and merge them back in steps."""
+        if self.fewest == self.most:
+            return self
+        top = min(self.most, self.best.k * 5 // 4 + 2)
+        fit = self.best if top == self.best.k else self._offer_with(top, self.wide or self.best)
+        while fit.k > self.fewest and (fit is self.best or fit.k > self.best.k):
+            merges = Merges(fit, self.fewest)
+            k = merges.best_k(self.most)
+            if fit is not self.best and self._is_undone(merges, fit, k):
+                fit = self.best
+                continue
+            k = max(self.fewest, min(k, int(_FEWER * fit.k)))
+            within_reach = _SOFTENING * fit.entropy.sum() + 2 * _ENOUGH * abs(fit.link_icl)
+            if merges.icl(k) + within_reach < self.best.icl:
+                break
+            fit = self.offer(merges.memberships(k), _SWEEPS_IN_SURVEY)
+        return self
+
+    def survey_every_k(self) -> "Search":
+        if self.fewest < self.most:
+            fit = self._offer_with(self.most, self.best)
+            for k in range(fit.k - 1, self.fewest - 1, -1):
+                fit = self._offer_with(k, fit)
+        return self
+
+    def polish(self) -> "Search":
+        """Run the best fit until it has settled."""
+        if self.is_open:
+            rough = self.best
+            self.best = refine(rough.problem, rough.tau, self._sweeps(rough.k), tolerance=_SETTLED)
+            shift = self.best.icl - rough.icl
+            self.icl_by_k = {k: icl + shift for k, icl in self.icl_by_k.items()}
+        return self
+
+    def chart(self) -> "Search":
+        """Add the ICL of the best fit's blocks as they are merged, to show how it falls."""
+        merges, k = Merges(self.best, self.fewest), self.best.k
+        while (k := min(k - 1, k * 4 // 5 + 2)) >= self.fewest:
+            icl = min(merges.icl(k), self.best.icl)
+            self.icl_by_k[k] = max(icl, self.icl_by_k.get(k, -np.inf))
+        return self
+
+    def offer(self, tau: Floats, sweeps: int = _MOST_SWEEPS) -> Fit:
         """Refine these memberships, and keep the result if it is the best so far."""
-        sweeps = min(
-            sweeps, self.most_sweeps, max(12, int(_STEPS_PER_FIT / (self.work * tau.shape[1])))
-        )
         latest = self.best.problem if self.icl_by_k else self.problem
-        fit = refine(latest, tau, sweeps)
-        if not self.icl_by_k or self.score(fit) > self.score(self.best):
-            self.best = fit
-        self.icl_by_k[fit.k] = max(fit.icl, self.icl_by_k.get(fit.k, -np.inf))
-        self.tried.append(Tried(self.score(fit), fit.labels.astype(np.int16)))
+        tolerance = _ROUGHLY_SETTLED if self.is_open else _SETTLED
+        fit = refine(latest, tau, min(sweeps, self._sweeps(tau.shape[1])), tolerance=tolerance)
+        self._keep(fit)
         return fit
 
     def score(self, fit: Fit) -> float:
         # With k given, the ICL's price on doubtful labels would only favour emptying blocks.
         return fit.bound if self.fewest == self.most else fit.icl
 
+    def _sweeps(self, k: int) -> int:
+        return min(self.most_sweeps, max(12, int(_STEPS_PER_FIT / (self.work * k))))
+
+    def _offer_with(self, k: int, fit: Fit) -> Fit:
+        """Split or merge a fit's blocks to k, or as near as splitting gets, and offer that."""
+        for turn in range(4 * len(moves.SPLITS)):
+            if fit.k < k:
+                fit = self._widened(fit, moves.SPLITS[turn % len(moves.SPLITS)])
+        k = min(k, fit.k)
+        return self.offer(Merges(fit, k).memberships(k), _SWEEPS_IN_SURVEY)
+
+    def _keep(self, fit: Fit) -> None:
+        if not self.icl_by_k or self.score(fit) > self.score(self.best):
+            self.best = fit
+        self.icl_by_k[fit.k] = max(fit.icl, self.icl_by_k.get(fit.k, -np.inf))
+        self.tried.append(Tried(self.score(fit), fit.labels.astype(np.int16)))
+
+    def _is_done(self) -> bool:
+        if self.most == 1 or len(self.gains) >= np.clip(_LARGE / self.work, 8, 40):
+            return True
+        if self.work + 100 * self.best.k**2 < _LARGE:
+            return self.failures >= len(moves.splits_for(self.problem))
+        # Blocks this faint can't be split any further, and trying takes minutes.
+        is_faint = self.fewest == self.most and self.best.tau.max(axis=1).mean() < 0.9
+        return self.failures > 0 or bool(is_faint)
+
+    def _round(self) -> None:
+        stage("Splitting and merging blocks")
+        before, kinds = self.best, moves.splits_for(self.problem)
+        self._split_and_merge(kinds[self.turn % len(kinds)])
+        gain = max(self.best.icl - before.icl, self.best.bound - before.bound)
+        is_small = self.work + 100 * before.k**2 < _SMALL
+        enough = 1 + (_ENOUGH_IF_SMALL if is_small else _ENOUGH) * abs(before.link_icl)
+        self.gains.append(gain)
+        self.failures = 0 if gain > enough else self.failures + 1
+        if self.best.k < _GROWING * before.k:
+            self.turn += 1
+
     def _widened(self, fit: Fit, kind: str) -> Fit:
+        halves = moves.split(fit, kind, self.rng)
         return refine(
-            fit.problem,
-            memberships(moves.split(fit, kind, self.rng)),
-            3 if self.work < 5e5 else 2,
-            HARD,
-            0.01,
+            fit.problem, halves, 3 if self.work < 2.5 * _SMALL else 2, HARD, _ROUGHLY_SETTLED
         )
 
-    def _split_and_merge(self, kind: str) -> bool:
-        """Whether it gained enough to go on."""
-        before = self.best
-        wide = self._widened(before, kind)
+    def _split_and_merge(self, kind: str) -> None:
+        wide = self._widened(self.best, kind)
         if not has_enough_blocks(wide, self.fewest):
-            return False
+            return
         merges = Merges(wide, self.fewest)
-        tau = merges.memberships(merges.best_k(self.most))
-        del wide, merges
-        if tau.shape[1] == before.k and self.work > _SMALL:
-            overlap = before.tau.T @ tau
-            if len(set(overlap.argmax(axis=1))) == before.k and _kept(overlap) > 0.9:
-                return False  # the merges only undid the splits
-        self.offer(tau)
-        enough = 1.0
-        if self.work + 100 * before.k**2 > _SMALL:
-            enough += 1e-3 * abs(before.link_icl)
-        return max(self.best.icl - before.icl, self.best.bound - before.bound) > enough
+        k = merges.best_k(self.most)
+        if not self._is_undone(merges, wide, k):
+            self.offer(merges.memberships(k))
+        self.wide = wide
+
+    def _is_undone(self, merges: Merges, fit: Fit, k: int) -> bool:
+        """Whether merging this fit down to k blocks gives the best fit's blocks again."""
+        if k != self.best.k:
+            return False
+        pairs = self.best.labels * k + merges.groups(k)[fit.labels]
+        overlap = np.bincount(pairs, minlength=k * k).reshape(k, k)
+        are_matched = len(set(overlap.argmax(axis=1))) == k
+        return are_matched and bool((overlap.max(axis=1) > _KEPT * overlap.sum(axis=1)).all())
 
 
 def rough_blocks(graph: Graph) -> Ints:
@@ -168,8 +258,3 @@ def rough_blocks(graph: Graph) -> Ints:
 def has_enough_blocks(fit: Fit, fewest: int) -> bool:
     by_side = np.bincount(fit.block_side, minlength=2)
     return fit.k >= fewest and bool((by_side >= (fit.problem.side_k or (0, 0))).all())
-
-
-def _kept(overlap: Floats) -> float:
-    """The least share of any block that went to one block."""
-    return float((overlap.max(axis=1) / (overlap.sum(axis=1) + 1e-9)).min())
