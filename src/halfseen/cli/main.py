@@ -1,10 +1,12 @@
 """The entry point: finds the command, and turns errors into one message and an exit code."""
 
+import atexit
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -97,10 +99,23 @@ def run(arguments: Sequence[str], setting: AbstractContextManager[None] | None =
     return 0
 
 
+def _leave_at_once(succeeded: threading.Event) -> None:
+    """Every file is written and closed, and taking the modules apart would cost another 40 ms."""
+    if succeeded.is_set():
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(0)
+
+
 def main() -> None:
     if sys.stderr is None:  # closed by the caller, who wants no notes
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    succeeded = threading.Event()
+    atexit.register(_leave_at_once, succeeded)  # the first to be registered is the last to run
     code = run(sys.argv[1:], quick_start(sys.argv[1:], COMMANDS["Networks"]))
     if code == 130:
         os._exit(code)  # a compiled loop on another thread can't be asked to stop
+    if code == 0:
+        succeeded.set()
     sys.exit(code)

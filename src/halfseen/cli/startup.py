@@ -38,12 +38,21 @@ def quick_start(arguments: Sequence[str], network_commands: Collection[str]) -> 
 
             stack.enter_context(printing_aside())
         if command in network_commands:
-            _put_off_unused_numpy()
+            _import_command(command)
             if has_spare_core:
                 from halfseen.cli.ahead import compiling_ahead
 
                 stack.enter_context(compiling_ahead(command, with_report))
         yield
+
+
+def _import_command(command: str) -> None:
+    """With no sweeps for garbage, since imports leave next to none."""
+    gc.disable()
+    _put_off_unused_numpy()
+    importlib.import_module(f"halfseen.cli.{command}")
+    gc.freeze()
+    gc.enable()
 
 
 def _put_off_unused_numpy() -> None:

@@ -16,12 +16,12 @@ from typing import Any
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
 from halfseen.core.errors import InputError
 from halfseen.core.files import replacing
+from halfseen.core.linking import link_runtime
 
 _PACKAGE = Path(__file__).parents[1]
 _CHECKSUM_BYTES = 32
@@ -29,8 +29,10 @@ _CHECKSUM_BYTES = 32
 
 def _sources_digest() -> bytes:
     digest = hashlib.sha256(f"{numba.__version__} {sys.version}".encode())
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes())
+    for folder, inner, names in os.walk(_PACKAGE):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        for name in sorted(name for name in names if name.endswith(".py")):
+            digest.update(Path(folder, name).read_bytes())
     return digest.digest()
 
 
@@ -58,8 +60,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba's own cache would load its whole library of functions, which only compiling needs.
-        rtsys.initialize(context)
+        link_runtime()
         name = self._file_name(signature, context.codegen())
         for folder in folders():
             with suppress(OSError):
@@ -75,7 +76,12 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if result.library.has_dynamic_globals:
             return  # it holds addresses that are valid in this process only
         name = self._file_name(signature, result.codegen)
-        payload = dumps((signature, result._reduce()))
+        *parts, environments = result._reduce()
+        # Loading an environment imports its module, and those of numba's own take 0.1 s in all.
+        needed = [
+            e for e in environments if e.consts or not e.globals["__name__"].startswith("numba.")
+        ]
+        payload = dumps((signature, (*parts, needed)))
         for folder in folders():
             with suppress(OSError, InputError):
                 folder.mkdir(parents=True, exist_ok=True)

@@ -5,12 +5,21 @@ links that function's source into the caller, and does both again. This library 
 round.
 """
 
+from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir  # type: ignore[import-untyped]
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import _nrt_python
+
+
+@cache
+def link_runtime() -> None:
+    """All that a cached kernel needs of numba's set-up, the rest of which takes 0.2 s."""
+    for name, address in _nrt_python.c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -44,6 +53,15 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
                 super()._optimize_final_module()
                 super()._finalize_final_module()
         return super().get_pointer_to_function(name)
+
+    def serialize_using_object_code(self) -> Any:
+        """With empty functions in place of the source: nothing links to a kernel from the cache."""
+        name, kind, (machine_code, _) = super().serialize_using_object_code()
+        names = self._codegen._create_empty_module(self.name)
+        for function in self.get_defined_functions():
+            empty = ir.Function(names, ir.FunctionType(ir.VoidType(), []), function.name)
+            ir.IRBuilder(empty.append_basic_block()).ret_void()
+        return name, kind, (machine_code, binding.parse_assembly(str(names)).as_bitcode())
 
 
 class _LibraryWithPlainWrapper(_Library):
