@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import expit
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel, routine
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import Lanes, aligned, load, plus_scaled, prefetch, repeated, store, total
 from halfseen.core.parallel import run_tasks
 from halfseen.networks import ranking
 from halfseen.networks.graph import sparse
@@ -22,6 +23,7 @@ from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import NetworkModel
 
 WIDTH = 8  # a node's own term, then its position
+_IS_POSITION = (np.arange(WIDTH) > 0).astype(np.float32)
 _CHAINS = 2
 _DRAWS = 16  # from each chain
 _MOMENTUM = 0.9
@@ -34,6 +36,7 @@ _FEWEST_STEPS = 160
 _TURNS = 4
 # Scoring a pair takes every draw, so past this many candidates a search is quicker.
 _MOST_SCORED = 100_000
+_AT_ONCE = 256  # tests; their nodes are still in the cache when the forces are added
 
 
 class _Tests(NamedTuple):
@@ -43,6 +46,17 @@ class _Tests(NamedTuple):
     j: Ints
     is_link: Floats
     weight: Floats  # how many tests each stands for
+
+
+class _Nodes(NamedTuple):
+    """A chain's state, with a row for each node. Column 0 is for the node's own term."""
+
+    state: Floats
+    velocity: Floats
+    force: Floats
+    point: Floats  # the state with a 1 in column 0, so that one sum gives all of a node's forces
+    own: Floats  # with these, a pair's log odds are level + own[i] + own[j] + point[i] · point[j]
+    pace: Floats
 
 
 @dataclass(kw_only=True, eq=False)
@@ -101,9 +115,13 @@ def _chain(i: Ints, j: Ints, is_link: Mask, n: int, seed: int, number: int) -> l
     steps = int(np.clip(_WORK / (len(i) + 10 * n), _FEWEST_STEPS, _MOST_STEPS))
     turns = _in_turns(i, j, is_link)
     stiffness = sum(np.bincount(ends, np.where(is_link, 0.64, 0.04), n) for ends in (i, j))
-    pace = np.repeat(0.25 / np.sqrt(1 + stiffness), WIDTH).astype(np.float32)
-    state = 0.3 * rng.standard_normal((n, WIDTH), np.float32)
-    velocity, variance = np.zeros(state.size, np.float32), np.ones(WIDTH, np.float32)
+    tables = aligned(4, n, WIDTH)
+    tables[:] = 0
+    state = tables[0]
+    state[:] = 0.3 * rng.standard_normal((n, WIDTH), np.float32)
+    pace = (0.25 / np.sqrt(1 + stiffness)).astype(np.float32)
+    nodes = _Nodes(*tables, np.empty(n, np.float32), pace)
+    variance, room = np.ones(WIDTH, np.float32), np.empty(_AT_ONCE, np.float32)
     level = math.log((is_link.sum() + 1) / (len(i) + 2))
     # Momentum sums many kicks, so uniform ones serve as well as normal ones. Each step reads its
     # kicks from another place in one store, which costs far less than drawing them anew.
@@ -111,9 +129,9 @@ def _chain(i: Ints, j: Ints, is_link: Mask, n: int, seed: int, number: int) -> l
     kicks *= np.float32((12 * (1 - _MOMENTUM**2)) ** 0.5)
     draws = []
     for step, first in enumerate(rng.integers(len(kicks) - state.size, size=steps)):
-        force, level_step = _forces(turns[step % _TURNS], level, state, 1 / variance)
-        _move(state.ravel(), velocity, force.ravel(), pace, kicks[first : first + state.size])
-        level += level_step
+        # Moving comes first, since it also fills in what the forces are computed from.
+        _move(nodes, 1 / variance, _IS_POSITION, kicks[first:])
+        level += _pull(turns[step % _TURNS], level, nodes, room)
         if step > steps // 5 and step % 10 == 0:  # the spreads are learned too
             squares = np.einsum("ij,ij->j", state, state)
             variance[0] = (squares[0] + 10) / (n + 10)
@@ -133,44 +151,38 @@ def _in_turns(i: Ints, j: Ints, is_link: Mask) -> list[_Tests]:
     return [_Tests(i[at], j[at], result[at], weight[at]) for at in visited]
 
 
-@kernel(fastmath=True)
-def _forces(tests: _Tests, level: float, state: Floats, precision: Floats) -> tuple[Floats, float]:
-    """The gradient of the log posterior at each node, and a damped Newton step for the level."""
-    i, j, is_link, weight = tests
-    one, half, quarter = np.float32(1), np.float32(0.5), np.float32(0.25)
-    own = np.empty(len(state), np.float32)
-    for node in range(len(state)):
-        length = np.float32(0)
-        for x in range(1, WIDTH):
-            length += state[node, x] * state[node, x]
-        own[node] = state[node, 0] + np.float32(level / 2) - quarter * length
-    residual = np.empty(len(i), np.float32)
-    for at in range(len(i)):
-        a, b = i[at], j[at]
-        log_odds = own[a] + own[b]
-        for x in range(1, WIDTH):
-            log_odds += state[a, x] * state[b, x]
-        residual[at] = log_odds
-    slope, curvature = np.float32(0), one
-    for at in range(len(i)):
-        chance = one / (one + _exp(-residual[at]))
-        residual[at] = weight[at] * (is_link[at] - chance)
-        slope += residual[at]
-        curvature += weight[at] * chance * (one - chance)
-    force = np.zeros(state.shape, np.float32)
-    for at in range(len(i)):
-        a, b, pull = i[at], j[at], residual[at]
-        force[a, 0] += pull
-        force[b, 0] += pull
-        for x in range(1, WIDTH):
-            force[a, x] += pull * state[b, x]
-            force[b, x] += pull * state[a, x]
-    for node in range(len(state)):
-        inward = half * force[node, 0]
-        force[node, 0] -= precision[0] * state[node, 0]
-        for x in range(1, WIDTH):
-            force[node, x] -= (precision[x] + inward) * state[node, x]
-    return force, 0.3 * float(slope / curvature)
+@kernel(fastmath=True, **NO_HEAP)
+def _pull(tests: _Tests, level: float, nodes: _Nodes, residual: Floats) -> float:
+    """Add the likelihood's gradient to the forces. Returns a damped Newton step for the level."""
+    point, force, own = nodes.point, nodes.force, nodes.own
+    one, slope, curvature = np.float32(1), np.float32(0), np.float32(1)
+    for first in range(0, len(tests.i), _AT_ONCE):
+        i, j = tests.i[first : first + _AT_ONCE], tests.j[first : first + _AT_ONCE]
+        is_link, weight = tests.is_link[first:], tests.weight[first:]
+        for at in range(len(i)):
+            prefetch(force, WIDTH * j[at])
+            a, b = load(point, WIDTH * i[at], WIDTH), load(point, WIDTH * j[at], WIDTH)
+            residual[at] = own[i[at]] + own[j[at]] + total(plus_scaled(repeated(0), a, b))
+        for at in range(len(i)):
+            chance = one / (one + _exp(-residual[at] - np.float32(level)))
+            residual[at] = weight[at] * (is_link[at] - chance)
+            slope += residual[at]
+            curvature += weight[at] * chance * (one - chance)
+        # A node's tests are in a row. Its own sum stays in a register until the last of them.
+        pull = repeated(0)
+        for at in range(len(i)):
+            a, b = WIDTH * i[at], WIDTH * j[at]
+            _add_to_row(force, b, residual[at], load(point, a, WIDTH))
+            pull = plus_scaled(pull, residual[at], load(point, b, WIDTH))
+            if at + 1 == len(i) or i[at + 1] != i[at]:
+                _add_to_row(force, a, one, pull)
+                pull = repeated(0)
+    return 0.3 * float(slope / curvature)
+
+
+@routine
+def _add_to_row(table: Floats, at: int, factor: float, row: Lanes) -> None:
+    store(table, at, WIDTH, plus_scaled(load(table, at, WIDTH), factor, row))
 
 
 @routine
@@ -185,8 +197,24 @@ def _exp(x: np.float32) -> np.float32:
     return power
 
 
-@kernel(fastmath=True)
-def _move(state: Floats, velocity: Floats, force: Floats, pace: Floats, kicks: Floats) -> None:
-    for at in range(len(state)):
-        velocity[at] = np.float32(_MOMENTUM) * velocity[at] + pace[at] * force[at] + kicks[at]
-        state[at] += pace[at] * velocity[at]
+@kernel(fastmath=True, **NO_HEAP)
+def _move(nodes: _Nodes, precision: Floats, is_position: Floats, kicks: Floats) -> None:
+    """One step under the forces and the prior. The forces are then cleared."""
+    zero, positions = repeated(0), load(is_position, 0, WIDTH)
+    first, prior = plus_scaled(repeated(1), -1, positions), load(precision, 0, WIDTH)
+    for node in range(len(nodes.own)):
+        at, pace = WIDTH * node, nodes.pace[node]
+        state, own_force = load(nodes.state, at, WIDTH), nodes.force[node, 0]
+        # The log odds fall with a node's squared length, so its own force also draws it inwards.
+        inward = plus_scaled(zero, state, plus_scaled(prior, own_force / 2, positions))
+        force = plus_scaled(load(nodes.force, at, WIDTH), -1, inward)
+        velocity = plus_scaled(load(kicks, at, WIDTH), _MOMENTUM, load(nodes.velocity, at, WIDTH))
+        velocity = plus_scaled(velocity, pace, force)
+        state = plus_scaled(state, pace, velocity)
+        position = plus_scaled(zero, positions, state)
+        store(nodes.velocity, at, WIDTH, velocity)
+        store(nodes.state, at, WIDTH, state)
+        store(nodes.force, at, WIDTH, zero)
+        store(nodes.point, at, WIDTH, plus_scaled(first, 1, position))
+        # Each end takes back half of the 1 that column 0 adds to the product.
+        nodes.own[node] = nodes.state[node, 0] - total(plus_scaled(zero, state, position)) / 4 - 0.5
