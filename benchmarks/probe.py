@@ -61,7 +61,9 @@ def blocks(_):
             )
             rules = (
                 lambda seen, batch: next_batch(seen, batch, "blocks", None, None, 0).pairs,
-                lambda seen, batch: at_random(seen, batch, np.random.default_rng(seen.n_links)),
+                lambda seen, batch: at_random(
+                    seen.candidates, batch, np.random.default_rng(seen.n_links)
+                ),
             )
             counts.append([needed(whole, labels, rule, seed) for rule in rules])
         ours, random = np.mean(counts, axis=0)

@@ -13,6 +13,7 @@ from halfseen.networks.graph import sparse
 from halfseen.networks.io.pair_lists import locate_pairs
 from halfseen.networks.probing.latent import LatentSpace
 from halfseen.networks.probing.replay import rand_index
+from halfseen.networks.probing.working import WorkingBlocks
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
@@ -90,3 +91,29 @@ def test_a_replay_marks_the_links_that_it_found(tmp_path):
     marks = [mark for *_, mark in whole.to_networkx(rounds).edges(data="predicted")]
     assert (len(marks), sum(marks)) == (whole.n_links, rounds.summary["found"])
     assert "found by probing" in rounds.report(tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("design", [designs.Dyad(0.4), designs.DESIGNS["node"](0.3)])
+def test_a_replay_tests_only_pairs_whose_results_are_known(design):
+    graph = planted(sampling=design, n=40).graph
+    last = hs.replay_probe(graph, 150, rounds=10, start=0).row(-1, named=True)
+    assert last["tests"] == graph.observed.size < graph.possible.size / 1.5
+    assert last["found"] == last["random"] == graph.n_links
+
+
+def test_faint_groups_are_seen_although_two_blocks_fit_worse_than_one():
+    found = []
+    for seed in range(4):
+        rates, sampling = 0.2 + 0.3 * np.eye(4), designs.Dyad(0.16)
+        graph, labels, _ = hs.simulate_blocks(400, rates, sampling=sampling, random_state=seed)
+        found.append(rand_index(labels, WorkingBlocks().fit(graph).fit_.labels))
+    assert min(found) > 0.3
+
+
+@pytest.mark.parametrize("goal", ["links", "blocks"])
+def test_a_note_says_when_covariates_go_unused(goal, caplog):
+    tests = {"source": [0, 1, 2], "target": [1, 2, 3], "link": [1, 0, 0]}
+    nodes = pl.DataFrame({"node": range(20), "age": range(20, 40)})
+    with caplog.at_level("INFO", "halfseen"):
+        hs.probe(hs.PartialGraph.from_edges(tests, nodes=nodes), 3, goal=goal)
+    assert "What is known of the nodes" in caplog.text

@@ -13,6 +13,7 @@ from halfseen.core.parallel import serial_blas
 from halfseen.networks.drawing.overlay import Pairs
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links.predictor import LinkPredictor
 from halfseen.networks.lowrank.objective import check_settings
 from halfseen.networks.model import NetworkModel
@@ -25,6 +26,7 @@ from halfseen.report.reportable import ResultTable
 
 Goal = Literal["links", "blocks"]
 MAX_BATCH = 1_000_000
+_MOST_RANKED = 4 * MAX_BATCH
 # Below this share of tested pairs, the latent-space model finds more links than the predictor.
 _FEW_TESTED = 0.25
 # With more tests than this, the latent-space model takes too long.
@@ -72,14 +74,22 @@ def probe(
     (10, 3)
     """
     chosen = next_batch(graph, batch, goal, per_node, k, random_state)
+    note_unused(graph, goal)
     if chosen.table.height < batch:
         note(f"Only {chosen.table.height:,} pairs could be chosen.")
     return ResultTable(chosen.table, chosen)
 
 
 def next_batch(
-    graph: Graph, batch: int, goal: Goal, per_node: int | None, k: int | None, seed: int
+    graph: Graph,
+    batch: int,
+    goal: Goal,
+    per_node: int | None,
+    k: int | None,
+    seed: int,
+    testable: PairSet | None = None,
 ) -> Batch:
+    """`testable` holds the candidates that may be chosen, if not all of them may."""
     if goal not in ("links", "blocks"):
         raise InputError(f"The goal is 'links' or 'blocks', not {goal!r}.")
     check_settings({}, {"batch": batch, "per_node": per_node})
@@ -91,8 +101,9 @@ def next_batch(
             f"Every pair has been tested. To rehearse on this network, use {rehearse}."
         )
     rng = np.random.default_rng([seed, graph.observed.size])
+    allowed = testable or graph.candidates
     if not graph.n_links:  # nothing to go by yet
-        i, j = at_random(graph, batch * (10 if per_node else 1), rng)
+        i, j = at_random(allowed, batch * (10 if per_node else 1), rng)
         kept = _within_cap(i, j, batch, per_node)
         by_succession = np.full(len(kept), 1 / (graph.observed.size + 2))
         return Batch(graph, goal, Pairs(i[kept], j[kept], by_succession))
@@ -106,20 +117,18 @@ def next_batch(
     blocks = model.fit_ if isinstance(model, WorkingBlocks) else None
 
     def ranked(count: int) -> tuple[Ints, Ints]:
-        count = min(count, graph.candidates.size, 4 * MAX_BATCH)
+        count = min(count, allowed.size, _MOST_RANKED)
         with serial_blas():
-            return (
-                informative_pairs(learned, blocks, count, rng)
-                if blocks
-                else model.best_pairs(count)[:2]
-            )
+            if blocks:
+                return informative_pairs(allowed, blocks, count, rng)
+            return _likeliest(model, allowed, count)
 
     for candidates in _CANDIDATES_UNDER_A_CAP if per_node else (1,):
         i, j = ranked(candidates * batch)
         if len(kept := _within_cap(i, j, batch, per_node)) == batch:
             break
     else:  # the best pairs crowd on a few nodes; the rest of the batch comes from a wide sample
-        more = at_random(learned, 20 * batch, rng)
+        more = at_random(allowed, 20 * batch, rng)
         order = np.argsort(-model.probabilities(*more), kind="stable")
         i, j = np.append(i, more[0][order]), np.append(j, more[1][order])
         keys = sparse.pair_keys(i, j, graph.n_nodes, True)
@@ -129,8 +138,36 @@ def next_batch(
     return Batch(graph, goal, pairs, largest_first(blocks.labels) if blocks else None)
 
 
+def _likeliest(model: NetworkModel, allowed: PairSet, count: int) -> tuple[Ints, Ints]:
+    """The model ranks all its candidates, so it is asked for more until enough are allowed."""
+    asked, most = count, min(model.graph_.candidates.size, _MOST_RANKED)
+    while True:
+        i, j, _ = model.best_pairs(asked)
+        kept = np.flatnonzero(allowed.contains(i, j))[:count]
+        if len(kept) == count or len(i) < asked or asked >= most:
+            return i[kept], j[kept]
+        asked = min(4 * asked, most)
+
+
+def _is_early(graph: Graph) -> bool:
+    return graph.observed.size <= min(_FEW_TESTED * graph.possible.size, _MOST_TESTS_TO_SAMPLE)
+
+
+def note_unused(graph: Graph, goal: Goal) -> None:
+    """Only the link predictor reads side data, so say when another model chooses."""
+    described = graph.covariates.names or graph.features is not None or graph.text is not None
+    if not (described or graph.similarities):
+        return
+    if goal == "blocks":
+        note(
+            "What is known of the nodes played no part: blocks are learned from the results alone."
+        )
+    elif _is_early(graph.for_learning()):
+        note("What is known of the nodes plays no part until a quarter of the pairs are tested.")
+
+
 def _link_model(graph: Graph, seed: int) -> NetworkModel:
-    if graph.observed.size <= min(_FEW_TESTED * graph.possible.size, _MOST_TESTS_TO_SAMPLE):
+    if _is_early(graph):
         return LatentSpace(random_state=seed).fit(graph)
     # Pairs that were chosen from earlier results are missing at random, whatever they look like.
     return LinkPredictor(

@@ -7,7 +7,7 @@ from scipy.special import entr
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks.em import Fit
-from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.probing.working import is_flat
 
 # Pairs weighed for each one chosen.
@@ -25,12 +25,13 @@ _TEMPER = 0.8
 
 
 def informative_pairs(
-    graph: Graph, fit: Fit, count: int, rng: np.random.Generator
+    pairs: PairSet, fit: Fit, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
-    """`count` candidates, the most informative first; at random while no groups are in sight."""
+    """`count` of the pairs, the most informative first; at random while no groups are in sight."""
     if is_flat(fit):
-        return at_random(graph, count, rng)
-    i, j = at_random(graph, max(count, min(_CHOICES * count, _MOST_WEIGHED // fit.k)), rng)
+        return at_random(pairs, count, rng)
+    graph = fit.problem.graph
+    i, j = at_random(pairs, max(count, min(_CHOICES * count, _MOST_WEIGHED // fit.k)), rng)
     tau = (fit.tau + np.float32(1e-4)) ** _TEMPER
     tau /= tau.sum(axis=1, keepdims=True)
     entropy, spent = entr(tau).sum(axis=1), np.zeros(graph.n_nodes)
@@ -55,8 +56,8 @@ def informative_pairs(
     return i[order], j[order]
 
 
-def at_random(graph: Graph, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    i, j = graph.candidates.sample(min(1.0, (2 * count + 50) / graph.candidates.size), rng)
+def at_random(pairs: PairSet, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    i, j = pairs.sample(min(1.0, (2 * count + 50) / pairs.size), rng)
     order = rng.permutation(len(i))[:count]
     return i[order], j[order]
 

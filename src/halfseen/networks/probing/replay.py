@@ -1,5 +1,6 @@
 """A probing campaign played on a network whose pairs are known, beside random testing."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -11,11 +12,13 @@ from halfseen.core.arrays import Ints
 from halfseen.core.errors import InputError
 from halfseen.core.notes import track
 from halfseen.core.options import option
+from halfseen.core.parallel import run_tasks
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.drawing.overlay import NO_PAIRS, Pairs
-from halfseen.networks.graph.base import Graph
+from halfseen.networks.graph.base import SECOND_SIDE, Graph
+from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.graph.sparse import tidy
-from halfseen.networks.probing.choosing import Goal, next_batch
+from halfseen.networks.probing.choosing import Goal, next_batch, note_unused
 from halfseen.networks.probing.informative import at_random
 from halfseen.networks.probing.results import Rehearsal
 from halfseen.report.reportable import ResultTable
@@ -40,13 +43,13 @@ def replay_probe(
     Parameters
     ----------
     graph : PartialGraph
-        The known network. A pair that it leaves unobserved counts as no link.
+        The known network. Pairs that it leaves unobserved are never tested.
     batch : int
         How many pairs to test in each round.
     rounds : int
         In a replay, how many batches to test.
     start : float
-        In a replay, the share of all pairs that is tested at random beforehand.
+        In a replay, the share of the known pairs that is tested at random beforehand.
     goal, per_node, k
         As for `probe`.
     random_state : int
@@ -70,38 +73,44 @@ def replay_probe(
         raise InputError(
             f"The start must be a share below 1, and the rounds from 1 to {MAX_ROUNDS}."
         )
-    if start * graph.possible.size + rounds * batch > _MOST_TESTS:
+    if start * graph.observed.size + rounds * batch > _MOST_TESTS:
         raise InputError(
             f"That replays over {_MOST_TESTS:,} tests. "
             f"Lower {option('start')} or {option('batch')}."
         )
     graph.require_links()
-    rng, whole = np.random.default_rng(random_state), replace(graph, observed=graph.possible)
+    rng = np.random.default_rng(random_state)
     quick_model = partial(BlockModel, restarts=0, random_state=random_state)
     truth = quick_model(k=k).fit(graph) if goal == "blocks" else None
+    # How the known network was sampled has no bearing on the campaign.
+    possible = replace(graph.possible, classes=graph.possible.classes & SECOND_SIDE)
+    whole = replace(graph, observed=possible, marked=None)
 
     def testing(seen: Graph | None, i: Ints, j: Ints) -> Graph:
         listed = whole.pair_matrix(i, j) + (seen.observed.exceptions if seen else 0)
-        return whole.seeing(
-            replace(whole.possible, base=0 * whole.possible.base, exceptions=tidy(listed))
-        )
+        return whole.seeing(replace(possible, base=0 * possible.base, exceptions=tidy(listed)))
 
-    def progress(seen: Graph) -> float:
-        if truth is None or not seen.n_links:
-            return seen.n_links - first.n_links
-        model = quick_model(k=truth.k_, sampling="dyad").fit(seen)
-        return rand_index(truth.labels_, model.labels_)
+    def testable(seen: Graph) -> PairSet:
+        return graph.observed.without(seen.observed.exceptions)
 
-    first = ours = random = testing(None, *whole.possible.sample(start, rng))
-    rows = [(0, 0, *[progress(first)] * 2)]
+    def progress(*campaigns: Graph) -> list[float]:
+        if truth is None:
+            return [seen.n_links - first.n_links for seen in campaigns]
+        learn = partial(_agreement, quick_model(k=truth.k_, sampling="dyad"), truth.labels_)
+        return run_tasks(learn, campaigns, "Fitting blocks")
+
+    first = ours = random = testing(None, *graph.observed.sample(start, rng))
+    note_unused(first, goal)
+    rows = [(0, 0, *progress(first) * 2)]
     batches = [NO_PAIRS]
     for number in track(range(1, rounds + 1), "Replaying rounds"):
-        if not ours.n_unobserved:
+        if not (left := testable(ours)).size:
             break
-        batches.append(next_batch(ours, batch, goal, per_node, k, random_state).pairs)
+        batches.append(next_batch(ours, batch, goal, per_node, k, random_state, left).pairs)
         i, j, _ = batches[-1]
-        ours, random = testing(ours, i, j), testing(random, *at_random(random, len(i), rng))
-        rows.append((number, rows[-1][1] + len(i), progress(ours), progress(random)))
+        ours = testing(ours, i, j)
+        random = testing(random, *at_random(testable(random), len(i), rng))
+        rows.append((number, rows[-1][1] + len(i), *progress(ours, random)))
     kind = pl.Float64 if truth else pl.Int64
     table = pl.DataFrame(
         rows, {"round": pl.Int64, "tests": pl.Int64, "found": kind, "random": kind}, orient="row"
@@ -110,6 +119,11 @@ def replay_probe(
     hit = graph.has_link(i, j)
     found, blocks = Pairs(i[hit], j[hit], probability[hit]), truth.labels_ if truth else None
     return ResultTable(table, Rehearsal(graph, goal, table, found, blocks))
+
+
+def _agreement(model: BlockModel, labels: Ints, seen: Graph) -> float:
+    """The Rand index between the labels and the blocks that these results show."""
+    return rand_index(labels, copy(model).fit(seen).labels_) if seen.n_links else 0.0
 
 
 def rand_index(one: Ints, other: Ints) -> float:
