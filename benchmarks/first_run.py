@@ -26,9 +26,10 @@ def command_line(command, folder):
 
 
 def print_loops(arguments):
-    """Run a command, and print each loop that it loads or compiles."""
-    from halfseen.cli import ahead, main
+    """Run a command, and print each loop that it loads or compiles, and where its report starts."""
+    from halfseen.cli import ahead, common, main
     from halfseen.core.compiled import Kernel
+    from halfseen.report.reportable import report_html
 
     usual, loops = Kernel.compile, []
 
@@ -37,7 +38,11 @@ def print_loops(arguments):
         loops.append({"kernel": name, "arguments": [*map(ahead.described, signature)]})
         return usual(kernel, signature)
 
-    Kernel.compile = compile_and_note
+    def note_and_report(result):
+        loops.append("report")
+        return report_html(result)
+
+    Kernel.compile, common.report_html = compile_and_note, note_and_report
     assert main.run(arguments) == 0
     print("\n".join(map(json.dumps, loops)))
 
@@ -54,14 +59,14 @@ def record(folder):
 
     lines, report = [], ["--report", folder / "out.html"]
     for command in COMMANDS:
-        plain = loops_of(command_line(command, folder))
         large = loops_of([*command_line(command, folder), *report])
         small = loops_of(["demo", command, "-o", folder / "out.csv", *report])
+        plain = large[: large.index('"report"')]
+        large.remove('"report"')
         # First the loops that any network needs, from the last; then the others.
-        for loop in sorted(dict.fromkeys(large[::-1] + small[::-1]), key=lambda x: x not in small):
-            if loop in large:
-                needs = [command] if loop in plain else [command, "report"]
-                lines.append(json.dumps({"for": needs} | json.loads(loop)))
+        for loop in sorted(reversed(large), key=lambda loop: loop not in small):
+            needs = [command] if loop in plain else [command, "report"]
+            lines.append(json.dumps({"for": needs} | json.loads(loop)))
     PLANS.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 

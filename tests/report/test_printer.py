@@ -37,7 +37,8 @@ def test_only_what_can_not_be_recorded_is_drawn_here(monkeypatch):
     here = []
     monkeypatch.setattr(printer, "to_svg", lambda chart: here.append(chart.name) or to_svg(chart))
     with printer.printing_aside():
-        assert printer.start_drawing(CHARTS)() == [to_svg(chart) for chart in CHARTS]
+        charts = [*CHARTS, Chart("low", busy, (5, 2)), Chart("wide", busy, (7, 3))]
+        assert printer.start_drawing(charts)() == [to_svg(chart) for chart in charts]
     assert here == ["reads_its_axes", "passes_a_closure"]
 
 

@@ -5,6 +5,7 @@ while the command starts, and draws the charts while the command lays out the ne
 """
 
 import gc
+import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +15,12 @@ from functools import partial
 from subprocess import Popen
 from typing import Any
 
-from halfseen.core.machine import companion
+from halfseen.core.machine import companion, core_count
 from halfseen.report.charts import Chart, to_svg
 from halfseen.report.recording import record, replay
 
+# Fewer are drawn by the time that the command has laid out its network.
+_MANY_CHARTS = 3
 _printer: ContextVar[Popen[bytes] | None] = ContextVar("printer", default=None)
 
 
@@ -58,14 +61,30 @@ def _warm_up(axes: Any) -> None:
     axes.legend()
 
 
+def _drawn(orders: list[Any], cores: int) -> list[str]:
+    """Half of many charts go to a fork, which is safe since this process has no threads."""
+    if cores < 2 or len(orders) < _MANY_CHARTS or sys.platform != "linux":
+        return [to_svg(Chart("", partial(replay, steps), size)) for steps, size in orders]
+    half, (reading, writing) = len(orders) // 2, os.pipe()
+    if not os.fork():
+        try:
+            os.close(reading)
+            with os.fdopen(writing, "wb") as pipe:
+                pickle.dump(_drawn(orders[half:], cores // 2), pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        drawn: list[str] = _drawn(orders[:half], cores // 2) + pickle.load(pipe)
+    os.wait()
+    return drawn
+
+
 def _serve() -> None:
     gc.disable()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # a stray print must not reach the pipe
     to_svg(Chart("", _warm_up))
-    orders = pickle.load(sys.stdin.buffer)
-    pickle.dump(
-        [to_svg(Chart("", partial(replay, steps), size)) for steps, size in orders], answers
-    )
+    pickle.dump(_drawn(pickle.load(sys.stdin.buffer), core_count()), answers)
     answers.flush()
 
 

@@ -36,6 +36,10 @@ _STEPS = 40, 150
 _CELLS = 32, 256
 # Nodes and link ends visited in all steps together, once that allows fewer than the most steps.
 _WORK = 2e7
+# Added to a squared distance in cells, so that close nodes don't fly apart.
+_SOFTNESS = 0.3
+# Up to this many nodes, a sum over all pairs is quicker than the grid.
+_MOST_SUMMED = 120
 # Above this many nodes, discs are too small for their overlaps to show.
 _MOST_SEPARATED = 20_000
 # Between neighbouring discs, as a share of their summed radii.
@@ -150,12 +154,18 @@ class _Field:
         # The grid is doubled, since the transform would otherwise wrap around its edges.
         steps = np.fft.fftfreq(2 * cells, 1 / (2 * cells))
         offsets = steps[:, None] + 1j * steps
-        self.transform = np.fft.fft2(offsets / (np.abs(offsets) ** 2 + 0.3)).astype(np.complex64)
+        self.transform = np.fft.fft2(offsets / (np.abs(offsets) ** 2 + _SOFTNESS)).astype(
+            np.complex64
+        )
 
     def repulsion(self, points: Points, mass: Floats) -> Points:
         cells = self.cells
         x, y = points.real - points.real.min(), points.imag - points.imag.min()
         spacing = max(x.max(), y.max(), 1e-6) / (cells - 1.001)
+        if len(points) <= _MOST_SUMMED:
+            across, along = x[:, None] - x, y[:, None] - y
+            push = mass / (across**2 + along**2 + _SOFTNESS * spacing**2)
+            return np.asarray((across * push).sum(axis=1) + 1j * (along * push).sum(axis=1))
         (right, column), (up, row) = np.modf(x / spacing), np.modf(y / spacing)
         # Each node is shared among the four corners of its cell.
         corners = (column * cells + row).astype(int) + np.array([[0], [1], [cells], [cells + 1]])

@@ -186,8 +186,8 @@ class _Painter:
         # A square's corners would reach past the disc that the layout keeps free for it.
         for is_square, shrink in ((False, 1.0), (True, 0.85)):
             if len(some := nodes[self.scene.squares[nodes] == is_square]):
-                colours = self.scene.colours[some].tolist()
-                fills = [palette.hex_code(colour) if filled else "none" for colour in colours]
+                colours = self.scene.colours[some]
+                fills = palette.hex_codes(colours) if filled else ["none"] * len(some)
                 radii = shrink * self.radii[some]
                 self.canvas.shapes(self.centres[some], radii, fills, is_square, pen)
 

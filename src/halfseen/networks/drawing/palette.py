@@ -27,7 +27,13 @@ def channels(colour: str) -> Floats:
 
 
 def hex_code(colour: Floats) -> str:
-    return "#" + bytes(round(255 * channel) for channel in colour).hex()
+    return hex_codes(colour)[0]
+
+
+def hex_codes(colours: Floats) -> list[str]:
+    """Of each row of channels."""
+    codes = np.round(255 * np.asarray(colours)).astype(np.uint8).tobytes().hex(" ", 3)
+    return [f"#{code}" for code in codes.split()]
 
 
 def group_colours(overlay: Overlay) -> Floats:
