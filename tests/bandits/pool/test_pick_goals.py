@@ -269,3 +269,21 @@ def test_a_control_scaled_to_100_is_no_ceiling_unless_the_option_says_so():
     assert hs.pick(table, "y", 2, goal="best").summary["chance_better"] > 0.3
     assert hs.pick(table, "y", 2, goal="best", best_possible=100).summary["chance_better"] == 0
     assert hs.pick(table, "y", 2, goal="best", best_possible=105)["high"].max() == 105
+
+
+@pytest.mark.parametrize("tail", ["normal", "long"])
+def test_where_no_column_matters_any_row_may_be_the_best(tail):
+    """With 100 of 800 rows tried, the chance is 7/8. One huge outcome must not end the search."""
+    y = np.random.default_rng(3).normal(size=800)
+    if tail == "long":
+        y[[5, 300, 500]] = 60, 90, 40
+    facts = hs.pick({"a": A, "b": B, "y": hide(y, 100)}, "y", 10, goal="best").summary
+    assert facts["chance_better"] == pytest.approx(7 / 8, abs=0.1) and facts["go_on"]
+
+
+@pytest.mark.parametrize("size", [9, 10, 20, 30])
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_tenth_of_hits_or_misses_are_not_taken_for_wild_values(size, rare):
+    y = np.where(np.arange(800) % 10 == 0, rare, 1 - rare)
+    batch = hs.pick({"kind": ["a", "b", "b"] * 266 + ["a"] * 2, "y": hide(y, size)}, "y", 700)
+    assert batch["estimate"].mean() == pytest.approx(y[:size].mean(), abs=0.1)

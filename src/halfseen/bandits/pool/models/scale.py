@@ -37,10 +37,8 @@ class Scale:
         """The scale for outcomes that are not all equal, and their targets."""
         logarithmic = _spans_magnitudes(values)
         signed = sign * (np.log(values) if logarithmic else values)
-        low, high = np.quantile(signed, [0.1, 0.9])
-        if high > low and warp != "ranks":
-            worst = signed[signed >= low - _WILD_BELOW * (high - low)].min()
-            signed = np.clip(signed, worst, high + _WILD_ABOVE * (high - low))
+        if warp != "ranks":
+            signed = _tamed(signed)
         knots, heights = _CURVES[warp](signed)
         raw = _along(signed, knots, heights)
         scale = cls(sign, logarithmic, knots, (heights - raw.mean()) / raw.std())
@@ -50,6 +48,11 @@ class Scale:
         if self.logarithmic:
             values = np.log(np.maximum(values, 1 / MAX_MAGNITUDE))
         return _along(self.sign * values, self.knots, self.targets_at_knots)
+
+    def clips(self, values: Floats) -> bool:
+        """Whether the best of the values that it was fitted to was learned as a lesser one."""
+        signed = self.sign * (np.log(values) if self.logarithmic else values)
+        return bool(signed.max() > self.knots[-1])
 
     def outcomes(self, targets: Floats) -> Floats:
         values = self.sign * _along(targets, self.targets_at_knots, self.knots)
@@ -64,6 +67,16 @@ class Scale:
         for node, weight in zip(nodes, weights / weights.sum(), strict=True):
             total += weight * self.outcomes(means + node * deviations)
         return total
+
+
+def _tamed(signed: Floats) -> Floats:
+    """With wild outcomes moved in, unless the others are all equal, as among hits and misses."""
+    low, high = np.quantile(signed, [0.1, 0.9])
+    floor, ceiling = low - _WILD_BELOW * (high - low), high + _WILD_ABOVE * (high - low)
+    ordinary = signed[(signed >= floor) & (signed <= ceiling)]
+    if not len(ordinary) or not np.ptp(ordinary):
+        return signed
+    return np.asarray(np.clip(signed, ordinary.min(), ceiling))
 
 
 def _along(x: Floats, knots: Floats, heights: Floats) -> Floats:

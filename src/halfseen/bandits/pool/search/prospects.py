@@ -16,11 +16,10 @@ from halfseen.core.arrays import Floats, Ints, Mask
 _DRAWS = 400
 _CONTENDERS = 600  # rows; where the others matter, the chance is near 1 anyway
 _MOST_RIVALS = 200  # rows of a front that a draw is held against
-# A model fitted to the rows that it chose is too sure of the others, and now and then it has missed
-# a whole feature of the table. So its errors are widened, as replayed searches bear out.
-_USUAL_WIDENING = 1.1
-_WIDENING_IF_MISTAKEN = 2.0
-_MISTAKEN_SHARE = 0.1  # of the draws
+# Both were set so that the chances come true on replayed searches.
+_WIDENING = 1.1  # of the model's errors: it is too sure of the rows that it did not choose
+_DISTRUST = 0.6  # the chance that it is no guide at all, for each unit of its held-out variance
+_TAIL_ROWS = 5  # the best rows, whose spacing says how much a new record would gain
 _FEWEST_TO_STOP = 15  # outcomes; fewer can't show how rough the table is
 _SMALL_CHANCE = 0.1
 _SMALL_GAIN = 0.01  # of the span of the outcomes so far
@@ -71,17 +70,41 @@ def assess(search: Search, batch: Batch, tries_left: int, ceiling: float) -> Pro
         beats = [aim.sign * (drawn[aim.name] - aim.values[rival]) > 0 for aim in search.aims]
         is_better &= np.any(beats, axis=0)
     affordable = highest(is_better.mean(axis=0), min(tries_left + len(search.pending), len(rows)))
-    chance_found, gain = float(is_better[:, affordable].any(axis=1).mean()), None
-    go_on, is_unbeatable = chance_found >= _SMALL_CHANCE, False
-    if search.n_aims == 1 and len(best):
-        first = search.first
+    first, is_single = search.first, search.n_aims == 1 and len(best) > 0
+    if is_single and first.sign * first.values[best[0]] >= ceiling:
+        return Prospects(0.0, 0.0, 0.0, go_on=False)
+
+    # If the model is no guide, any row is as likely as any other to be the best.
+    blind, tried = _chance_of_no_guide(search, beliefs), len(search.tried)
+    n_open = len(search.untried) + len(search.pending)
+    coming = min(tries_left + len(search.pending), n_open)
+
+    def mixed(by_model: Floats | Mask, by_luck: float) -> float:
+        return float((1 - blind) * by_model.mean() + blind * by_luck)
+
+    chance_better = mixed(is_better.any(axis=1), n_open / (tried + n_open))
+    lucky_find = coming / (tried + coming)
+    chance_found, gain = mixed(is_better[:, affordable].any(axis=1), lucky_find), None
+    go_on = chance_found >= _SMALL_CHANCE
+    if is_single:
         gains = np.where(is_better, np.abs(drawn[first.name] - first.values[best[0]]), 0)
-        gain = float(gains[:, affordable].max(axis=1).mean())
+        top = first.sign * first.values[best[:_TAIL_ROWS]]
+        step = min(float(top.mean() - top.min()), ceiling - float(top[0]))
+        gain = mixed(gains[:, affordable].max(axis=1), lucky_find * step)
         go_on = gain >= _SMALL_GAIN * float(np.ptp(first.ordinary[first.tried]))
-        is_unbeatable = first.sign * first.values[best[0]] >= ceiling
-    go_on = bool(go_on or len(search.tried) < _FEWEST_TO_STOP or not len(best))
-    go_on = go_on and not is_unbeatable
-    return Prospects(float(is_better.any(axis=1).mean()), chance_found, gain, go_on)
+    go_on = bool(go_on or tried < _FEWEST_TO_STOP or not len(best))
+    return Prospects(chance_better, chance_found, gain, go_on)
+
+
+def _chance_of_no_guide(search: Search, beliefs: dict[str, Belief]) -> float:
+    """The chance that the model says nothing about where the very best rows lie."""
+    chances = []
+    for aim in search.aims:
+        belief = beliefs[aim.name]
+        # The model learns an outcome far above all others as a lesser one, and can't expect more.
+        is_clipped = belief.scale.clips(aim.ordinary[belief.rows])
+        chances.append(1.0 if is_clipped else _DISTRUST * min(belief.held_out_variance, 1.0))
+    return max(chances)
 
 
 def _contenders(search: Search, beliefs: dict[str, Belief], rng: np.random.Generator) -> Ints:
@@ -107,6 +130,4 @@ def _draws(belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
         errors = normal @ cholesky(belief.process.posterior_covariance(rows))
     else:
         errors = normal * np.sqrt(belief.held_out_variance)
-    is_mistaken = np.arange(_DRAWS)[:, None] < _MISTAKEN_SHARE * _DRAWS
-    errors *= np.where(is_mistaken, _WIDENING_IF_MISTAKEN, _USUAL_WIDENING)
-    return belief.scale.outcomes(belief.mean[rows] + errors)
+    return belief.scale.outcomes(belief.mean[rows] + _WIDENING * errors)
