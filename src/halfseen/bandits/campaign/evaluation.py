@@ -20,6 +20,7 @@ from halfseen.bandits.campaign.verdicts import off_policy
 from halfseen.core.errors import InputError
 from halfseen.core.notes import note
 from halfseen.core.options import option
+from halfseen.core.parallel import serial_blas
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 from halfseen.tables import TableOptions
@@ -166,6 +167,7 @@ def evaluate_log(
     return evaluate(decisions, policy, own)
 
 
+@serial_blas()
 def evaluate(
     log: Decisions, policy: Rule | Sequence[Rule] | None, own: Sequence[Target] = ()
 ) -> Evaluation:

@@ -30,6 +30,7 @@ LOG_COLUMNS = ("ticket", "arm", "probability", "reward", "asked_at", "told_at", 
 # A leading zero makes a code, such as the postcode 01234, and no number.
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?")
 _AMOUNT = re.compile(r"[$€£¥]? ?((?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?) ?[%€]?")
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 _GAPS = {"", *MISSING} - {"na", "none"}  # North America and "none" may well be categories
 
 
@@ -177,7 +178,7 @@ def table_contexts(table: Table, names: Sequence[str]) -> list[Context]:
 
 
 def stored_context(context: Context) -> str | None:
-    return json.dumps(context, separators=(",", ":")) if context else None
+    return _COMPACT_JSON.encode(context) if context else None
 
 
 def loaded_contexts(texts: Iterable[str | None], width: int) -> list[Context]:

@@ -136,8 +136,17 @@ class RewardModel:
 
     def chances(self, contexts: Sequence[Context], offered: Mask) -> Iterator[Floats]:
         """The probability of each of the `offered` arms: a row for each user, in blocks."""
+        if len(contexts) == 1:  # a single ask is too short to pay for what a batch needs
+            yield self._chances(contexts, offered)
+            return
         for start in range(0, len(contexts), _USERS_AT_ONCE):
-            yield self._chances(contexts[start : start + _USERS_AT_ONCE], offered)
+            # Users who are described by a few categories are mostly alike.
+            distinct: dict[Context, int] = {}
+            block = map(tuple, contexts[start : start + _USERS_AT_ONCE])
+            places = [distinct.setdefault(context, len(distinct)) for context in block]
+            with serial_blas():
+                chances = self._chances(list(distinct), offered)
+            yield chances[places]
 
     def _chances(self, contexts: Sequence[Context], offered: Mask) -> Floats:
         basis = self._expand(Cells.of(contexts))

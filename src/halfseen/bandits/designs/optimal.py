@@ -15,6 +15,7 @@ from halfseen.bandits.designs.rounding import apportion, one_by_one, swapped
 from halfseen.bandits.designs.span import Span, leverages
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError
+from halfseen.core.parallel import serial_blas
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
@@ -173,6 +174,7 @@ class Design(Reportable):
         return np.asarray(min(counts, key=self.variance))
 
 
+@serial_blas()
 def g_optimal(actions: ArrayLike, tolerance: float = 1e-3) -> Design:
     """Find the design whose worst prediction has the least variance. It is D-optimal too.
 
@@ -202,6 +204,7 @@ def g_optimal(actions: ArrayLike, tolerance: float = 1e-3) -> Design:
     return Design("g", weights, float(variances.max()), float(rank), variances / rank, points)
 
 
+@serial_blas()
 def c_optimal(actions: ArrayLike, c: ArrayLike | None = None) -> Design:
     """Find the design that estimates one target c·θ with the least variance.
 
@@ -226,6 +229,7 @@ def c_optimal(actions: ArrayLike, c: ArrayLike | None = None) -> Design:
     return _elfving("c", span, _target(span, actions, c), np.ones(len(span.points)))
 
 
+@serial_blas()
 def delta_optimal(actions: ArrayLike, gaps: ArrayLike, c: ArrayLike | None = None) -> Design:
     """Find the design that estimates c·θ at the least regret, when each sample costs its gap.
 

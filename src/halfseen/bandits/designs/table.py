@@ -22,6 +22,7 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.core.notes import note
 from halfseen.core.options import option
+from halfseen.core.parallel import serial_blas
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 from halfseen.tables import Names, Table, TableOptions, as_table
@@ -100,6 +101,7 @@ class DesignResult(Reportable):
         return chosen.sort(order, descending=True, maintain_order=True)
 
 
+@serial_blas()
 def design_table(
     candidates: Any,
     kind: str = "g",

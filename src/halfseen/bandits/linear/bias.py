@@ -16,6 +16,7 @@ from halfseen.bandits.designs.span import Span
 from halfseen.bandits.linear.report import Z_95, add_bias
 from halfseen.core.arrays import Floats
 from halfseen.core.errors import InputError
+from halfseen.core.parallel import serial_blas
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
@@ -161,6 +162,7 @@ def estimate_bias(
     return geometry.estimate(*tallies, checks.positive("noise", noise))
 
 
+@serial_blas()
 def bias_variance(actions: ArrayLike, groups: Any) -> float:
     """Give v, the least variance of an estimate of the bias, for one sample of unit noise.
 
@@ -185,6 +187,7 @@ def bias_variance(actions: ArrayLike, groups: Any) -> float:
     return geometry.cheapest_samples(np.ones(len(geometry.points)))[1]
 
 
+@serial_blas()
 def kappa(actions: ArrayLike, groups: Any, gaps: ArrayLike) -> float:
     """Give κ(Δ), the least regret that buys an estimate of the bias of variance 1.
 
@@ -211,6 +214,7 @@ def kappa(actions: ArrayLike, groups: Any, gaps: ArrayLike) -> float:
     return geometry.cheapest_samples(checked_gaps(gaps, len(geometry.points)))[1]
 
 
+@serial_blas()
 def kappa_star(actions: ArrayLike, groups: Any) -> float:
     """Give κ* = Δmax · v, which sets the worst-case regret κ*^(1/3) T^(2/3).
 

@@ -10,6 +10,7 @@ from halfseen.bandits.designs.groups import group_signs
 from halfseen.bandits.designs.span import Span
 from halfseen.bandits.divergence import kl_divergence
 from halfseen.core.arrays import Floats
+from halfseen.core.parallel import serial_blas
 
 _TIE = 1e-12  # relative: means this close differ only by rounding
 _MAX_ITERATIONS = 5_000
@@ -45,6 +46,7 @@ def lai_robbins(means: ArrayLike, family: str = "bernoulli", sigma: float = 1.0)
     return float(np.sum(gaps[poor] / divergences[poor]))
 
 
+@serial_blas()
 def linear_lower_bound(
     actions: ArrayLike,
     theta: ArrayLike,
