@@ -63,8 +63,9 @@ def record(folder):
         small = loops_of(["demo", command, "-o", folder / "out.csv", *report])
         plain = large[: large.index('"report"')]
         large.remove('"report"')
+        large.reverse()
         # First the loops that any network needs, from the last; then the others.
-        for loop in sorted(reversed(large), key=lambda loop: loop not in small):
+        for loop in sorted(large, key=lambda loop: loop not in small):
             needs = [command] if loop in plain else [command, "report"]
             lines.append(json.dumps({"for": needs} | json.loads(loop)))
     PLANS.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
