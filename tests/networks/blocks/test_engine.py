@@ -5,12 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from networks_support import KINDS, MASKS, dense, planted
+from scipy.optimize import rosen, rosen_der
 from scipy.special import betaln, gammaln, softmax
 
 from halfseen.learning import priors
+from halfseen.networks import designs
 from halfseen.networks.blocks.em import memberships, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.sweep import HARD
+from halfseen.networks.designs.newton import minimise
+from halfseen.networks.model import capped
 
 
 def blurred(labels, side):
@@ -90,3 +95,37 @@ def test_a_prior_is_recovered_from_many_sparse_entries(binary):
     trials = rng.integers(1, 2000, 40_000) * 1.0
     hits = rng.poisson(trials * rng.gamma(0.3, 0.002 / 0.3, len(trials))) * 1.0
     assert priors.fit_prior(hits, trials, binary, 0.0, 0.0) == pytest.approx((0.3, 0.002), rel=0.1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("mask", MASKS)
+def test_many_blocks_add_up_the_same_from_labels_and_from_memberships(kind, mask):
+    graph, labels, _ = planted(kind, MASKS[mask], n=240)
+    problem = Problem.of(graph, True)
+    many = np.unique(25 * labels + np.arange(240) % 25, return_inverse=True)[1]
+    seen = dense(graph.observed) * np.outer(problem.layout.weight[0], problem.layout.weight[-1])
+    for fit in (tally(problem, many), refine(problem, many, 1, HARD), refine(problem, many, 2)):
+        tau = fit.tau.astype(float)
+        np.testing.assert_allclose(fit.links, tau.T @ graph.links.toarray() @ tau, atol=1e-3)
+        np.testing.assert_allclose(fit.exposure, tau.T @ seen @ tau, rtol=1e-3, atol=1e-3)
+        np.testing.assert_array_equal(fit.labels, tau.argmax(axis=1))
+
+
+@pytest.mark.parametrize("kind", ["undirected", "directed", "bipartite"])
+def test_the_bernoulli_offset_is_the_gap_between_the_two_likelihoods(kind):
+    graph, labels, _ = planted(kind, designs.Dyad(0.8))
+    fit = tally(Problem.of(graph, True), labels)
+    weight, is_link = fit.problem.layout.weight, graph.links.toarray() > 0
+    rate = np.outer(weight[0], weight[-1]) * fit.rates[np.ix_(labels, labels)]
+    gaps = np.where(is_link, np.log(capped(rate) / rate), np.log1p(-capped(rate))) + rate
+    exact = (gaps * dense(graph.observed)).sum() / (1 if graph.directed else 2)
+    assert fit.bernoulli_offset == pytest.approx(exact, rel=0.03)
+
+
+def test_newton_follows_a_curved_valley_and_stops_at_a_bound():
+    def loss(point):
+        return rosen(point), rosen_der(point)
+
+    assert minimise(loss, np.array([-1.2, 1]), -5, 5, 1e-12)[0] == pytest.approx([1, 1], abs=1e-3)
+    bounded = minimise(loss, np.zeros(2), -5, 0.5, 1e-12)[0]
+    assert bounded == pytest.approx([0.5, 0.25], abs=1e-3)

@@ -84,6 +84,14 @@ def test_every_seed_ends_at_the_same_blocks_where_the_first_search_does_not():
     assert hs.BlockModel(restarts=0).fit(graph).icl_ < first.icl_ - 2
 
 
+def test_resuming_without_a_search_moves_nodes_but_keeps_the_blocks():
+    graph, labels, _ = planted("undirected")
+    start = np.where(np.arange(120) < 6, 1 - labels.clip(0, 1), labels.clip(0, 1))
+    kept, searched = (hs.BlockModel().resume(graph, start, search) for search in (False, True))
+    assert kept.k_ == 2 and adjusted_rand_score(labels.clip(0, 1), kept.labels_) > 0.95
+    assert adjusted_rand_score(labels, searched.labels_) > 0.95
+
+
 def test_the_variational_estimator_is_a_fixed_point_of_the_published_steps():
     graph = hs.simulate_blocks(60, 0.1 + 0.25 * np.eye(3), sampling=designs.Dyad(0.7)).graph
     model = hs.BlockModel(k=3, degree_corrected=False, estimator="variational").fit(graph)

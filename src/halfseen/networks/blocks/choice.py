@@ -11,7 +11,7 @@ from halfseen.core.errors import InputError
 from halfseen.core.options import option
 from halfseen.core.parallel import run_tasks
 from halfseen.networks.blocks import degrees, moves, restarts
-from halfseen.networks.blocks.em import Fit, memberships, refine, tally
+from halfseen.networks.blocks.em import Fit, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.request import Request
@@ -70,10 +70,10 @@ def _searches(request: Request) -> list[Search]:
     """One finished search for each family worth fitting."""
     if request.start is not None:
         search, start, most = _search(request, request.families[-1]), request.start, request.k.most
-        if start.max() >= most:
-            merges = Merges(tally(search.problem, memberships(start)), most)
-            start = np.unique(merges.memberships(most).argmax(axis=1), return_inverse=True)[1]
-        return [search.resume(start)]
+        if start.labels.max() >= most:
+            groups = Merges(tally(search.problem, start.labels), most).groups(most)
+            start = start._replace(labels=groups[start.labels])
+        return [search.resume(start.labels, start.goes_on)]
     if len(request.families) == 2 and degrees.are_even(request.graph):
         request = replace(request, families=(False,))
     embeddings = _embeddings(request)

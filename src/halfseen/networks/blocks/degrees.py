@@ -11,6 +11,7 @@ from halfseen.networks.model import capped
 
 _SHAPES = 2.0 ** np.arange(-4, 12.1, 0.5)  # from weights that span decades to nearly equal ones
 _SAMPLE = 20_000  # nodes enough to choose among those shapes
+_SMALL_RATE = 0.005  # below it, a series in the rate is right to 0.3% at its first term
 _COST_OF_THE_SHAPE = 5.0  # nats: BIC's price for one parameter and that many nodes
 
 
@@ -19,9 +20,13 @@ def unevenness(links: Floats, expected: Floats) -> tuple[float, float]:
     links, expected = links[expected > 0], expected[expected > 0]
 
     def gain(shape: Floats, step: int) -> Floats:
-        d, e = links[::step, None], expected[::step, None]
-        mixed = gammaln(d + shape) - gammaln(shape) - d * np.log(shape + e)
-        return np.asarray((mixed - shape * np.log1p(e / shape) + e).sum(axis=0))
+        d, e = links[::step], expected[::step]
+        degree, nodes = np.unique(d, return_counts=True)
+        rising = nodes @ (gammaln(degree[:, None] + shape) - gammaln(shape))
+        logs = np.log1p(e / shape[:, None])
+        return np.asarray(
+            rising - d.sum() * np.log(shape) - logs @ d - shape * logs.sum(axis=1) + e.sum()
+        )
 
     shape = _SHAPES[[gain(_SHAPES, 1 + len(links) // _SAMPLE).argmax()]]
     return float(shape[0]), float(gain(shape, 1)[0])
@@ -44,7 +49,7 @@ def degree_evidence(graph: Graph, weight: Floats) -> float:
         expected = seen.degrees * links.sum() / max(seen.degrees.sum(), 1)
         fitted_gain = (xlogy(links, links) - xlogy(links, expected) - links + expected).sum()
         integrated_gain = unevenness(links, expected)[1] - _COST_OF_THE_SHAPE
-        total += xlogy(links, own).sum() - fitted_gain + integrated_gain
+        total += xlogy(links, own.astype(float)).sum() - fitted_gain + integrated_gain
     return float(total)
 
 
@@ -81,14 +86,22 @@ def bernoulli_correction(graph: Graph, weight: Floats, labels: Ints, rates: Floa
     """What turns the Poisson log-likelihood of 0/1 data into Bernoulli's, for a fair comparison."""
     i, j, _ = sparse.entries(graph.links, graph.directed)
     rate = weight[0, i] * weight[-1, j] * rates[labels[i], labels[j]]
-    total = (np.log(capped(rate) / rate) + rate).sum()
+    large = rate[rate > _SMALL_RATE]  # capping leaves the others as they are
+    total = np.log(capped(large) / large).sum() + rate.sum()
     # Non-links are summed by groups of nodes with one block and like weights.
     group, per_doubling = labels, 4 / (1 + len(rates) * len(weight) ** 2 / 32)
     for own in weight:
         level = np.round(per_doubling * np.log2(own + 1e-2)).astype(int)
-        group = np.unique(group * 1000 + level + 100, return_inverse=True)[1]
-    sizes, block = np.bincount(group), labels[np.unique(group, return_index=True)[1]]
+        level -= level.min()
+        group = group * (level.max() + 1) + level
+        group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
+    sizes = np.bincount(group)
+    block = np.empty(len(sizes), int)
+    block[group] = labels
     mean = [np.bincount(group, own) / sizes for own in weight]
-    rate = np.outer(mean[0], mean[-1]) * rates[np.ix_(block, block)]
-    non_links = graph.non_links.between(group, len(sizes)) / (1 if graph.directed else 2)
-    return float(total + (non_links * (np.log1p(-np.minimum(capped(rate), 0.99)) + rate)).sum())
+    rate = np.outer(mean[0], mean[-1]) * rates[block][:, block]
+    # For the many pairs of groups whose rate is small, the first term of the series will do.
+    gap, is_large = -0.5 * rate * rate, rate > _SMALL_RATE
+    gap[is_large] = np.log1p(-np.minimum(capped(rate[is_large]), 0.99)) + rate[is_large]
+    seen = np.vdot(graph.observed.between(group, len(sizes)), gap) / (1 if graph.directed else 2)
+    return float(total + seen - gap[group[i], group[j]].sum())

@@ -103,7 +103,7 @@ class Fit:
                 for s in set(self.block_side)
             )
             + self.entropy[problem.uninformed].sum()
-            + problem.constant
+            + problem.constant.value
             + max(self.law.evidence, 0)
             + (problem.effects.evidence if problem.effects else 0)
         )

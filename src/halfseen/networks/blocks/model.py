@@ -17,7 +17,7 @@ from halfseen.networks.blocks.em import Fit
 from halfseen.networks.blocks.estimators import ESTIMATORS, HARD_ESTIMATORS, estimate
 from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.report import blocks_page
-from halfseen.networks.blocks.request import Request, design_for, range_of, restarts_for
+from halfseen.networks.blocks.request import Request, Start, design_for, range_of, restarts_for
 from halfseen.networks.blocks.search import rough_blocks
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.ties import ties_of
@@ -115,7 +115,7 @@ class BlockModel(FittedBlocks):
     covariates: Sequence[str] = ()
     restarts: int | None = None
 
-    def resume(self, graph: Graph, labels: Ints) -> Self:
+    def resume(self, graph: Graph, labels: Ints, search: bool = True) -> Self:
         """Fit by a short search from labels that are nearly right, without restarts.
 
         Parameters
@@ -124,6 +124,8 @@ class BlockModel(FittedBlocks):
             The network.
         labels : array of shape (n,)
             A whole number for each node. Nodes with the same one start in the same block.
+        search : bool
+            If False, nodes move between those blocks, but no block is split or merged.
 
         Returns
         -------
@@ -132,7 +134,8 @@ class BlockModel(FittedBlocks):
         if np.shape(labels) != (graph.n_nodes,):
             raise InputError(f"Give one label for each of the {graph.n_nodes:,} nodes.")
         sides = graph.observed.classes & SECOND_SIDE  # no block may hold both
-        self._start = np.unique(2 * np.asarray(labels, int) + sides, return_inverse=True)[1]
+        labels = np.unique(2 * np.asarray(labels, int) + sides, return_inverse=True)[1]
+        self._start = Start(labels, search)
         try:
             return self.fit(graph)
         finally:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import vstack
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.blocks.degrees import degree_evidence
@@ -18,12 +17,32 @@ from halfseen.networks.graph.sparse import Matrix, Rows
 
 
 @dataclass(frozen=True, eq=False)
+class _Constant:
+    """The part of the log-likelihood that no labelling changes. Only the ICL asks for it."""
+
+    graph: Graph
+    weight: Floats | None
+
+    @cached_property
+    def value(self) -> float:
+        graph = self.graph
+        value = 0.0 if self.weight is None else degree_evidence(graph, self.weight)
+        if graph.counts:
+            from scipy.special import gammaln
+
+            value -= gammaln(graph.links.data.astype(float) + 1).sum() / (
+                1 if graph.directed else 2
+            )
+        return value
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     graph: Graph
     degree_corrected: bool
     layout: Layout
     cell_class: Ints  # each cell's class in the graph's pair sets
-    constant: float  # the part of the log-likelihood that no labelling changes
+    constant: _Constant
     design: Design | None = None  # only one that is not at random, and so shapes the fit
     effects: Effects | None = None
     strengths: Matrix | None = None  # of the links, if they have counts or weights
@@ -37,15 +56,10 @@ class Problem:
         classes = graph.observed.classes + finer
         is_used = np.bincount(classes) > 0
         used, cell = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[classes]
-        weight: Floats = np.ones((views, graph.n_nodes))
-        constant = 0.0
+        weight: Floats = np.ones((views, graph.n_nodes), np.float32)
         if degree_corrected:
-            weight = degree_weights(graph)
-            constant = degree_evidence(graph, weight)
-        if graph.counts:
-            from scipy.special import gammaln
-
-            constant -= gammaln(graph.links.data.astype(float) + 1).sum() * views / 2
+            weight = degree_weights(graph).astype(np.float32)
+        constant = _Constant(graph, weight if degree_corrected else None)
         pick = np.ix_(used % 4, used % 4)
         base = np.stack([graph.observed.base[pick], graph.possible.base[pick]])
         layout = Layout(
@@ -53,7 +67,7 @@ class Problem:
             _views(graph.observed.exceptions, graph.directed),
             cell.astype(np.int32),
             np.stack([base, base.transpose(0, 2, 1)][:views]),
-            weight.astype(np.float32),
+            weight,
         )
         return cls(graph, degree_corrected, layout, used % 4, constant, effects=effects)
 
@@ -100,4 +114,11 @@ class Problem:
 
 
 def _views(matrix: Matrix, directed: bool) -> Rows:
-    return sparse.rows_of(sparse.tidy(vstack([matrix, matrix.T], "csr")) if directed else matrix)
+    if not directed:
+        return sparse.rows_of(matrix)
+    out, into = sparse.rows_of(matrix), sparse.rows_of(matrix.T.tocsr())
+    return Rows(
+        np.concatenate([out.start[:-1], into.start + out.start[-1]], dtype=np.int32),
+        np.concatenate([out.other, into.other], dtype=np.int32),
+        np.concatenate([out.value, into.value]),
+    )

@@ -30,6 +30,13 @@ class Range(NamedTuple):
     by_side: tuple[int, int] | None = None
 
 
+class Start(NamedTuple):
+    """Labels to resume from."""
+
+    labels: Ints
+    goes_on: bool  # whether blocks are split and merged too
+
+
 @dataclass(frozen=True)
 class Request:
     graph: Graph  # with a link of 1 at every tie
@@ -41,7 +48,7 @@ class Request:
     effects: Effects | None
     restarts: int
     seed: int
-    start: Ints | None = None  # labels to resume from
+    start: Start | None = None
 
 
 def range_of(k: Any, graph: Graph) -> Range:

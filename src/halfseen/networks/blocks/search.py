@@ -31,9 +31,11 @@ _GROWING = 1.25  # times as many blocks: a split that adds this many is worth re
 _HOPE = 3.0  # a search can still gain about this many times what its last two rounds did
 _ENOUGH = 1e-3  # of the ICL: a round that gains less has failed
 _ENOUGH_IF_SMALL = 2e-4
+_SURE = 0.02  # nats of doubt a node, below which soft and hard labels are alike
+_REVIVED = 0.25  # of a round's gain: what the other kinds of split may then gain too
 _KEPT = 0.9  # a block that keeps this share of its nodes together is still that block
 _FEWER = 0.88  # of the blocks are left at each step of the survey, at most
-_SWEEPS_IN_SURVEY = 8
+_SWEEPS_AFTER_MERGING = 8  # later rounds carry on where these stop
 _SOFTENING = 0.5  # of the entropy: what EM may win back after a merge, as nodes grow surer
 
 
@@ -56,9 +58,9 @@ class Search:
     annealed_icl: float | None = None
     tried: list[Tried] = field(default_factory=list)
     gains: list[float] = field(default_factory=list)  # of each round of splits and merges
-    turn: int = 0  # which kind of split is next
-    failures: int = 0  # rounds in a row that gained too little
+    promise: dict[str, float] = field(default_factory=dict)  # what a kind of split may gain next
     wide: Fit | None = None  # the blocks as they were last split
+    is_firm: bool = False  # whether the last round's merges only undid its splits
 
     @property
     def icl(self) -> float:
@@ -100,22 +102,21 @@ class Search:
     def start_by_degree(self, labels: Ints) -> "Search":
         """Start the plain model from the degree-corrected one's blocks, cut by degree."""
         self._keep(tally(self.problem, labels))
-        self.turn = moves.SPLITS.index("degree")
-        self._round()
+        self._round("degree")
         return self
 
-    def resume(self, labels: Ints) -> "Search":
-        """A short search, from labels that are nearly right."""
+    def resume(self, labels: Ints, goes_on: bool) -> "Search":
+        """EM from labels that are nearly right and, if it goes on, a short search."""
         self.most_sweeps = _RESUMED_SWEEPS
         self.offer(memberships(labels))
-        return self.improve().polish()
+        return self.improve().polish() if goes_on else self
 
     def grow(self) -> "Search":
         """Go on for as long as the blocks multiply."""
         while self.most > self.best.k and not self._is_done():
             k = self.best.k
             self._round()
-            if self.best.k < _GROWING * k and self.turn >= 2:
+            if self.best.k < _GROWING * k and len(self.promise) >= 2:
                 break
         return self
 
@@ -130,7 +131,7 @@ class Search:
 
     def survey(self) -> "Search":
         """Fit more blocks than the best has, and merge them back in steps."""
-        if self.fewest == self.most:
+        if self.fewest == self.most or (self.is_firm and self.best.entropy.mean() < _SURE):
             return self
         top = min(self.most, self.best.k * 5 // 4 + 2)
         fit = self.best if top == self.best.k else self._offer_with(top, self.wide or self.best)
@@ -144,7 +145,7 @@ class Search:
             within_reach = _SOFTENING * fit.entropy.sum() + 2 * _ENOUGH * abs(fit.link_icl)
             if merges.icl(k) + within_reach < self.best.icl:
                 break
-            fit = self.offer(merges.memberships(k), _SWEEPS_IN_SURVEY)
+            fit = self.offer(merges.memberships(k), _SWEEPS_AFTER_MERGING)
         return self
 
     def survey_every_k(self) -> "Search":
@@ -192,7 +193,7 @@ class Search:
             if fit.k < k:
                 fit = self._widened(fit, moves.SPLITS[turn % len(moves.SPLITS)])
         k = min(k, fit.k)
-        return self.offer(Merges(fit, k).memberships(k), _SWEEPS_IN_SURVEY)
+        return self.offer(Merges(fit, k).memberships(k), _SWEEPS_AFTER_MERGING)
 
     def _keep(self, fit: Fit) -> None:
         if not self.icl_by_k or self.score(fit) > self.score(self.best):
@@ -203,23 +204,27 @@ class Search:
     def _is_done(self) -> bool:
         if self.most == 1 or len(self.gains) >= np.clip(_LARGE / self.work, 8, 40):
             return True
-        if self.work + 100 * self.best.k**2 < _LARGE:
-            return self.failures >= len(moves.splits_for(self.problem))
+        cost = self.work + 100 * self.best.k**2
+        enough = 1 + (_ENOUGH_IF_SMALL if cost < _SMALL else _ENOUGH) * abs(self.best.link_icl)
+        if cost < _LARGE:
+            return self.promise.get(self._next_kind(), np.inf) <= enough
         # Blocks this faint can't be split any further, and trying takes minutes.
-        is_faint = self.fewest == self.most and self.best.tau.max(axis=1).mean() < 0.9
-        return self.failures > 0 or bool(is_faint)
+        if self.fewest == self.most and self.best.tau.max(axis=1).mean() < 0.9:
+            return True
+        return bool(self.gains) and self.gains[-1] <= enough
 
-    def _round(self) -> None:
+    def _next_kind(self) -> str:
+        return max(moves.splits_for(self.problem), key=lambda kind: self.promise.get(kind, np.inf))
+
+    def _round(self, kind: str | None = None) -> None:
         stage("Splitting and merging blocks")
-        before, kinds = self.best, moves.splits_for(self.problem)
-        self._split_and_merge(kinds[self.turn % len(kinds)])
+        before, kind = self.best, kind or self._next_kind()
+        self._split_and_merge(kind)
         gain = max(self.best.icl - before.icl, self.best.bound - before.bound)
-        is_small = self.work + 100 * before.k**2 < _SMALL
-        enough = 1 + (_ENOUGH_IF_SMALL if is_small else _ENOUGH) * abs(before.link_icl)
         self.gains.append(gain)
-        self.failures = 0 if gain > enough else self.failures + 1
-        if self.best.k < _GROWING * before.k:
-            self.turn += 1
+        # New blocks give the other kinds of split something new to work on.
+        self.promise = {other: max(old, _REVIVED * gain) for other, old in self.promise.items()}
+        self.promise[kind] = np.inf if self.best.k >= _GROWING * before.k else gain
 
     def _widened(self, fit: Fit, kind: str) -> Fit:
         halves = moves.split(fit, kind, self.rng)
@@ -233,9 +238,19 @@ class Search:
             return
         merges = Merges(wide, self.fewest)
         k = merges.best_k(self.most)
-        if not self._is_undone(merges, wide, k):
-            self.offer(merges.memberships(k))
-        self.wide = wide
+        self.wide, self.is_firm = wide, self._is_undone(merges, wide, k)
+        if self.is_firm:
+            for more in range(k + 1, min(self.most, wide.k, k * 5 // 4 + 2) + 1):
+                icl = self.best.icl + merges.icl(more) - merges.icl(k)
+                self.icl_by_k[more] = max(icl, self.icl_by_k.get(more, -np.inf))
+            return
+        sweeps = _SWEEPS_AFTER_MERGING if self.is_open else _MOST_SWEEPS
+        fit = self.offer(merges.memberships(k), sweeps)
+        # Hard labels are too sure of small blocks, which soft ones may not bear out.
+        if fit is not self.best and fit.k > self.fewest and fit.entropy.mean() > _SURE:
+            merges = Merges(fit, self.fewest)
+            if (k := merges.best_k(self.most)) < fit.k:
+                self.offer(merges.memberships(k), sweeps)
 
     def _is_undone(self, merges: Merges, fit: Fit, k: int) -> bool:
         """Whether merging this fit down to k blocks gives the best fit's blocks again."""

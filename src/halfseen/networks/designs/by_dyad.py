@@ -17,8 +17,10 @@ from halfseen.networks.designs.base import (
     log_likelihood,
     price,
 )
+from halfseen.networks.designs.newton import minimise
 from halfseen.networks.graph.base import Graph
 
+_LEAST_GAIN = 1e-5  # nats, from one step of fitting a design
 _EDGE = 1e-6  # keeps rates off 0 and 1, whose logarithms are taken
 
 
@@ -147,8 +149,6 @@ class DoubleStandard(Design):
 
     def fit(self, evidence: Evidence) -> Self:
         # Maximum likelihood with the unobserved values summed out, and the rates profiled out.
-        from scipy.optimize import minimize
-
         links, seen, pairs = evidence.by_block
         non_links, gaps, scale = seen - links, pairs - seen, links.sum()
 
@@ -167,11 +167,10 @@ class DoubleStandard(Design):
         start = (
             warm if self.score else np.full(2, np.clip(seen.sum() / pairs.sum(), _EDGE, 1 - _EDGE))
         )
-        options = {"ftol": 1e-13, "gtol": 1e-7}
-        best = minimize(loss, logit(start), jac=True, bounds=[(-16, 14)] * 2, options=options)
+        best, least = minimise(loss, logit(start), -16, 14, _LEAST_GAIN / scale)
         links_alone = log_likelihood(links, seen, links / np.maximum(seen, 1e-300))
-        rho0, rho1 = expit(best.x).tolist()
-        score = -best.fun * scale - links_alone - price(2, pairs.sum())
+        rho0, rho1 = expit(best).tolist()
+        score = -least * scale - links_alone - price(2, pairs.sum())
         return replace(self, rho0=rho0, rho1=rho1, score=float(score))
 
     def connectivity(self, evidence: Evidence) -> Floats:
