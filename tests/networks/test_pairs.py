@@ -65,7 +65,7 @@ def test_branch_and_bound_finds_what_scoring_everything_finds(kind, signed):
     i, j = ranking.best_members(factors, pairs, 200, None)
     best = np.sort((scores if pairs.directed else np.triu(scores)).ravel())[-200:]
     np.testing.assert_allclose(np.sort(scores[i, j])[-200:], best, rtol=1e-4)
-    i, j = ranking.best_partners(factors, pairs, np.full(150, 3))
+    i, j = ranking.FactorSearch(factors, pairs).partners(np.full(150, 3))
     np.testing.assert_allclose(
         np.bincount(i, scores[i, j]), np.sort(scores)[:, -3:].sum(axis=1), rtol=1e-4
     )

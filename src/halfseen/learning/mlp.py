@@ -11,11 +11,24 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Singles
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import (
+    LANES,
+    aligned,
+    load,
+    number,
+    plus_scaled,
+    prefetch,
+    repeated,
+    store,
+    total,
+    where_positive,
+)
 
 Loss = Literal["logistic", "huber"]
 
-_ROWS_AT_ONCE = 256  # when predicting: their activations stay in the fastest cache
+_ROWS_AT_ONCE = 64  # when predicting: their activations stay in the fastest cache
+_ROWS_AHEAD = 8  # of a batch, which are being fetched from memory while one is copied
 _MOMENTUM_GAIN = 0.1  # 1 - β₁ of Adam
 _VARIANCE_GAIN = 0.01  # 1 - β₂: a short memory, for runs of a few hundred steps
 _TINY = 1e-12  # keeps the sums of dead units out of the subnormal floats, which are slow
@@ -41,7 +54,33 @@ class Layers(NamedTuple):
     second: Floats  # (wide, narrow)
     second_bias: Floats
     last: Floats
-    direct: Floats  # from the inputs straight to the output
+    direct: Floats  # (1, inputs): from the inputs straight to the output
+
+
+class _Units(NamedTuple):
+    """A value at each unit, for each of some rows."""
+
+    first: Singles
+    second: Singles
+    output: Singles
+
+    @classmethod
+    def empty(cls, shape: Shape, rows: int) -> "_Units":
+        return cls(*(aligned(rows, n) for n in (shape.wide, shape.narrow, 1)))
+
+
+class _Batch(NamedTuple):
+    inputs: Singles
+    activations: _Units
+    errors: _Units  # the slopes of the loss
+    backward: Singles  # the second layer's weights, transposed
+
+
+class _Adam(NamedTuple):
+    weights: Singles
+    gradient: Singles
+    momentum: Singles
+    variance: Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +105,8 @@ class Network:
     def predict(self, inputs: Floats) -> Singles:
         """The output for each row."""
         output = np.empty(len(inputs), np.float32)
-        _predict(self.weights, self.shape, self._checked(inputs), output)
+        units = _Units.empty(self.shape, _ROWS_AT_ONCE)
+        _predict(_layers(self.weights, self.shape), self._checked(inputs), units, output)
         return output
 
     def trained(
@@ -86,13 +126,21 @@ class Network:
         starts from 0 at each call and is not corrected for that, which makes the first steps on
         new data gentle.
         """
-        weights, variance = self.weights.copy(), self.variance.copy()
+        weights, variance = aligned(self.shape.size), self.variance.copy()
+        inputs, weights[:] = self._checked(inputs), self.weights
+        gradient, size = np.zeros_like(weights), batches.shape[1]
         _train(
-            weights,
-            variance,
-            self.shape,
+            _Adam(weights, gradient, np.zeros_like(weights), variance),
+            _layers(weights, self.shape),
+            _layers(gradient, self.shape),
+            _Batch(
+                aligned(size, self.shape.inputs),
+                _Units.empty(self.shape, size),
+                _Units.empty(self.shape, size),
+                aligned(self.shape.narrow, self.shape.wide),
+            ),
             self.steps,
-            self._checked(inputs),
+            inputs,
             np.ascontiguousarray(target, np.float32),
             np.zeros(len(target), np.float32) if offset is None else offset.astype(np.float32),
             np.ascontiguousarray(batches, np.int64),
@@ -102,6 +150,13 @@ class Network:
         )
         return replace(self, weights=weights, variance=variance, steps=self.steps + len(batches))
 
+    def after(self, transform: Floats) -> Self:
+        """The network that makes of `inputs` what this one makes of `inputs @ transform`."""
+        weights = self.weights.copy()
+        layers = _layers(weights, self.shape)
+        layers.first[:], layers.direct[:] = transform @ layers.first, layers.direct @ transform.T
+        return replace(self, weights=weights)
+
     def _checked(self, inputs: Floats) -> Singles:
         # The kernels check no index, and a network may come from a file.
         if inputs.shape[1] != self.shape.inputs or self.weights.shape != (self.shape.size,):
@@ -109,7 +164,6 @@ class Network:
         return np.ascontiguousarray(inputs, np.float32)
 
 
-@kernel
 def _layers(flat: Floats, shape: Shape) -> Layers:
     inputs, wide, narrow = shape
     second_at = inputs * wide
@@ -119,78 +173,131 @@ def _layers(flat: Floats, shape: Shape) -> Layers:
         flat[second_at:bias_at].reshape(wide, narrow),
         flat[bias_at : bias_at + narrow],
         flat[bias_at + narrow : bias_at + 2 * narrow],
-        flat[bias_at + 2 * narrow :],
+        flat[None, bias_at + 2 * narrow :],
     )
 
 
-@kernel(fastmath=True)
-def _forward(net: Layers, inputs: Floats, first: Floats, second: Floats, output: Floats) -> None:
-    """Fill in both layers' activations and the output."""
-    np.dot(inputs, net.first, first)
-    units = first.reshape(first.size)
-    for at in range(len(units)):
-        units[at] = max(units[at], np.float32(0))
-    np.dot(first, net.second, second)
-    for row in range(len(inputs)):
-        total = np.float32(0)
-        for unit in range(second.shape[1]):
-            second[row, unit] = max(second[row, unit] + net.second_bias[unit], np.float32(0))
-            total += second[row, unit] * net.last[unit]
-        for column in range(inputs.shape[1]):
-            total += inputs[row, column] * net.direct[column]
-        output[row] = total
+@kernel(fastmath=True, **NO_HEAP)
+def _multiply(left: Singles, transposed: bool, right: Singles, product: Singles) -> None:
+    """product = left @ right, or left.T @ right. At these sizes BLAS takes twice as long."""
+    (rows, width), last = product.shape, len(product) - 1
+    row_step, step = (1, rows) if transposed else (len(right), 1)
+    for top in range(0, rows, 8):  # eight sums at once keep the multipliers busy
+        r1, r2, r3 = min(top + 1, last), min(top + 2, last), min(top + 3, last)
+        r4, r5, r6 = min(top + 4, last), min(top + 5, last), min(top + 6, last)
+        r7 = min(top + 7, last)
+        for column in range(0, width, LANES):
+            count = width - column
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = repeated(0)
+            for inner in range(len(right)):
+                lanes, at = load(right, inner * width + column, count), inner * step
+                s0 = plus_scaled(s0, number(left, at + top * row_step), lanes)
+                s1 = plus_scaled(s1, number(left, at + r1 * row_step), lanes)
+                s2 = plus_scaled(s2, number(left, at + r2 * row_step), lanes)
+                s3 = plus_scaled(s3, number(left, at + r3 * row_step), lanes)
+                s4 = plus_scaled(s4, number(left, at + r4 * row_step), lanes)
+                s5 = plus_scaled(s5, number(left, at + r5 * row_step), lanes)
+                s6 = plus_scaled(s6, number(left, at + r6 * row_step), lanes)
+                s7 = plus_scaled(s7, number(left, at + r7 * row_step), lanes)
+            store(product, top * width + column, count, s0)
+            store(product, r1 * width + column, count, s1)
+            store(product, r2 * width + column, count, s2)
+            store(product, r3 * width + column, count, s3)
+            store(product, r4 * width + column, count, s4)
+            store(product, r5 * width + column, count, s5)
+            store(product, r6 * width + column, count, s6)
+            store(product, r7 * width + column, count, s7)
 
 
-@kernel(fastmath=True)
-def _predict(weights: Floats, shape: Shape, inputs: Floats, output: Floats) -> None:
-    net = _layers(weights, shape)
-    first = np.empty((_ROWS_AT_ONCE, shape.wide), np.float32)
-    second = np.empty((_ROWS_AT_ONCE, shape.narrow), np.float32)
+@kernel(fastmath=True, **NO_HEAP)
+def _keep_where_active(values: Singles, activations: Singles) -> None:
+    for at in range(0, values.size, LANES):
+        count = values.size - at
+        store(
+            values, at, count, where_positive(load(activations, at, count), load(values, at, count))
+        )
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _forward(net: Layers, inputs: Singles, units: _Units) -> None:
+    (rows, width), narrow = inputs.shape, len(net.last)
+    first, second = units.first[:rows], units.second[:rows]
+    _multiply(inputs, np.bool_(False), net.first, first)
+    _keep_where_active(first, first)
+    _multiply(first, np.bool_(False), net.second, second)
+    for row in range(rows):
+        output = repeated(0)
+        for unit in range(0, narrow, LANES):
+            at, count = row * narrow + unit, narrow - unit
+            active = plus_scaled(load(second, at, count), 1, load(net.second_bias, unit, count))
+            active = where_positive(active, active)
+            store(second, at, count, active)
+            output = plus_scaled(output, active, load(net.last, unit, count))
+        for column in range(0, width, LANES):
+            values = load(inputs, row * width + column, width - column)
+            output = plus_scaled(output, values, load(net.direct, column, width - column))
+        units.output[row, 0] = total(output)
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _backward(net: Layers, batch: _Batch, slopes: Layers) -> None:
+    """From the errors at the output, the gradient."""
+    active, errors, narrow = batch.activations, batch.errors, len(net.last)
+    for unit in range(0, narrow, LANES):
+        count, bias, last = narrow - unit, repeated(0), repeated(0)
+        for row in range(len(batch.inputs)):
+            second, error = load(active.second, row * narrow + unit, count), errors.output[row, 0]
+            passed = plus_scaled(
+                repeated(0), error, where_positive(second, load(net.last, unit, count))
+            )
+            store(errors.second, row * narrow + unit, count, passed)
+            bias, last = plus_scaled(bias, 1, passed), plus_scaled(last, error, second)
+        store(slopes.second_bias, unit, count, bias)
+        store(slopes.last, unit, count, last)
+    for unit in range(narrow):
+        for source in range(len(net.second)):
+            batch.backward[unit, source] = net.second[source, unit]
+    _multiply(errors.second, np.bool_(False), batch.backward, errors.first)
+    _keep_where_active(errors.first, active.first)
+    _multiply(active.first, np.bool_(True), errors.second, slopes.second)
+    _multiply(batch.inputs, np.bool_(True), errors.first, slopes.first)
+    _multiply(errors.output, np.bool_(True), batch.inputs, slopes.direct)
+
+
+@kernel(**NO_HEAP)
+def _predict(net: Layers, inputs: Singles, units: _Units, output: Singles) -> None:
     for start in range(0, len(inputs), _ROWS_AT_ONCE):
-        size = min(_ROWS_AT_ONCE, len(inputs) - start)
-        rows = slice(start, start + size)
-        _forward(net, inputs[rows], first[:size], second[:size], output[rows])
+        some = inputs[start : start + _ROWS_AT_ONCE]
+        _forward(net, some, units)
+        for row in range(len(some)):
+            output[start + row] = units.output[row, 0]
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, **NO_HEAP)
 def _train(
-    weights: Floats, variance: Floats, shape: Shape, steps_before: int, inputs: Floats,
-    target: Floats, offset: Floats, batches: Ints, rates: Floats, decay: float, logistic: bool,
+    adam: _Adam, net: Layers, slopes: Layers, batch: _Batch, steps_before: int, inputs: Singles,
+    target: Singles, offset: Singles, batches: Ints, rates: Floats, decay: float, logistic: bool,
 ) -> None:  # fmt: skip
-    steps, size = batches.shape
-    gradient, momentum = np.zeros_like(weights), np.zeros_like(weights)
-    net, slopes = _layers(weights, shape), _layers(gradient, shape)
-    batch, output = np.empty((size, shape.inputs), np.float32), np.empty(size, np.float32)
-    first = np.empty((size, shape.wide), np.float32)
-    first_error = np.empty((size, shape.wide), np.float32)
-    second = np.empty((size, shape.narrow), np.float32)
-    second_error = np.empty((size, shape.narrow), np.float32)
-    zero, tiny = np.float32(0), np.float32(_TINY)
-    for step in range(steps):
+    (size, width), (weights, gradient, momentum, variance) = batch.inputs.shape, adam
+    tiny = np.float32(_TINY)
+    for step in range(len(batches)):
+        rows = batches[step]
         for row in range(size):
-            source, copy = inputs[batches[step, row]], batch[row]
-            for column in range(len(copy)):
-                copy[column] = source[column]
-        _forward(net, batch, first, second, output)
-        gradient[net.first.size + net.second.size :] = 0
+            coming = rows[min(row + _ROWS_AHEAD, size - 1)]
+            prefetch(target, coming)
+            prefetch(offset, coming)
+            for column in range(0, width, LANES):
+                prefetch(inputs, coming * width + column)
+                values = load(inputs, rows[row] * width + column, width - column)
+                store(batch.inputs, row * width + column, width - column, values)
+        _forward(net, batch.inputs, batch.activations)
         for row in range(size):
-            at = batches[step, row]
-            error = np.float32(_loss_slope(output[row] + offset[at], target[at], logistic) / size)
-            for column in range(shape.inputs):
-                slopes.direct[column] += error * batch[row, column]
-            for unit in range(shape.narrow):
-                slopes.last[unit] += error * second[row, unit]
-                second_error[row, unit] = error * net.last[unit] if second[row, unit] > 0 else zero
-                slopes.second_bias[unit] += second_error[row, unit]
-        np.dot(first.T, second_error, slopes.second)
-        np.dot(second_error, net.second.T, first_error)
-        units, errors = first.reshape(first.size), first_error.reshape(first.size)
-        for at in range(len(units)):
-            errors[at] = errors[at] if units[at] > 0 else zero
-        np.dot(batch.T, first_error, slopes.first)
+            output = batch.activations.output[row, 0] + offset[rows[row]]
+            batch.errors.output[row, 0] = _loss_slope(output, target[rows[row]], logistic) / size
+        _backward(net, batch, slopes)
         rate = np.float32(rates[step])
         kept = np.float32(1 - rate * decay)
-        unbias = np.float32(1 / (1 - (1 - _VARIANCE_GAIN) ** (steps_before + step + 1)))
+        unbias = np.float32(1 / (1 - (1 - _VARIANCE_GAIN) ** float(steps_before + step + 1)))
         for at in range(len(weights)):
             slope = gradient[at]
             momentum[at] += np.float32(_MOMENTUM_GAIN) * (slope + tiny - momentum[at])
@@ -198,7 +305,7 @@ def _train(
             weights[at] = kept * weights[at] - rate * momentum[at] / np.sqrt(variance[at] * unbias)
 
 
-@kernel(fastmath=True)
+@routine
 def _loss_slope(output: float, target: float, logistic: bool) -> float:
     if logistic:
         log_odds = min(max(output, -_LARGEST_LOG_ODDS), _LARGEST_LOG_ODDS)

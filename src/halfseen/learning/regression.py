@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from halfseen.core.arrays import Floats
 
@@ -26,14 +25,14 @@ def regress(
     ridge: float = 1e-2,
 ) -> Regression:
     """Newton's method with a free intercept. The ridge keeps separable data finite."""
-    design = np.column_stack([np.ones(len(hits)), columns])
+    design = np.vstack([np.ones(len(hits)), np.transpose(columns)]).T  # each column in one piece
     penalty = np.full(design.shape[1], ridge + 1e-9)
     penalty[0] = 1e-9  # the intercept is all but free
 
     def evaluate(beta: Floats) -> tuple[float, Floats]:
         eta = design @ beta + offset
-        mean = expit(eta) if binary else np.exp(eta.clip(max=50))
-        value = hits @ eta - np.sum(trials * (np.logaddexp(0, eta) if binary else mean))
+        mean, cumulant = _logistic(eta) if binary else 2 * [np.exp(eta.clip(max=50))]
+        value = hits @ eta - np.sum(trials * cumulant)
         return float(value - 0.5 * penalty @ beta**2), mean
 
     beta = np.zeros(design.shape[1])
@@ -52,3 +51,9 @@ def regress(
             step /= 2
         beta, value, mean = beta + step, new_value, new_mean
     return Regression(float(beta[0]), beta[1:], value)
+
+
+def _logistic(log_odds: Floats) -> tuple[Floats, Floats]:
+    """expit and logaddexp(0, x), which together take several times as long as this."""
+    small = np.exp(-np.abs(log_odds))
+    return np.where(log_odds > 0, 1, small) / (1 + small), np.maximum(log_odds, 0) + np.log1p(small)

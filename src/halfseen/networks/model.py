@@ -41,7 +41,7 @@ Nodes = Any  # one node's name, or several
 def capped(rate: Floats) -> Floats:
     """A rate as a probability: unchanged while small, below 1 always, and in the same order."""
     rate = np.clip(rate, 0, 1e3)
-    return np.asarray(rate / (1 + rate**4) ** 0.25)
+    return np.asarray(rate / np.sqrt(np.sqrt(1 + (rate * rate) ** 2)))
 
 
 def missing_chance(odds: Floats) -> Floats:
@@ -55,8 +55,9 @@ def missing_chance(odds: Floats) -> Floats:
 
 @dataclass(kw_only=True, eq=False)
 class NetworkModel(Estimator, Reportable):
-    """The base of every network model. A subclass writes `_fit`, `_probabilities` and `_search`.
+    """The base of every network model. A subclass writes `_fit` and `_probabilities`.
 
+    For large networks it also gives `_ranking_factors`, or writes its own `_search`.
     It may also add to the summary in `facts`, and lay out a report of its own in `_page`.
 
     Parameters
@@ -252,7 +253,7 @@ class NetworkModel(Estimator, Reportable):
         if per_node:
             order = ranking.best_for_each(i, j, probability, per_node, not graph.directed)[:n]
         else:
-            order = np.argsort(-probability, kind="stable")[:n]
+            order = ranking.highest(probability, n)
         return i[order], j[order], probability[order]
 
     def best_partners(self, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
@@ -294,6 +295,10 @@ class NetworkModel(Estimator, Reportable):
 
     def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
         """Distinct members of the set that include each of these nodes' `count` best."""
+        if (factors := self._ranking_factors()) is not None:
+            each = np.bincount(nodes, minlength=pairs.n) * count
+            i, j = ranking.best_members(factors, pairs, count, each)
+            return i, j, self.probabilities(i, j)
         if pairs.degrees[nodes].sum() > _SEARCH_ALL_ABOVE:
             return self._search(pairs, count * pairs.n, count)
         return self._score_all_for(pairs, nodes, count)
@@ -312,7 +317,7 @@ class NetworkModel(Estimator, Reportable):
 
     def _most_to_score(self, per_node: int | None) -> int:
         """Up to how many candidates are all scored, instead of searched."""
-        return SCORE_ALL_BELOW
+        return SCORE_ALL_BELOW if self._ranking_factors() is None else SCORE_ALL_BELOW // 10
 
     def _as_learned(self, graph: Graph) -> Graph:
         if getattr(self, "sampling", "auto") != "auto":
@@ -332,11 +337,17 @@ class NetworkModel(Estimator, Reportable):
     def _probabilities(self, i: Ints, j: Ints) -> Floats:
         """For possible pairs, with i < j unless directed."""
 
-    @abstractmethod
+    def _ranking_factors(self) -> ranking.Factors | None:
+        """Factors with whose product the probabilities rise. Without them, write `_search`."""
+        return None
+
     def _search(
         self, pairs: PairSet, count: int, per_node: int | None
     ) -> tuple[Ints, Ints, Floats]:
         """Distinct members of a set too large to list, the best among them, and their scores."""
+        if (factors := self._ranking_factors()) is None:
+            raise NotImplementedError("A model needs either _ranking_factors or _search.")
+        return self._search_factors(factors, pairs, count, per_node)
 
     def _search_factors(
         self, factors: ranking.Factors, pairs: PairSet, count: int, per_node: int | None

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Mask, Singles
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import LANES, load, place, plus_scaled, repeated, total, where_positive
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.graph.sparse import Rows
 
-_EXACT_WORK = 4e9  # multiplications; past this, each node scans only the heads of the groups
+_EXACT_WORK = 4e9  # multiplications
 _LEAST_SCAN = 64  # targets that a node scans, however little work is allowed
 
 
@@ -35,172 +36,212 @@ class _Groups(NamedTuple):
 
     start: Ints
     node: Ints
-    size: Floats
-    vector: Floats
-    low: Floats
-    high: Floats
-    reach: Floats  # the longest Euclidean length of a direction
+    size: Singles
+    low: Singles
+    span: Singles  # from the low corner of the box to the high one
+    reach: Singles  # the longest Euclidean length of a direction
     cell: Ints
 
 
-def best_partners(
-    factors: Factors, pairs: PairSet, each: Ints, floor: float = 0.0, work: float = _EXACT_WORK
-) -> tuple[Ints, Ints]:
-    """For each node i, its `each[i]` best partners in the set's base that score above `floor`.
+class FactorSearch:
+    """The best pairs in a set's base, by branch and bound.
 
-    Branch and bound: a group is left as soon as no later member could enter the list.
+    A group of targets is left as soon as no later member could enter the list. `work` is in
+    multiplications: past it, each node scans only the heads of the groups.
     """
-    left, right = (np.ascontiguousarray(x, np.float32) for x in factors[:2])
-    cell, allowed = pairs.classes, pairs.base
-    if factors.cell is not None and factors.boost is not None:
-        cell, allowed = 4 * factors.cell + cell, np.kron(factors.boost, allowed)
-    cell, groups = cell.astype(np.int32), _grouped(right, cell)
-    scan = max(
-        _LEAST_SCAN + int(each.max()),
-        int(work / (np.count_nonzero(each) + 1) / right.shape[1]),
-    )
-    ends, rows = np.append(0, np.cumsum(each, dtype=np.int64)), sparse.rows_of(pairs.exceptions)
-    found = np.full(ends[-1], -1, np.int32)
-    over_ranges(
-        lambda lo, hi: _scan(left, cell, allowed, groups, rows, ends, floor, scan, lo, hi, found),
-        len(left),
-        max(1024, len(left) // 64),
-    )
-    i = np.repeat(np.arange(len(left), dtype=np.int32), each)
-    return i[found >= 0], found[found >= 0]
 
+    def __init__(self, factors: Factors, pairs: PairSet) -> None:
+        left, right = (np.ascontiguousarray(x, np.float32) for x in factors[:2])
+        self.factors, self._pairs = factors._replace(left=left, right=right), pairs
+        cell, self._allowed = pairs.classes, pairs.base
+        if factors.cell is not None and factors.boost is not None:
+            cell, self._allowed = 4 * factors.cell + cell, np.kron(factors.boost, pairs.base)
+        self._cell = cell.astype(np.int32)
+        self._groups = _grouped(right, self._cell)
 
-def best_products(
-    factors: Factors, pairs: PairSet, count: int, work: float = _EXACT_WORK
-) -> tuple[Ints, Ints]:
-    """Pairs of the set's base among which are its `count` best; some may come twice."""
-    n = pairs.n
-    each = np.full(n, min(n, 2 + 2 * count // n))
-    floor = 0.0
-    kept: Ints = np.empty(0, np.int64)
-    while each.any():
-        i, j = best_partners(factors, pairs, each, floor, work)
-        keys = sparse.distinct(np.append(kept, sparse.pair_keys(i, j, n, pairs.directed)))
-        scores = factors.scores(*np.divmod(keys, n))
-        kept = keys[np.argsort(-scores, kind="stable")[:count]]
-        if len(keys) >= count:
-            floor = float(np.sort(scores)[-count]) * (1 + 1e-6)
-        # A node whose whole list beats the floor may have more that do.
-        above = np.bincount(i[factors.scores(i, j) > floor], minlength=n)
-        each = np.where((above == each) & (each < min(n, count)), np.minimum(4 * each, n), 0)
-    return np.divmod(kept, n)
+    def partners(
+        self, each: Ints, floor: float = 0.0, work: float = _EXACT_WORK
+    ) -> tuple[Ints, Ints]:
+        """For each node i, its `each[i]` best partners that score above `floor`."""
+        left, right = self.factors[:2]
+        nodes = np.flatnonzero(each)
+        scan = max(_LEAST_SCAN + int(each.max()), int(work / (len(nodes) + 1) / right.shape[1]))
+        ends = np.append(0, np.cumsum(each[nodes], dtype=np.int64))
+        found, scores = np.full(ends[-1], -1, np.int32), np.full(ends[-1], floor)
+        barred = sparse.rows_of(self._pairs.exceptions)
+
+        def scan_some(lo: int, hi: int) -> None:
+            _scan(
+                left, right, self._cell, self._allowed, self._groups, barred, nodes[lo:hi],
+                ends[lo : hi + 1], scan, np.empty(len(self._groups.cell)), found, scores,
+            )  # fmt: skip
+
+        over_ranges(scan_some, len(nodes), max(128, len(nodes) // 64))
+        i = np.repeat(nodes.astype(np.int32), each[nodes])
+        return i[found >= 0], found[found >= 0]
+
+    def products(
+        self, count: int, work: float = _EXACT_WORK, sources: int | None = None
+    ) -> tuple[Ints, Ints]:
+        """The `count` best pairs, best first; or those of the `sources` longest left factors."""
+        n, left = self._pairs.n, self.factors.left
+        each = np.full(n, min(n, 2 + 2 * count // min(n, sources or n)))
+        if sources is not None and sources < n:
+            each[np.argpartition(-np.einsum("ij,ij->i", left, left), sources)[sources:]] = 0
+        floor = 0.0
+        kept: Ints = np.empty(0, np.int64)
+        while each.any():
+            i, j = self.partners(each, floor, work)
+            keys = sparse.distinct(np.append(kept, sparse.pair_keys(i, j, n, self._pairs.directed)))
+            scores = self.factors.scores(*np.divmod(keys, n))
+            best = highest(scores, count)
+            kept = keys[best]
+            if len(keys) >= count:
+                floor = float(scores[best[-1]]) * (1 + 1e-6)
+            # A node whose whole list beats the floor may have more that do.
+            above = np.bincount(i[self.factors.scores(i, j) > floor], minlength=n)
+            each = np.where((above == each) & (each < min(n, count)), np.minimum(4 * each, n), 0)
+        return np.divmod(kept, n)
 
 
 def best_members(
-    factors: Factors, pairs: PairSet, count: int, per_node: int | None, work: float = _EXACT_WORK
+    factors: Factors,
+    pairs: PairSet,
+    count: int,
+    per_node: int | Ints | None,
+    work: float = _EXACT_WORK,
 ) -> tuple[Ints, Ints]:
     """Distinct members of the set that include its `count` best, or each node's `per_node` best."""
-    if per_node:
-        best = best_partners(factors, pairs, np.full(pairs.n, min(per_node, pairs.n)), work=work)
+    search = FactorSearch(factors, pairs)
+    if per_node is None:
+        best = search.products(count, work)
     else:
-        best = best_products(factors, pairs, count, work)
+        best = search.partners(np.broadcast_to(np.minimum(per_node, pairs.n), pairs.n), work=work)
     listed = sparse.entries(pairs.exceptions > 0, pairs.directed)[:2]
     keys = [sparse.pair_keys(i, j, pairs.n, pairs.directed) for i, j in (best, listed)]
     return np.divmod(sparse.distinct(np.concatenate(keys)), pairs.n)
 
 
+def highest(scores: Floats, count: int | None = None) -> Ints:
+    """The places of the highest scores, best first. Ties keep their order."""
+    if count is not None and count < len(scores) // 2:
+        places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return places[highest(scores[places])[:count]]
+    order = np.argsort(-scores)  # several times quicker than a stable sort, even with the mending
+    ranks = np.cumsum(np.diff(scores[order], prepend=np.nan) != 0)
+    return np.asarray(np.sort(ranks << 32 | order) & 0xFFFFFFFF)[:count]
+
+
 def best_for_each(i: Ints, j: Ints, scores: Floats, count: int, both_ends: bool) -> Ints:
     """The pairs that are among the `count` best of their source or, if asked, of their target."""
-    order = np.argsort(-scores, kind="stable")
-    return np.asarray(
-        order[_early(i[order].astype(np.int32), j[order].astype(np.int32), count, both_ends)]
-    )
+    order = highest(scores)
+    met = np.zeros(1 + max(i.max(initial=0), j.max(initial=0)), np.int64)
+    kept = np.empty(len(order), bool)
+    _early(i[order].astype(np.int32), j[order].astype(np.int32), count, both_ends, met, kept)
+    return order[kept]
 
 
-@kernel
-def _early(i: Ints, j: Ints, count: int, both_ends: bool) -> Ints:
-    met, keep = (
-        np.zeros(1 + max(i.max(), j.max()) if len(i) else 0, np.int64),
-        np.empty(len(i), np.bool_),
-    )
+@kernel(**NO_HEAP)
+def _early(i: Ints, j: Ints, count: int, both_ends: bool, met: Ints, kept: Mask) -> None:
     for at in range(len(i)):
         met[i[at]] += 1
         if both_ends:
             met[j[at]] += 1
-        keep[at] = met[i[at]] <= count or (both_ends and met[j[at]] <= count)
-    return np.flatnonzero(keep)
+        kept[at] = met[i[at]] <= count or (both_ends and met[j[at]] <= count)
 
 
-def _grouped(right: Floats, cell: Ints) -> _Groups:
-    magnitude = np.abs(right)
-    size, axis = magnitude.sum(axis=1), magnitude.argmax(axis=1)
-    del magnitude
-    peak = right[np.arange(len(right)), axis] / (size + 1e-30)
-    key = (cell.astype(np.int64) * right.shape[1] + axis) * 2 + np.where(peak < 0, 1, 0)
+def _grouped(right: Singles, cell: Ints) -> _Groups:
+    """Targets are grouped by their cell, and by the axis and sign of their largest coordinate."""
+    width = right.shape[1]
+    parts = over_ranges(lambda a, b: _sizes_and_peaks(right[a:b]), len(right))
+    size, axis, peak = (np.concatenate(values) for values in zip(*parts, strict=True))
+    key = (cell.astype(np.int64) * width + axis) * 2 + np.where(peak < 0, 1, 0)
     # Sizes that differ only by rounding count as equal, and the purest direction then goes first.
-    size = np.exp(np.ceil(np.log(size + 1e-30) * 1e5) / 1e5 - 5e-6).astype(np.float32)
-    node = np.lexsort((-np.abs(peak), -size, key))
-    start = np.flatnonzero(np.diff(key[node], prepend=-1))
-    vector, size = right[node], size[node]
-    direction = vector / (size[:, None] + 1e-30)
-    reach = np.maximum.reduceat(np.sqrt(np.einsum("ij,ij->i", direction, direction)), start)
-    low, high = np.minimum.reduceat(direction, start), np.maximum.reduceat(direction, start)
+    level = np.ceil(np.log(size.astype(float) + 1e-30) * 1e5)
+    size = np.exp(level / 1e5 - 5e-6).astype(np.float32)
+    node = highest(level + np.abs(peak) / 2)
+    node = node[sparse.grouping(key[node])]
+    first = np.diff(key[node], prepend=-1) != 0
+    group, start = np.empty(len(node), np.int64), np.flatnonzero(first)
+    group[node] = np.cumsum(first) - 1
+    low = np.full((len(start), width), np.inf, np.float32)
+    high, reach = -low, np.zeros(len(start), np.float32)
+    _enclose(right, size, group, low, high, reach)
     return _Groups(
-        np.append(start, len(node)), node, size, vector, low, high, reach, cell[node[start]]
+        np.append(start, len(node)), node, size[node], low, high - low, reach, cell[node[start]]
     )
 
 
-@kernel(fastmath=True)
+def _sizes_and_peaks(vectors: Singles) -> tuple[Floats, Ints, Floats]:
+    magnitude = np.abs(vectors)
+    size, axis = magnitude @ np.ones(vectors.shape[1], np.float32), magnitude.argmax(axis=1)
+    return size, axis, vectors[np.arange(len(vectors)), axis] / (size + 1e-30)
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _enclose(
+    vectors: Singles, size: Singles, group: Ints, low: Singles, high: Singles, reach: Singles
+) -> None:
+    for node in range(len(vectors)):
+        own, scale, length = place(group[node]), np.float32(1) / size[node], np.float32(0)
+        for x in range(vectors.shape[1]):
+            value = vectors[node, x] * scale
+            low[own, x], high[own, x] = min(low[own, x], value), max(high[own, x], value)
+            length += value * value
+        reach[own] = max(reach[own], np.sqrt(length))
+
+
+@kernel(fastmath=True, **NO_HEAP)
 def _scan(
-    left: Floats, cell: Ints, allowed: Floats, groups: _Groups, exceptions: Rows, ends: Ints,
-    floor: float, scan: int, lo: int, hi: int, found: Ints,
+    left: Singles, right: Singles, cell: Ints, allowed: Floats, groups: _Groups, barred: Rows,
+    nodes: Ints, ends: Ints, scan: int, bounds: Floats, found: Ints, worth: Floats,
 ) -> None:  # fmt: skip
     count, width = groups.low.shape
-    barred, bounds = np.full(len(left), -1, np.int32), np.empty(count)
-    for i in range(lo, hi):
-        best = found[ends[i] : ends[i + 1]]
-        if len(best) == 0:
-            continue
-        scores, largest, length = np.full(len(best), floor), 0.0, 0.0
-        barred[i] = i
-        for at in range(exceptions.start[i], exceptions.start[i + 1]):
-            barred[exceptions.other[at]] = i
+    for turn in range(len(nodes)):
+        i, largest, length = nodes[turn], 0.0, 0.0
+        best, scores = found[ends[turn] : ends[turn + 1]], worth[ends[turn] : ends[turn + 1]]
         for x in range(width):
             largest, length = max(largest, abs(left[i, x])), length + left[i, x] ** 2
         for group in range(count):
-            box = np.float32(0)
-            for x in range(width):
-                box += max(left[i, x] * groups.low[group, x], left[i, x] * groups.high[group, x])
-            bound = min(float(box), largest, length**0.5 * groups.reach[group]) * (1 - 2e-5)
+            box = repeated(0)
+            for x in range(0, width, LANES):
+                own, at = load(left, i * width + x, width - x), group * width + x
+                box = plus_scaled(box, own, load(groups.low, at, width - x))
+                box = plus_scaled(box, where_positive(own, own), load(groups.span, at, width - x))
+            bound = min(total(box), largest, np.sqrt(length) * groups.reach[group]) * (1 - 2e-5)
+            # What the group's first member could score at most.
             bounds[group] = bound * allowed[cell[i], groups.cell[group]]
+            bounds[group] *= groups.size[groups.start[group]]
         budget = scan
         while budget > 0:
             group, promise = -1, scores[0]
             for other in range(count):
-                if bounds[other] * groups.size[groups.start[other]] > promise:
-                    group, promise = other, bounds[other] * groups.size[groups.start[other]]
+                if bounds[other] > promise:
+                    group, promise = other, bounds[other]
             if group < 0:
                 break
             factor, first = allowed[cell[i], groups.cell[group]], groups.start[group]
-            for at in range(
-                first, min(groups.start[group + 1], first + max(budget // 2, scan // 8))
-            ):
-                if bounds[group] * groups.size[at] <= scores[0]:
+            per_size, share = promise / groups.size[first], max(budget // 2, scan // 8)
+            for at in range(first, min(groups.start[group + 1], first + share)):
+                if per_size * groups.size[at] <= scores[0]:
                     break
                 budget -= 1
-                total = np.float32(0)
-                for x in range(width):
-                    total += left[i, x] * groups.vector[at, x]
-                if total * factor > scores[0] and barred[groups.node[at]] != i:
-                    replace_least(scores, best, total * factor, groups.node[at])
+                j = groups.node[at]
+                score = factor * sparse.row_product(left, right, i, j)
+                if score > scores[0] and j != i and sparse.entry(barred, i, j) == 0:
+                    replace_least(scores, best, score, j)
             bounds[group] = 0
 
 
-@kernel
+@routine
 def replace_least(scores: Floats, items: Ints, score: float, item: int) -> None:
     """Put an item in place of the root of a min-heap."""
-    at = 0
-    while 2 * at + 1 < len(scores):
+    at, last = 0, len(scores) - 1
+    while 2 * at < last:
         child = 2 * at + 1
-        if child + 1 < len(scores) and scores[child + 1] < scores[child]:
-            child += 1
-        if scores[child] >= score:
+        child += scores[place(min(child + 1, last))] < scores[place(child)]  # without a branch
+        if scores[place(child)] >= score:
             break
-        scores[at], items[at] = scores[child], items[child]
+        scores[place(at)], items[place(at)] = scores[place(child)], items[place(child)]
         at = child
-    scores[at], items[at] = score, item
+    scores[place(at)], items[place(at)] = score, item

@@ -67,3 +67,22 @@ def test_pairs_are_sampled_with_the_chances_that_correct_for_it(cap):
     chance = features.table(i, j).chance(rates)
     z = (times[i, j] - 300 * chance) / np.sqrt(300 * chance * (1 - chance))
     assert abs(z.mean()) < 0.1 and z.std() == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_the_votes_of_like_nodes_count_only_observed_pairs(mask):
+    graph = planted(sampling=MASKS[mask], n=60).graph
+    fold = partition(graph, 5, np.random.default_rng(0))[0]
+    view = fold_features(graph, SideData.of(graph, Memo()), fold, 0, hides_nodes(graph)).view
+    links, (a, b) = view.graph.links.toarray(), np.indices((60, 60)).reshape(2, -1)
+    seen = dense(view.graph.observed) * ~view.net.fold.holds(a, b).reshape(60, 60)
+    roots = np.sqrt(np.maximum(links.sum(axis=1), 1))
+    cosines = links @ links / np.outer(roots, roots) * (1 - np.eye(60))
+    last, beyond = np.sort(cosines)[:, [-local.LIKE_NODES, -local.LIKE_NODES - 1]].T
+    votes = np.where(cosines >= last[:, None], cosines**2, 0)
+    votes /= votes.sum(axis=1, keepdims=True) + 1e-30
+    untied = (last > beyond + 1e-6) | (last == 0)
+    i, j = np.nonzero((1 - links - np.eye(60)) * untied[:, None])
+    found = view.read(i, j)
+    np.testing.assert_allclose(found[local.NEAR_LINKED], (votes @ links)[i, j], atol=1e-5)
+    np.testing.assert_allclose(found[local.NEAR_SEEN], (votes @ seen)[i, j], atol=1e-5)

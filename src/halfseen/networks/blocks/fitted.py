@@ -12,7 +12,6 @@ from halfseen.core.options import on_command_line
 from halfseen.networks.blocks.assurance import Assurance
 from halfseen.networks.designs import Design
 from halfseen.networks.drawing.overlay import Overlay
-from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.group_report import agreement_with_categories
 from halfseen.networks.model import NetworkModel, capped
 from halfseen.networks.ranking import Factors
@@ -192,7 +191,5 @@ class FittedBlocks(NetworkModel):
         factor = design.odds_factors(graph, i, j)
         return np.asarray(chance * factor / (1 - chance + chance * factor))
 
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self.factors(tilted=True), pairs, count, per_node)
+    def _ranking_factors(self) -> Factors:
+        return self.factors(tilted=True)

@@ -17,9 +17,9 @@ from halfseen.networks.proximity.non_links import plausible_pairs
 from halfseen.networks.proximity.overlap import overlaps
 from halfseen.networks.proximity.partners import best_in_product, by_two_steps, look_alikes
 from halfseen.networks.proximity.sides import without_directions
-from halfseen.networks.ranking import Factors
+from halfseen.networks.ranking import Factors, FactorSearch
 
-_SAMPLE = 50_000  # links to fit a curve on
+_SAMPLE = 10_000  # links to fit a curve on
 _MIDDLE_NODES = 100  # through which the search for paths of length three runs
 _MEMORY = 0.08  # of the history: the age at which a link counts for 1/e
 
@@ -27,6 +27,9 @@ _MEMORY = 0.08  # of the history: the age at which a link counts for 1/e
 @dataclass(kw_only=True, eq=False)
 class Baseline(NetworkModel):
     """A rule with nothing to learn but its level."""
+
+    def _most_to_score(self, per_node: int | None) -> int:
+        return super()._most_to_score(per_node) // 10  # its search misses nothing of a node's best
 
     def _search(
         self, pairs: PairSet, count: int, per_node: int | None
@@ -118,13 +121,8 @@ class RecentDegrees(Baseline):
     def _probabilities(self, i: Ints, j: Ints) -> Floats:
         return capped(self._factors.scores(i, j))
 
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self._factors, pairs, count, per_node)
-
-    def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
-        return self._search(pairs, count * pairs.n, count)
+    def _proposals(self, pairs: PairSet, each: Ints) -> list[tuple[Ints, Ints]]:
+        return [FactorSearch(self._factors, pairs).partners(each)]
 
 
 def _undirected(graph: Graph) -> Neighbourhoods:

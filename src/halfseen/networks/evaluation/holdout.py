@@ -20,12 +20,13 @@ from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.history import formed_links
 from halfseen.networks.model import NetworkModel
+from halfseen.networks.ranking import highest
 from halfseen.report.page import Page
 from halfseen.report.reportable import Reportable
 
 USUAL_TOP = 100
 _TOP_SCORED = (500, 2_000)
-_MOST_NODES_TESTED = 500  # a standard error of 0.02 at most; a user's own test has no limit
+_MOST_NODES_TESTED = 300  # a standard error of 0.03 at most; a user's own test has no limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +228,7 @@ def _scores_by_node(
     wanted = np.bincount(i[is_link], minlength=graph.n_nodes)
     if not _searches_as_tested(split):
         mixed = rng.permutation(len(i))  # ties are broken by chance
-        order = mixed[np.argsort(-probability[mixed], kind="stable")]
+        order = mixed[highest(probability[mixed])]
         return scores_by_node(i[order], is_link[order], wanted, count)
     if split.kind != "listed links":
         wanted[rng.permutation(np.flatnonzero(wanted))[_MOST_NODES_TESTED:]] = 0

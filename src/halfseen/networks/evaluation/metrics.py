@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.ranking import highest
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Recovery:
         seconds: float,
         by_node: dict[str, float] | None = None,
     ) -> Self:
-        order = np.argsort(-probability, kind="stable")
+        order = highest(probability)
         return cls(model, probability[order], is_link[order], weight[order], seconds, by_node or {})
+
+    @property
+    def links(self) -> float:
+        """How many there are to find."""
+        return float(self.weight[self.is_link].sum())
 
     def curve(self) -> tuple[Floats, Floats]:
         """Pairs offered and links found, at each distinct probability from the top down."""
@@ -52,7 +58,8 @@ class Recovery:
         links = self.is_link
         return float(np.average(self.probability[links] > threshold, weights=self.weight[links]))
 
-    def scores(self, top: int) -> dict[str, float]:
+    def overall(self) -> dict[str, float]:
+        """The scores that depend on no length of list."""
         offered, found = self.curve()
         recall, false_rate = found / found[-1], (offered - found) / (offered - found)[-1]
         probability = self.probability.clip(1e-9, 1 - 1e-9)
@@ -61,6 +68,11 @@ class Recovery:
             "auc": float(np.trapezoid(np.append(0, recall), np.append(0, false_rate))),
             "average_precision": float(np.diff(recall, prepend=0) @ (found / offered)),
             "log_loss": float(-np.average(np.log(likelihood), weights=self.weight)),
+        }
+
+    def scores(self, top: int) -> dict[str, float]:
+        return {
+            **self.overall(),
             "seconds": round(self.seconds, 3),
             f"hits_at_{top}": self.hits_at(top),
             f"precision_at_{top}": float(self.precision_at(top)),

@@ -56,7 +56,7 @@ def add_recovery(page: Page, tested: Tested) -> None:
     named = [(each.model.replace("_", " "), each) for each in tested.recoveries]
 
     def precision(axes: Axes) -> None:
-        last = min(named[0][1].weight.sum(), max(100, 5 * tested.hidden_links))
+        last = min(named[0][1].weight.sum(), max(100, 5 * named[0][1].links))
         counts = np.geomspace(min(10, last), last, 60)
         for name, recovery in named:
             axes.plot(counts, recovery.precision_at(counts), label=name)

@@ -6,11 +6,27 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Mask, Singles
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import (
+    LANES,
+    Lanes,
+    aligned,
+    load,
+    place,
+    plus_scaled,
+    prefetch,
+    repeated,
+    store,
+    total,
+)
 from halfseen.core.parallel import over_ranges
 
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array made by `from_keys` or `tidy`
+
+PASS_WIDTH = 3 * LANES  # the columns that one pass over a row's entries multiplies
+_STAYS_IN_CACHE = 2**19  # numbers of a dense matrix; the rows of a larger one are fetched ahead
+_ENTRIES_AHEAD = 24
 
 
 class Rows(NamedTuple):
@@ -48,6 +64,20 @@ def distinct(keys: Ints) -> Ints:
     return keys[np.append(True, keys[1:] != keys[:-1])] if len(keys) else keys
 
 
+def among(keys: Ints, ordered: Ints) -> Mask:
+    """np.isin, for a second array that is sorted already."""
+    if not len(ordered):
+        return np.zeros(len(keys), bool)
+    return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
+
+
+def grouping(nodes: Ints) -> Ints:
+    """A stable argsort of node numbers. Sorting them with their places attached is far quicker."""
+    keys = nodes.astype(np.int64) << 32 | np.arange(len(nodes))
+    keys.sort()
+    return keys & 0xFFFFFFFF
+
+
 def from_keys(keys: Ints, n: int, directed: bool, values: Any = 1.0) -> Matrix:
     """The matrix of sorted, distinct keys; symmetric unless directed."""
     start = np.searchsorted(keys, np.arange(n + 1) * n).astype(np.int32)
@@ -79,48 +109,77 @@ def lookup(matrix: Matrix, i: Ints, j: Ints) -> Floats:
 def multiply(matrix: Matrix, dense: Floats) -> Floats:
     """matrix @ dense in float32, on threads."""
     rows, dense = rows_of(matrix), np.ascontiguousarray(dense, np.float32)
-    product = np.empty((matrix.shape[0], dense.shape[1]), np.float32)
+    product = aligned(matrix.shape[0], dense.shape[1])
     # Each task gets about four million multiplications, which outweigh handing it to a thread.
     size = max(256, int(4e6 * matrix.shape[0] / (1 + matrix.nnz * dense.shape[1])))
-    over_ranges(lambda lo, hi: multiply_rows(rows, dense, product, lo, hi), len(product), size)
+    over_ranges(
+        lambda lo, hi: multiply_rows(rows, dense, 1.0, 0.0, product, lo, hi), len(product), size
+    )
     return product
 
 
-@kernel(fastmath=True)
-def multiply_rows(rows: Rows, dense: Floats, product: Floats, lo: int, hi: int) -> None:
-    width = dense.shape[1]
+@kernel(fastmath=True, **NO_HEAP)
+def multiply_rows(
+    rows: Rows, dense: Singles, scale: float, kept: float, product: Singles, lo: int, hi: int
+) -> None:
+    """In these rows, product = scale × matrix @ dense + kept × product."""
+    width, fetches = dense.shape[1], dense.size > _STAYS_IN_CACHE
     for i in range(lo, hi):
-        total = product[i]
-        total[:] = 0
-        at, stop = rows.start[i], rows.start[i + 1]
-        while at + 4 <= stop:  # four rows at once, so that their cache misses overlap
-            a, b = dense[rows.other[at]], dense[rows.other[at + 1]]
-            c, d = dense[rows.other[at + 2]], dense[rows.other[at + 3]]
-            wa, wb = rows.value[at], rows.value[at + 1]
-            wc, wd = rows.value[at + 2], rows.value[at + 3]
-            for x in range(width):
-                total[x] += wa * a[x] + wb * b[x] + wc * c[x] + wd * d[x]
-            at += 4
-        for rest in range(at, stop):
-            a, wa = dense[rows.other[rest]], rows.value[rest]
-            for x in range(width):
-                total[x] += wa * a[x]
+        for column in range(0, width, PASS_WIDTH):
+            count = width - column
+            if count >= PASS_WIDTH and not fetches:  # with these fixed, the loop has no branch
+                first, second, third = _row_sums(rows, dense, i, column, PASS_WIDTH, False)
+            else:
+                first, second, third = _row_sums(rows, dense, i, column, count, fetches)
+            at = i * width + column
+            _combine(product, at, count, scale, first, kept)
+            _combine(product, at + LANES, count - LANES, scale, second, kept)
+            _combine(product, at + 2 * LANES, count - 2 * LANES, scale, third, kept)
 
 
-@kernel
+@routine
+def _row_sums(
+    rows: Rows, dense: Singles, i: int, column: int, count: int, fetches: bool
+) -> tuple[Lanes, Lanes, Lanes]:
+    width, last = dense.shape[1], len(rows.other) - 1
+    first = second = third = repeated(0)
+    for at in range(rows.start[place(i)], rows.start[place(i + 1)]):
+        if fetches:
+            coming = rows.other[place(min(at + _ENTRIES_AHEAD, last))] * width + column
+            prefetch(dense, coming)
+            prefetch(dense, coming + min(count - 1, LANES))
+            prefetch(dense, coming + min(count - 1, 2 * LANES))
+        start, value = rows.other[place(at)] * width + column, rows.value[place(at)]
+        first = plus_scaled(first, value, load(dense, start, count))
+        if count > LANES:
+            second = plus_scaled(second, value, load(dense, start + LANES, count - LANES))
+        if count > 2 * LANES:
+            third = plus_scaled(third, value, load(dense, start + 2 * LANES, count - 2 * LANES))
+    return first, second, third
+
+
+@routine
+def _combine(product: Singles, at: int, count: int, scale: float, sums: Lanes, kept: float) -> None:
+    if count > 0:
+        before = plus_scaled(repeated(0), kept, load(product, at, count)) if kept else repeated(0)
+        store(product, at, count, plus_scaled(before, scale, sums))
+
+
+@routine
 def entry(rows: Rows, i: int, j: int) -> float:
-    """matrix[i, j], by bisection."""
-    lo, hi = rows.start[i], rows.start[i + 1]
-    while lo < hi:
-        middle = lo + (hi - lo) // 2
-        if rows.other[middle] < j:
-            lo = middle + 1
-        else:
-            hi = middle
-    return float(rows.value[lo]) if lo < rows.start[i + 1] and rows.other[lo] == j else 0.0
+    """matrix[i, j], by bisection. It has no branch on the data, which would be mispredicted."""
+    at = np.int64(rows.start[place(i)])
+    length = rows.start[place(i + 1)] - at
+    if length == 0:
+        return 0.0
+    while length > 1:
+        half = length >> 1
+        at += half & ((rows.other[place(at + half)] - j - 1) >> 63)  # if that one is at most j
+        length -= half
+    return float(rows.value[place(at)]) * (rows.other[place(at)] == j)
 
 
-@kernel
+@kernel(**NO_HEAP)
 def _lookup(rows: Rows, i: Ints, j: Ints, found: Floats) -> None:
     for at in range(len(i)):
         found[at] = entry(rows, i[at], j[at])
@@ -134,13 +193,19 @@ def row_products(left: Floats, right: Floats, i: Ints, j: Ints) -> Floats:
     return found
 
 
-@kernel(fastmath=True)
-def _row_products(left: Floats, right: Floats, i: Ints, j: Ints, found: Floats) -> None:
+@kernel(fastmath=True, **NO_HEAP)
+def _row_products(left: Singles, right: Singles, i: Ints, j: Ints, found: Floats) -> None:
     for at in range(len(i)):
-        total = np.float32(0)
-        for x in range(left.shape[1]):
-            total += left[i[at], x] * right[j[at], x]
-        found[at] = total
+        found[at] = row_product(left, right, i[at], j[at])
+
+
+@routine
+def row_product(left: Singles, right: Singles, i: int, j: int) -> float:
+    width, sums = left.shape[1], repeated(0)
+    for column in range(0, width, LANES):
+        some = load(left, i * width + column, width - column)
+        sums = plus_scaled(sums, some, load(right, j * width + column, width - column))
+    return total(sums)
 
 
 @kernel

@@ -102,4 +102,4 @@ def embedding(
 
     start = rng.standard_normal((n, min(n, 8 * ((rank + 10) // 8))), dtype=np.float32)
     values, vectors = leading_eigenpairs(apply, start, rank, products, 0.01)
-    return values[:rank], vectors[:, :rank]
+    return values[:rank], np.ascontiguousarray(vectors[:, :rank])

@@ -8,10 +8,9 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.parallel import run_tasks
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.links.features.columns import taken
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.strengths import link_weights
-from halfseen.networks.links.stack import MEMBERS, Stack
+from halfseen.networks.links.stack import Stack
 from halfseen.networks.links.training import (
     USUAL_FOLDS,
     fold_features,
@@ -54,8 +53,5 @@ def _held_links(
     for start in range(0, len(rows), _AT_ONCE):
         batch = slice(start, start + _AT_ONCE)
         a, b = i[rows[batch]], j[rows[batch]]
-        columns, left_out = features.table(a, b).columns, member_leaving_out(a, b)
-        for member in range(MEMBERS):
-            own = left_out == member
-            found[batch][own] = stack.log_odds(taken(columns, own), member)
+        found[batch] = stack.log_odds(features.table(a, b).columns, member_leaving_out(a, b))
     return rows, found

@@ -17,12 +17,13 @@ from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
 from halfseen.networks.blocks.model import BlockModel
 from halfseen.networks.drawing.overlay import NO_NODES, Overlay, Pairs, display_names
-from halfseen.networks.evaluation.holdout import Evaluation, compare
+from halfseen.networks.evaluation.holdout import compare
+from halfseen.networks.evaluation.report import Tested
 from halfseen.networks.evaluation.splits import usual_splits
 from halfseen.networks.graph import history, sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.io.pair_lists import locate_pairs
-from halfseen.networks.links import reasons
+from halfseen.networks.links import check, reasons
 from halfseen.networks.links.doubtful import link_log_odds
 from halfseen.networks.links.expectation import Expectation
 from halfseen.networks.links.fitting import Fitted
@@ -133,7 +134,7 @@ class Findings(Reportable):
         if self.graph.open_world and self.graph.events is None:
             facts["missing_rate"] = self.model.missing_rate
         if vars(self).get("_check"):  # a report has run it
-            facts["check"] = vars(self)["_check"].facts()
+            facts["check"] = check.facts(vars(self)["_check"], self._hide)
         return facts
 
     def _page(self) -> Page:
@@ -151,8 +152,7 @@ class Findings(Reportable):
             return doubtful_page(self._overlay(), shown, self.basis)
         expectation = Expectation.of(self.graph, self.i, self.j, self.probability)
         used = self.model.facts().get("side_data_used", [])
-        tested = self._check.tested if self._check else None
-        return links_page(self._overlay(), shown, self.basis, expectation, used, tested)
+        return links_page(self._overlay(), shown, self.basis, expectation, used, self._check)
 
     def _overlay(self) -> Overlay:
         pairs = Pairs(self.i[self._order], self.j[self._order], self.probability[self._order])
@@ -179,17 +179,22 @@ class Findings(Reportable):
         blocks = BlockModel(k=(1, most), restarts=0, random_state=self.model.random_state)
         return blocks.fit(self.graph)
 
+    @property
+    def _hide(self) -> float:
+        return self.model.missing_rate if self.graph.open_world else _USUAL_HIDE
+
     @cached_property
-    def _check(self) -> Evaluation | None:
-        """The whole model fitted again without some pairs; None if there are too few to hide."""
+    def _check(self) -> Tested | None:
+        """The test that training left, or else a second fit; None if too little can be hidden."""
         graph, model, fitted = self.graph.marked or self.graph, self.model, self._fitted
-        hide = model.missing_rate if self.graph.open_world else _USUAL_HIDE
+        if fitted and fitted.check:
+            return fitted.check.tested(self.graph, self._hide)
         asked = fitted.horizon if fitted and getattr(model, "horizon", None) else None
         seed = model.random_state or 0
         for horizon in dict.fromkeys([asked, None]):  # the history may be too short for theirs
             with suppress(InputError):
-                splits = usual_splits(graph, hide, seed, horizon=horizon)
-                return compare(graph, splits, {model_name(model): model}, hide, seed)
+                splits = usual_splits(graph, self._hide, seed, horizon=horizon)
+                return compare(graph, splits, {model_name(model): model}, self._hide, seed).tested
         return None
 
     def _reasons(self, i: Ints, j: Ints) -> list[str]:

@@ -18,6 +18,7 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.history import Formed, Horizon
 from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.links import training
+from halfseen.networks.links.check import Check
 from halfseen.networks.links.features.columns import Memo
 from halfseen.networks.links.features.recency import Activity
 from halfseen.networks.links.features.side import SideData
@@ -53,6 +54,7 @@ class Fitted:
     seed: int
     horizon: float | None = None
     repeats: Repeats | None = None
+    check: Check | None = None  # if the folds are like the pairs that it will be asked about
 
     def probabilities(self, i: Ints, j: Ints) -> Floats:
         graph = self.ranker.features.graph
@@ -98,23 +100,23 @@ def fit(
     side = SideData.of(graph, memo)
     if formed is not None:
         return _fit_over_time(graph, side, memo, formed, length or usual_horizon(formed), seed)
-    features, new = Features(graph, side, seed, memo=memo), new_nodes(graph, side)
-    pairs = without_negative_ties(graph, graph.candidates)
-    if graph.open_world:
-        harvest = training.from_folds(graph, side, new, _NO_PAIRS, seed)
-        ranker = Ranker(features, train_stacks(graph, harvest.cases, seed), new)
+    new, pairs = new_nodes(graph, side), without_negative_ties(graph, graph.candidates)
+    probe = None if graph.open_world else Probe.draw(graph, pairs, new, seed)
+    harvest = training.from_folds(graph, side, new, probe[:2] if probe else _NO_PAIRS, seed)
+    memo.update(harvest.positions)
+    stacks = train_stacks(graph, harvest.cases, seed)
+    ranker = Ranker(Features(graph, side, seed, memo=memo), stacks, new)
+    if probe is None:
         missing = graph.n_links * missing_rate / (1 - missing_rate)
         shift = _shift_for(ranker, missing, np.zeros_like(new), seed)
     else:
-        probe = Probe.draw(features, pairs, new, seed)
-        harvest = training.from_folds(graph, side, new, probe[:2], seed)
-        ranker = Ranker(features, train_stacks(graph, harvest.cases, seed), new)
         target = harvest.cases[NONE_NEW].target
         credence = (target.sum() + 1e-9) / (np.count_nonzero(target) + 1e-9)
         as_trained = expit(ranker.stacks[NONE_NEW].log_odds(harvest.probe_columns)) @ probe.weight
         log_odds = ranker.log_odds(probe.i, probe.j)
         shift = probe.shift(expit, log_odds, as_trained / credence, _LARGEST_CORRECTION)
-    return Fitted(ranker, shift, *_fit_design(features, sampling, seed), seed)
+    check = None if new.any() else Check.of(graph, stacks[NONE_NEW], harvest.cases[NONE_NEW], seed)
+    return Fitted(ranker, shift, *_fit_design(ranker.features, sampling, seed), seed, check=check)
 
 
 def _fit_over_time(
@@ -136,7 +138,7 @@ def _fit_over_time(
         if np.count_nonzero(own.target) < training.LINKS_WANTED // 2:
             # The windows hold few of the links. The folds teach from all of them.
             stacks[TIMELESS] = _timeless_stack(graph, side, seed)
-            cases[NONE_NEW] = own._replace(columns=with_timeless(own.columns, stacks))
+            cases[NONE_NEW] = own._replace(columns=with_timeless(own.columns, stacks, own.left_out))
         stacks |= train_stacks(graph, cases, seed)
         del cases, own
     else:

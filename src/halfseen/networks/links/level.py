@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.links.features.table import Features
+from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
 from halfseen.networks.proximity.non_links import plausible_pairs
 
 _FEWEST_PAIRS = 5_000
@@ -32,11 +34,17 @@ class Probe(NamedTuple):
 
     @classmethod
     def draw(
-        cls, features: Features, pairs: PairSet, left_out: Mask, seed: int, count: int = 0
+        cls,
+        graph: Graph,
+        pairs: PairSet,
+        left_out: Mask,
+        seed: int,
+        count: int = 0,
+        near: Neighbourhoods | None = None,
     ) -> "Probe":
-        count = count or int(np.clip(features.graph.n_links, _FEWEST_PAIRS, _MOST_PAIRS))
+        count = count or int(np.clip(graph.n_links, _FEWEST_PAIRS, _MOST_PAIRS))
         rng = np.random.default_rng([seed, 3])
-        i, j, weight = plausible_pairs(features.graph, pairs, count, rng, features.view)
+        i, j, weight = plausible_pairs(graph, pairs, count, rng, near)
         kept = ~left_out[i] & ~left_out[j]
         return cls(i[kept], j[kept], weight[kept])
 
@@ -70,7 +78,7 @@ def shift_for_total(
 ) -> float:
     """What to add to the log odds for the pairs, less those of some nodes, to hold `links`."""
     for count in (0, _SECOND_SAMPLE):
-        probe = Probe.draw(features, pairs, left_out, seed, count)
+        probe = Probe.draw(features.graph, pairs, left_out, seed, count, features.view)
         scores = log_odds(probe.i, probe.j)
         shift = probe.shift(chance, scores, links)
         if probe.relative_error(chance(scores + shift)) < _GOOD_ENOUGH:

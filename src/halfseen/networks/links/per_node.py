@@ -88,15 +88,11 @@ def _search_batch(
         pool.keep(best)
         short = np.bincount(pool.ends[0], minlength=n)[nodes] < count
         for active, (i, j) in zip([*reading, *spreading], stretches, strict=False):
-            gains = np.bincount(i[_among(sparse.pair_keys(i, j, n, True), entered)], minlength=n)
+            gains = np.bincount(
+                i[sparse.among(sparse.pair_keys(i, j, n, True), entered)], minlength=n
+            )
             active &= (gains[nodes] >= enough) | short
     return pool.result()
-
-
-def _among(keys: Ints, ordered: Ints) -> Mask:
-    if not len(ordered):
-        return np.zeros(len(keys), bool)
-    return np.asarray(ordered[np.searchsorted(ordered, keys) % len(ordered)] == keys)
 
 
 class _Rules:

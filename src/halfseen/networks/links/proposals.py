@@ -16,32 +16,37 @@ from halfseen.networks.links.features.table import Features
 from halfseen.networks.links.features.view import View
 from halfseen.networks.proximity.nearby import nearby
 from halfseen.networks.proximity.partners import Partners, best_in_product
+from halfseen.networks.ranking import FactorSearch
 
 Proposals = Iterator[tuple[Ints, Ints]]
 
 _FACTOR_WORK = 2e8  # multiplications: a proposal need not be exact
+_WORK_FOR_THE_TOP = 3e7  # the best pairs of all lie in the heads of the groups
+_FACTOR_SOURCES = 8192  # the best products of all are among the longest factors
 _VOTER_DECAY = 0.85
 
 
 def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
-    """About `count` pairs from each rule, wherever in the network they are."""
+    """Up to `count` pairs from each rule, best first, wherever in the network they are."""
     for view in features.views:
         fair_share = (count * view.degrees / max(view.degrees.sum(), 1) / 2).astype(int)
         i, partners, scores = nearby(view, np.where(view.degrees > 0, 2 + 4 * fair_share, 0))
         for j, score in zip(partners, scores, strict=True):
-            yield from _both_ways(view, *_leading(Partners(i, j, score), count))
-        for factors in _factor_models(view):
-            best = ranking.best_products(factors, view.graph.candidates, count // 4, _FACTOR_WORK)
-            yield from _both_ways(view, *best)
+            for best in _leading(Partners(i, j, score), count):
+                yield from _both_ways(view, *best)
+        for search in view.searches:
+            yield from _both_ways(
+                view, *search.products(count // 4, _WORK_FOR_THE_TOP, _FACTOR_SOURCES)
+            )
     each = np.full(pairs.n, min(pairs.n, 2 + count // pairs.n))
     for found in from_side_data(features, pairs, each):
-        i, j = _leading(found, count)
-        yield from ((i, j), (j, i))
+        for i, j in _leading(found, count):
+            yield from ((i, j), (j, i))
         # A node with no link has no other rule to speak for it.
         unlinked = features.graph.degrees[found.i] == 0
-        yield _leading(Partners(*(values[unlinked] for values in found)), count)
+        yield from _leading(Partners(*(values[unlinked] for values in found)), count)
     if features.recency:
-        yield ranking.best_products(_activity(features.recency), pairs, count, _FACTOR_WORK)
+        yield FactorSearch(_activity(features.recency), pairs).products(count, _FACTOR_WORK)
 
 
 def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:
@@ -51,13 +56,14 @@ def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:
         i, partners, _ = nearby(view, np.tile(near, copies))
         for j in partners:
             yield from _both_ways(view, i, j)
-        for found in from_factors(view, np.tile(anywhere, copies)):
-            yield from _both_ways(view, found.i, found.j)
+        for search in view.searches:
+            found = search.partners(np.tile(anywhere, copies), work=_WORK_FOR_THE_TOP)
+            yield from _both_ways(view, *found)
 
 
 def from_factors(view: View, each: Ints) -> Iterator[Partners]:
-    for factors in _factor_models(view):
-        yield _best_partners(factors, view.graph.candidates, each)
+    for search in view.searches:
+        yield _best_partners(search, each)
 
 
 def from_smoothed(features: Features, pairs: PairSet, each: Ints) -> Iterator[Partners]:
@@ -66,17 +72,16 @@ def from_smoothed(features: Features, pairs: PairSet, each: Ints) -> Iterator[Pa
     for resemblance in features.resemblances:
         if unlinked.any():
             factors = ranking.Factors(resemblance.near, np.where(unlinked, resemblance.near, 0))
-            yield _best_partners(factors, pairs, each, 50)
-        yield _best_partners(ranking.Factors(resemblance.far, resemblance.far), pairs, each, 50)
+            yield _best_partners(FactorSearch(factors, pairs), each, 50)
+        factors = ranking.Factors(resemblance.far, resemblance.far)
+        yield _best_partners(FactorSearch(factors, pairs), each, 50)
     if features.recency:
-        yield _best_partners(_activity(features.recency), pairs, each)
+        yield _best_partners(FactorSearch(_activity(features.recency), pairs), each)
 
 
-def _best_partners(
-    factors: ranking.Factors, pairs: PairSet, each: Ints, effort: int = 1
-) -> Partners:
-    i, j = ranking.best_partners(factors, pairs, each, work=effort * _FACTOR_WORK)
-    return Partners(i, j, factors.scores(i, j))
+def _best_partners(search: FactorSearch, each: Ints, effort: int = 1) -> Partners:
+    i, j = search.partners(each, work=effort * _FACTOR_WORK)
+    return Partners(i, j, search.factors.scores(i, j))
 
 
 def _activity(recency: Recency) -> ranking.Factors:
@@ -114,15 +119,19 @@ def _voter_weights(voters: Nearest) -> Matrix:
     return Partners(i, j, weight).matrix(len(voters.node))
 
 
-def _leading(found: Partners, count: int) -> tuple[Ints, Ints]:
-    """The best pairs, and the best among those that are their node's own first."""
-    best = np.argsort(-found.score, kind="stable")[:count]
-    kept = np.append(best, ranking.best_for_each(*found, 1, False)[:count])
-    return found.i[kept], found.j[kept]
-
-
-def _factor_models(view: View) -> list[ranking.Factors]:
-    return [*view.blocks.values(), view.spectral_factors(len(view.values))]
+def _leading(found: Partners, count: int) -> Proposals:
+    """The best pairs; and the best among those that are their node's own first."""
+    first = np.flatnonzero(np.diff(found.i, prepend=-1))
+    own_best = np.repeat(
+        np.maximum.reduceat(found.score, first), np.diff(first, append=len(found.i))
+    )
+    firsts = np.flatnonzero(found.score == own_best)
+    firsts = firsts[np.diff(found.i[firsts], prepend=-1) != 0]
+    for kept in (
+        ranking.highest(found.score, count),
+        firsts[ranking.highest(found.score[firsts], count)],
+    ):
+        yield found.i[kept], found.j[kept]
 
 
 def _both_ways(view: View, i: Ints, j: Ints) -> Proposals:

@@ -40,6 +40,11 @@ class Ranker:
             found[rows] = stack.log_odds(columns)
         graph = self.features.graph
         if graph.open_world and (stranded := (graph.degrees == 0) & ~self.new).any():
+            if not self.features.side.describes_nodes:
+                # Training has hardly any pairs of two such nodes. They are all alike, and so
+                # share one link a node at most.
+                both = stranded[i] & stranded[j]
+                found[both] = np.minimum(found[both], -np.log(stranded.sum()))
             discount = np.where(stranded, _stranded_discount(graph), 0)
             found += discount[i] + discount[j]
         return found
@@ -90,10 +95,13 @@ class Ranker:
                 yield rows, self.stacks[BOTH_NEW], features.both_new_columns(i[rows], j[rows])
 
 
-def with_timeless(columns: Columns, stacks: dict[str, Stack]) -> Columns:
+def with_timeless(
+    columns: Columns, stacks: dict[str, Stack], left_out: Ints | None = None
+) -> Columns:
     if TIMELESS not in stacks:
         return columns
-    return columns | {TIMELESS_ODDS: stacks[TIMELESS].log_odds(columns).astype(np.float32)}
+    log_odds = stacks[TIMELESS].log_odds(columns, left_out)
+    return columns | {TIMELESS_ODDS: log_odds.astype(np.float32)}
 
 
 def train_stacks(graph: Graph, cases: dict[str, Cases], seed: int) -> dict[str, Stack]:

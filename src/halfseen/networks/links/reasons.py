@@ -79,6 +79,8 @@ class _Teller:
             return self._repeated(a, b)
         if graph.bipartite and "alike" not in evidence[:_MOST_PHRASES]:
             evidence = [*evidence[:1], "alike", *evidence[1:]]  # what its users look for first
+        elif not graph.bipartite and "shared" not in evidence:
+            evidence = [*evidence, "shared"]  # other evidence can stand in for it, but says less
         phrases: dict[str, str] = {}
         for name in evidence:
             if len(phrases) < _MOST_PHRASES and (said := self._phrase(name, a, b, group_rate)):

@@ -15,6 +15,7 @@ from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.covariates import Covariates
 from halfseen.networks.graph.storing import graph_from_arrays, graph_to_arrays
 from halfseen.networks.io.partial_graph import PartialGraph
+from halfseen.networks.links.check import Check
 from halfseen.networks.links.features.columns import Memo
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.table import Features
@@ -50,6 +51,9 @@ def save(path: str | Path, parameters: dict[str, Any], graph: Graph, fitted: Fit
     }
     arrays["new_nodes"] = ranker.new
     arrays |= {_FITTED + name: values for name, values in ranker.features.memo.items()}
+    if check := fitted.check:
+        rows = [check.log_odds, check.allocation, check.is_link, check.weight]
+        arrays["check"] = np.array(rows)
     for name, stack in stacks.items():
         scaling = stack.scaling
         rows = [scaling.mean, scaling.spread, scaling.low, scaling.high, stack.typical]
@@ -103,7 +107,14 @@ class Saved(NamedTuple):
             header["seed"],
             header["horizon"],
             None if stack is None else Repeats(stack, header["repeats_stretch"]),
+            self._check(),
         )
+
+    def _check(self) -> Check | None:
+        if "check" not in self.arrays:
+            return None
+        log_odds, allocation, is_link, weight = self.arrays["check"].reshape(4, -1)
+        return Check(log_odds, allocation, is_link > 0, weight)
 
     def _stack(self, name: str) -> Stack:
         header = self.header["stacks"][name]

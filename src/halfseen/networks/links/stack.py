@@ -21,6 +21,8 @@ _MOST_EPOCHS = 30  # however few the steps: after more, it knows the cases by he
 _MOST_STEPS = 3000
 _WARM_UP = 20  # steps over which the learning rate rises
 _RATE = 0.011
+_LEAST_VARIANCE = 0.02  # differences between features that are smaller than this are not stretched
+_LINKS_TO_WHITEN = 2000  # with fewer, the fine differences would only be learned by heart
 _KEPT_PER_ODDS = 7.0  # non-links kept for each link, among pairs that the simple models rate alike
 _LEAST_KEPT = 0.05  # of the non-links that they rule out
 _FEW_CASES = 4000  # up to this many, all are kept: there is no time to save
@@ -36,13 +38,15 @@ class Recipe(NamedTuple):
     epochs: int
     fewest_steps: int  # Adam needs some hundreds to settle
     weight_decay: float
+    whitens: bool
     linear: tuple[str, ...] = ()  # the features of a logistic regression, besides the simple models
     linear_share: float = 0.0  # its weight in the result
     persistence: float = 1.0  # how much of a difference in log odds holds beyond the cases
 
 
-USUAL = Recipe(epochs=8, fewest_steps=450, weight_decay=0.15)
-CAUTIOUS = Recipe(epochs=4, fewest_steps=200, weight_decay=1.5)  # where the cases will have drifted
+USUAL = Recipe(epochs=4, fewest_steps=300, weight_decay=0.15, whitens=True)
+# For cases that will have drifted, in their fine differences first.
+CAUTIOUS = Recipe(epochs=4, fewest_steps=200, weight_decay=1.5, whitens=False)
 
 
 class Cases(NamedTuple):
@@ -108,10 +112,12 @@ class Stack:
         typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
         del table
         inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
+        whitening = _whitening(inputs, np.count_nonzero(target) if recipe.whitens else 0)
+        inputs = inputs @ whitening
         task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, recipe, seed)
-        members, scores = run_tasks(task, range(MEMBERS), "Training"), np.empty(len(target))
-        for at, member in enumerate(members):
-            scores[left_out == at] = member.predict(inputs[left_out == at])
+        members = run_tasks(task, range(MEMBERS), "Training")
+        scores = _left_out_scores(members, inputs, left_out)
+        members = [member.after(whitening) for member in members]
         prior = np.append(0, np.full(len(simple), _PRIOR_WEIGHT))
         terms = np.column_stack([scores, *_centred(columns, simple, scaling)])
         fit = regress(terms, target, 1.0, offset=offset + terms @ prior, ridge=_PRIOR_STRENGTH)
@@ -128,14 +134,16 @@ class Stack:
         calibration[1] *= recipe.persistence
         return cls(scaling, members, simple, intercept, blend, calibration, typical)
 
-    def log_odds(self, columns: Columns, member: int | None = None) -> Floats:
-        """By all the networks, or by one of them."""
-        members = self.members if member is None else [self.members[member]]
+    def log_odds(self, columns: Columns, left_out: Ints | None = None) -> Floats:
+        """By all the networks; or each pair by the one that `left_out` says never saw it."""
 
         def some(start: int, stop: int) -> Floats:
             rows = slice(start, stop)
             inputs = self.scaling.inputs(columns, rows)
-            mean = sum(each.predict(inputs).astype(float) for each in members) / len(members)
+            if left_out is None:
+                mean = np.mean([each.predict(inputs) for each in self.members], 0, float)
+            else:
+                mean = _left_out_scores(self.members, inputs, left_out[rows])
             simple = _centred(columns, self.simple, self.scaling, rows)
             blended = self.intercept + self.blend[0] * mean
             for weight, values in zip(self.blend[1:], simple, strict=True):
@@ -144,6 +152,14 @@ class Stack:
 
         count = len(columns[self.scaling.names[0]])
         return np.concatenate([np.empty(0), *over_ranges(some, count)])
+
+
+def _left_out_scores(members: Sequence[Network], inputs: Floats, left_out: Ints) -> Floats:
+    scores = np.empty(len(inputs))
+    for at, member in enumerate(members):
+        rows = np.flatnonzero(left_out == at)
+        scores[rows] = member.predict(inputs.take(rows, 0))
+    return scores
 
 
 def _centred(
@@ -163,6 +179,13 @@ def _thinned(cases: Cases, simple: Sequence[str], rng: np.random.Generator) -> C
     kept = (target > 0) | (rng.random(len(chance)) < chance)
     offset = offset - np.log(chance)
     return Cases(taken(columns, kept), target[kept], offset[kept], left_out[kept])
+
+
+def _whitening(inputs: Floats, links: int) -> Floats:
+    """Many features say nearly the same. With their differences stretched, training is quicker."""
+    variances, axes = np.linalg.eigh((inputs.T @ inputs).astype(float) / len(inputs))
+    floor = _LEAST_VARIANCE + (_LINKS_TO_WHITEN / (links + 1)) ** 2
+    return np.asarray((axes * np.sqrt((1 + floor) / (variances + floor))) @ axes.T, np.float32)
 
 
 def _fit_calibration(log_odds: Floats, target: Floats, offset: Floats) -> Floats:

@@ -18,7 +18,7 @@ from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.history import Formed, until
 from halfseen.networks.graph.negative import without_negative_ties
 from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.links.features.columns import Columns, joined, taken
+from halfseen.networks.links.features.columns import Columns, Memo, joined, taken
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.strengths import link_weights
 from halfseen.networks.links.features.table import Features
@@ -28,9 +28,10 @@ from halfseen.networks.proximity.folds import NO_FOLD, Fold, hides_nodes, partit
 from halfseen.networks.proximity.sides import two_sided, two_sided_pairs
 
 LINKS_WANTED = 24_000  # more cases gain little
-MOST_LINKS_AT_ONCE = 50_000  # in one fold or window
+MOST_LINKS_AT_ONCE = 50_000  # in one window
 USUAL_FOLDS = 10
-_MOST_FOLDS = 40  # unless a fold would then hold too many links
+_MOST_FOLDS = 20  # unless one of them alone would hold more links than are wanted
+_SLIGHT_SHARE = 0.04  # of the links: without so few, the nodes' positions are all but the same
 _LINKS_IN_A_SMALL_FOLD = 12_000
 _NON_LINKS_PER_LINK = 8
 _FEWEST_NON_LINKS = 2000
@@ -42,6 +43,7 @@ NONE_NEW, ONE_NEW, BOTH_NEW = "none new", "one new", "both new"
 class Harvest(NamedTuple):
     cases: dict[str, Cases]  # by stack
     probe_columns: Columns  # those of the probe's pairs, each as one of the folds shows it
+    positions: Memo  # the eigenvectors and blocks, if they will serve for the whole network too
 
 
 def member_leaving_out(i: Ints, j: Ints) -> Ints:
@@ -68,7 +70,7 @@ def from_folds(
     count = max(
         USUAL_FOLDS,
         min(graph.n_links // _LINKS_IN_A_SMALL_FOLD, _MOST_FOLDS),
-        graph.n_links // MOST_LINKS_AT_ONCE,
+        graph.n_links // LINKS_WANTED,
     )
     used = min(USUAL_FOLDS, math.ceil(LINKS_WANTED * count / graph.n_links))
     folds = partition(graph, count, np.random.default_rng(seed))[:used]
@@ -107,7 +109,9 @@ def _from_fold(
     i, j, target = i[held], j[held] % n, np.ones(held.sum())
     if side.weights and side.weights.are_confidences:
         target = side.weights.credence(sparse.lookup(link_weights(graph), i, j))
-    return _harvest(features, (i, j), target, (a, b % n), rates, new, (probe[0], probe[1]))
+    harvest = _harvest(features, (i, j), target, (a, b % n), rates, new, (probe[0], probe[1]))
+    serves = fold.share <= _SLIGHT_SHARE and not by_node
+    return harvest._replace(positions=features.memo) if serves else harvest
 
 
 def from_windows(
@@ -180,7 +184,7 @@ def _harvest(
         cases[ONE_NEW] = joined_cases(parts)
     if new.sum() > 1 and (len(sides) > 1 or not graph.bipartite):
         cases[BOTH_NEW] = Cases(features.both_new_columns(i, j), target, offset.copy(), left_out)
-    return Harvest(cases, taken(table.columns, slice(len(i), None)))
+    return Harvest(cases, taken(table.columns, slice(len(i), None)), Memo())
 
 
 def joined_cases(parts: Sequence[Cases]) -> Cases:
@@ -192,4 +196,5 @@ def _together(harvests: Sequence[Harvest]) -> Harvest:
     return Harvest(
         {name: joined_cases([each.cases[name] for each in harvests]) for name in harvests[0].cases},
         joined([each.probe_columns for each in harvests]),
+        harvests[0].positions,
     )

@@ -10,7 +10,6 @@ from halfseen.core.arrays import Floats, Ints
 from halfseen.core.errors import InputError, listing
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.lowrank import proximal, validation
 from halfseen.networks.lowrank.objective import (
     FitWarning,
@@ -20,6 +19,7 @@ from halfseen.networks.lowrank.objective import (
 from halfseen.networks.lowrank.operator import Factored, Observations
 from halfseen.networks.lowrank.subspace import Subspace
 from halfseen.networks.model import NetworkModel
+from halfseen.networks.ranking import Factors
 
 METHODS = ("softimpute", "usvt")
 # Cross-validation fits many penalties, so it gets a lower limit than one fit does.
@@ -165,10 +165,8 @@ class LowRank(NetworkModel):
         chance = self.calibration_(scores) if self.calibration_ else scores.clip(0, 1)
         return self._unrecorded(chance) if self.graph_.open_world else chance
 
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self.factors_, pairs, count, per_node)
+    def _ranking_factors(self) -> Factors:
+        return self.factors_
 
 
 def _noise(graph: Graph) -> float:

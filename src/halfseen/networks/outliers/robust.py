@@ -10,7 +10,6 @@ from halfseen.core.options import option
 from halfseen.core.parallel import serial_blas
 from halfseen.networks.drawing.overlay import Overlay
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.lowrank.clustering import cluster_nodes
 from halfseen.networks.lowrank.objective import FitWarning, check_settings
 from halfseen.networks.lowrank.penalised import Penalised, fit_penalised
@@ -19,6 +18,7 @@ from halfseen.networks.outliers.inliers import Separated, separate
 from halfseen.networks.outliers.report import outliers_page
 from halfseen.networks.outliers.scores import score_nodes
 from halfseen.networks.outliers.verdict import Verdict
+from halfseen.networks.ranking import Factors
 from halfseen.report.page import Page
 
 
@@ -208,7 +208,5 @@ class RobustLowRank(NetworkModel):
         chance = self.fit_.rates(i, j)
         return self._unrecorded(chance) if self.graph_.open_world else chance
 
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self.fit_.factors, pairs, count, per_node)
+    def _ranking_factors(self) -> Factors:
+        return self.fit_.factors

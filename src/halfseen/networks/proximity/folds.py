@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Ints, Mask
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.random import mix
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import UNSAMPLED, Graph
@@ -28,7 +28,9 @@ class Fold(NamedTuple):
         return (self.high - self.low) / 2**32
 
     def holds(self, i: Ints, j: Ints) -> Mask:
-        return _holds(self, i.astype(np.int32), j.astype(np.int32))
+        held = np.empty(len(i), bool)
+        _holds(self, i.astype(np.int32), j.astype(np.int32), held)
+        return held
 
 
 NO_FOLD = Fold(0, 0, 0)
@@ -67,7 +69,7 @@ def without_answers(graph: Graph, nodes: Mask) -> Graph:
     return graph.seeing(replace(seen, classes=classes, exceptions=listed))
 
 
-@kernel
+@routine
 def in_fold(fold: Fold, i: int, j: int) -> bool:
     if fold.high == 0:
         return False
@@ -75,12 +77,10 @@ def in_fold(fold: Fold, i: int, j: int) -> bool:
     if 0 < fold.mirror <= high:
         low, high = min(low, high - fold.mirror), max(low, high - fold.mirror)
     mixed = mix(np.uint64((low << 32) + high) + np.uint64(fold.salt))
-    return bool(fold.low <= np.int64(mixed >> np.uint64(32)) < fold.high)
+    return bool((mixed >> np.uint64(32)) - np.uint64(fold.low) < np.uint64(fold.high - fold.low))
 
 
-@kernel
-def _holds(fold: Fold, i: Ints, j: Ints) -> Mask:
-    held = np.empty(len(i), np.bool_)
+@kernel(**NO_HEAP)
+def _holds(fold: Fold, i: Ints, j: Ints, held: Mask) -> None:
     for at in range(len(i)):
         held[at] = in_fold(fold, i[at], j[at])
-    return held

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Singles
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import aligned, place, prefetch
 from halfseen.networks.graph.sparse import Rows, entry
 from halfseen.networks.proximity.folds import Fold, in_fold
 from halfseen.networks.ranking import replace_least
@@ -22,6 +23,12 @@ _GOLDEN = 0.6180339887  # multiples of it spread evenly over [0, 1)
 
 # The columns of a node's traits.
 INVERSE, INVERSE_ROOT, CLUSTERING = range(3)  # 1/degree, 1/√degree, clustering coefficient
+
+# The columns of a node's marks, which say how it stands with the source at hand. They include one
+# of its traits, so that a visit to the node reads a single cache line.
+REACHED, ALLOCATED, OWN_INVERSE_ROOT, STANDING = range(4)  # the first two are by shared neighbours
+_LINKED = 2  # a standing; otherwise it is the sign of the pair's exception, or 0
+_PAIRS_AHEAD = 4
 
 # The sums that are read for a pair. These are the same from either end:
 SHARED = 0  # shared neighbours
@@ -55,151 +62,203 @@ class Around(NamedTuple):
     base: Floats
     fold: Fold
     cap: int
+    sees_all: bool  # no pair is unobserved or impossible
 
 
-@kernel
+class Scratch(NamedTuple):
+    """What one thread knows of the source at hand."""
+
+    marks: Singles
+    touched: Ints  # the nodes that share a neighbour with it
+    likeness: Floats  # a heap of the highest cosines between its neighbours and another node's
+    like: Ints  # those nodes, or -1
+    votes: Singles  # their broad and their sharp weights, each adding up to 1
+    seen: Singles  # by a target's class, whether their pairs with it are observed as a rule
+    found: Ints  # their places among a target's exceptions
+
+    @classmethod
+    def of(cls, traits: Floats) -> "Scratch":
+        marks = aligned(len(traits), 4)
+        marks[:] = 0
+        marks[:, OWN_INVERSE_ROOT] = traits[:, INVERSE_ROOT]
+        touched, like = np.empty(len(traits) + 1, np.int32), np.empty((2, LIKE_NODES), np.int32)
+        votes, seen = aligned(2, LIKE_NODES), aligned(4, LIKE_NODES)
+        return cls(marks, touched, np.empty(LIKE_NODES), like[0], votes, seen, like[1])
+
+
+@kernel(**NO_HEAP)
 def clustering(net: Around, lo: int, hi: int, closed: Floats, seen: Floats) -> None:
     """For each node, how many of a sample of its neighbours' pairs are links, and are observed."""
     for node in range(lo, hi):
         start, degree = net.links.start[node], net.links.start[node + 1] - net.links.start[node]
-        wedges = degree * (degree - 1) // 2
+        _fetch_rows(net.links, start, start + min(degree, WEDGES))
+        wedges, links, observed = degree * (degree - 1) // 2, 0.0, 0.0
         for at in range(min(wedges, WEDGES)):
-            place = at if wedges <= WEDGES else int((at * _GOLDEN % 1) * wedges)
-            first = place % degree
-            i = net.links.other[start + first]
-            j = net.links.other[start + (first + 1 + place // degree) % degree]
+            turn = at * _GOLDEN
+            wedge = at if wedges <= WEDGES else int((turn - math.floor(turn)) * wedges)
+            gap = int(place(wedge) // place(degree))
+            first = wedge - gap * degree
+            second = first + 1 + gap
+            i = net.links.other[place(start + first)]
+            j = net.links.other[place(start + (second if second < degree else second - degree))]
             if entry(net.links, i, j) > 0:
-                closed[node] += 1
-                seen[node] += 1
+                links += 1
             elif not in_fold(net.fold, i, j):
-                seen[node] += net.base[net.classes[i], net.classes[j]] + entry(net.exceptions, i, j)
+                observed += net.base[net.classes[i], net.classes[j]] + entry(net.exceptions, i, j)
+        closed[node], seen[node] = links, links + observed
 
 
-@kernel(fastmath=True)
-def spread(net: Around, source: int, reached: Floats, touched: Ints) -> int:
-    """Count shared neighbours in reached[:, 0] and their 1/degree in [:, 1]; list who has any."""
-    count, links = 0, net.links
+@routine
+def _fetch_rows(links: Rows, first: int, last: int) -> None:
+    """Ask for the rows of all these neighbours at once, so that the waits for memory overlap."""
+    for step in range(first, last):
+        start = links.start[place(links.other[place(step)])]
+        prefetch(links.other, start)
+        prefetch(links.other, start + 16)
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def spread(net: Around, source: int, scratch: Scratch) -> int:
+    """Mark the nodes two steps away, and find the most alike. Returns how many were touched."""
+    count, links, marks, touched = 0, net.links, scratch.marks, scratch.touched
+    _fetch_rows(links, links.start[source], links.start[source + 1])
     for step in range(links.start[source], links.start[source + 1]):
         start, stop = links.start[links.other[step]], links.start[links.other[step] + 1]
         if stop - start <= net.cap:
             share = np.float32(1 / (stop - start))
             for at in range(start, stop):
-                node = links.other[at]
-                touched[count] = node
-                count += reached[node, 0] == 0  # a branch here would be mispredicted half the time
-                reached[node, 0] += 1
-                reached[node, 1] += share
+                node = place(links.other[place(at)])
+                touched[place(count)] = node
+                count += marks[node, REACHED] == 0  # a branch would be mispredicted half the time
+                marks[node, REACHED] += np.float32(1)
+                marks[node, ALLOCATED] += share
+    for rank in range(LIKE_NODES):
+        scratch.likeness[rank], scratch.like[rank] = 0, -1
+    own, least = marks[source, OWN_INVERSE_ROOT], 0.0
+    for at in range(count):
+        other = touched[at]
+        cosine = marks[place(other), REACHED] * marks[place(other), OWN_INVERSE_ROOT] * own
+        if cosine > least and other != source:
+            replace_least(scratch.likeness, scratch.like, cosine, other)
+            least = scratch.likeness[0]
     return count
 
 
-@kernel(fastmath=True)
-def most_alike(
-    source: int, reached: Floats, touched: Ints, traits: Floats, likeness: Floats, like: Ints
-) -> None:
-    """Fill the heap with the nodes whose neighbours have the highest cosine to the source's."""
-    likeness[:], like[:] = 0, -1
-    for node in touched:
-        if node != source:
-            cosine = reached[node, 0] * traits[node, INVERSE_ROOT] * traits[source, INVERSE_ROOT]
-            if cosine > likeness[0]:
-                replace_least(likeness, like, cosine, node)
+@routine
+def clear(scratch: Scratch, count: int) -> None:
+    for at in range(count):
+        node = place(scratch.touched[at])
+        scratch.marks[node, REACHED] = scratch.marks[node, ALLOCATED] = 0
 
 
-@kernel
-def _shares(values: Floats, power: int, out: Floats) -> None:
-    total = 1e-30
-    for at in range(len(values)):
-        out[at] = values[at] ** power
-        total += out[at]
-    for at in range(len(values)):
-        out[at] /= total
-
-
-@kernel(fastmath=True)
+@kernel(fastmath=True, **NO_HEAP)
 def read_pairs(
-    net: Around, traits: Floats, source: Ints, target: Ints, place: Ints, out: Floats
-) -> None:
-    """Fill row `place[p]` of `out` for each pair p; the pairs come grouped by source."""
-    n, links, listed = len(traits), net.links, net.exceptions
-    reached, touched = np.zeros((n, 2), np.float32), np.empty(n + 1, np.int32)
-    state = np.zeros(n, np.int8)  # with the source: its exception's sign, or 2 and more for a link
-    likeness, like = np.zeros(LIKE_NODES), np.empty(LIKE_NODES, np.int32)
-    near = np.zeros((n, 2), np.float32)  # weight of the like nodes whose pair with it is listed
-    weight, sharp = np.empty(LIKE_NODES), np.empty(LIKE_NODES)
-    at = 0
+    net: Around, traits: Floats, source: Ints, target: Ints, row: Ints, scratch: Scratch,
+    out: Singles,
+) -> None:  # fmt: skip
+    """Fill row `row[p]` of `out` for each pair p; the pairs come grouped by source."""
+    links, listed, marks, at = net.links, net.exceptions, scratch.marks, 0
     while at < len(source):
         s = source[at]
-        count = spread(net, s, reached, touched)
-        most_alike(s, reached, touched[:count], traits, likeness, like)
-        _shares(likeness, 2, weight)
-        _shares(likeness, 6, sharp)
-        for sign in (1, 0):  # mark what concerns this source, read its pairs, then clear the marks
+        count = spread(net, s, scratch)
+        _weigh_votes(net, scratch)
+        for sign in range(1, -1, -1):  # mark its standings, read its pairs, then clear the marks
             for x in range(listed.start[s], listed.start[s + 1]):
-                state[listed.other[x]] = sign * int(listed.value[x])
+                marks[place(listed.other[place(x)]), STANDING] = sign * listed.value[place(x)]
             for x in range(links.start[s], links.start[s + 1]):
-                state[links.other[x]] = 2 * sign
-            for rank in range(LIKE_NODES):
-                if like[rank] >= 0:
-                    for x in range(listed.start[like[rank]], listed.start[like[rank] + 1]):
-                        t = listed.other[x]
-                        near[t, 0] = sign * (near[t, 0] + listed.value[x] * weight[rank])
-                        near[t, 1] = sign * (near[t, 1] + listed.value[x] * sharp[rank])
+                marks[place(links.other[place(x)]), STANDING] = sign * _LINKED
             while sign and at < len(source) and source[at] == s:
-                row, t = out[place[at]], target[at]
-                _read_target(net, traits, reached, state, s, t, likeness, like, weight, sharp, row)
-                row[NEAR_SEEN] += near[t, 0]
-                row[NEAREST_SEEN] += near[t, 1]
+                coming = min(at + _PAIRS_AHEAD, len(source) - 1)
+                prefetch(links.other, links.start[target[coming]])
+                prefetch(out, row[coming] * WIDTH)
+                _read_target(net, traits, scratch, s, target[at], out[row[at]])
+                _read_voters(net, scratch, target[at], out[row[at]])
                 at += 1
-        for node in touched[:count]:
-            reached[node, 0] = reached[node, 1] = 0
+        clear(scratch, count)
 
 
-@kernel(fastmath=True, inline="always")
-def _read_target(
-    net: Around, traits: Floats, reached: Floats, state: Ints, s: int, t: int, likeness: Floats,
-    like: Ints, weight: Floats, sharp: Floats, row: Floats,
-) -> None:  # fmt: skip
-    start, stop = net.links.start[t], net.links.start[t + 1]
-    stride = 1 + (stop - start) // max(net.cap, net.links.start[s + 1] - net.links.start[s] + 1)
-    for column in range(WIDTH):
-        row[column] = 0
-    most = 0.0
-    for at in range(start, stop, stride):
-        node = net.links.other[at]
-        if node == s:
-            continue
-        inverse = traits[node, INVERSE]
-        cosine = reached[node, 0] * traits[node, INVERSE_ROOT] * traits[s, INVERSE_ROOT]
-        if state[node] == 2:
-            row[SHARED] += 1
-            row[ALLOCATION] += inverse
-            row[SHARED_CLUSTERING] += traits[node, CLUSTERING]
-        elif net.base[net.classes[s], net.classes[node]] + state[node] < 0.5 or in_fold(
-            net.fold, s, node
-        ):
-            row[UNKNOWN] += 1
-            row[UNKNOWN_ALLOCATION] += inverse
-            row[UNKNOWN_LIKE] += cosine
-        else:
-            row[NON_LINKS] += 1
-            row[NON_LINK_ALLOCATION] += inverse
-        if cosine > 0:
-            if inverse * net.cap > 0.99999:  # not a hub
-                row[THREE_STEPS] += reached[node, 1] * inverse
-            row[THREE_STEPS_SCALED] += (
-                math.sqrt(reached[node, 0] * reached[node, 1]) * traits[node, INVERSE_ROOT]
-            )
-            row[LIKE_SQUARES] += cosine**2
-            most = max(most, cosine)
-            if cosine >= 0.999 * likeness[0]:
-                for rank in range(LIKE_NODES):
-                    row[NEAR_LINKED] += weight[rank] if like[rank] == node else 0.0
-                    row[NEAREST_LINKED] += sharp[rank] if like[rank] == node else 0.0
-    for column in range(WIDTH):
-        row[column] *= stride
-    row[LIKE_MOST], row[TWO_STEPS] = most, reached[t, 1]  # ALLOCATION, less the hubs' part
+@routine
+def _weigh_votes(net: Around, scratch: Scratch) -> None:
+    broad = sharp = 1e-30
     for rank in range(LIKE_NODES):
-        node = like[rank]
-        if node >= 0 and node != t and not in_fold(net.fold, node, t):
-            row[NEAR_SEEN] += weight[rank] * net.base[net.classes[node], net.classes[t]]
-            row[NEAREST_SEEN] += sharp[rank] * net.base[net.classes[node], net.classes[t]]
+        broad += scratch.likeness[rank] ** 2
+        sharp += scratch.likeness[rank] ** 6
+    for rank in range(LIKE_NODES):
+        scratch.votes[0, rank] = scratch.likeness[rank] ** 2 / broad
+        scratch.votes[1, rank] = scratch.likeness[rank] ** 6 / sharp
+        for kind in range(len(net.base)):
+            scratch.seen[kind, rank] = net.base[net.classes[scratch.like[rank]], kind]
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _read_target(
+    net: Around, traits: Floats, scratch: Scratch, s: int, t: int, row: Singles
+) -> None:
+    """The sums over the target's neighbours."""
+    marks, (start, stop) = scratch.marks, (net.links.start[t], net.links.start[t + 1])
+    longest = max(net.cap, net.links.start[s + 1] - net.links.start[s] + 1)
+    stride = 1 if stop - start < longest else 1 + (stop - start) // longest
+    zero, one, own = np.float32(0), np.float32(1), marks[s, OWN_INVERSE_ROOT]
+    hub, voter = np.float32(0.99999 / net.cap), np.float32(max(0.999 * scratch.likeness[0], 1e-20))
+    shared = allocation = clustered = unknown = unknown_allocation = unknown_like = zero
+    read = read_allocation = three_steps = scaled = squares = most = broad = sharp = zero
+    own_class = place(net.classes[s])
+    for at in range(start, stop, stride):
+        other = net.links.other[place(at)]
+        if other == s:
+            continue
+        node = place(other)
+        reached, allocated = marks[node, REACHED], marks[node, ALLOCATED]
+        root, standing = marks[node, OWN_INVERSE_ROOT], marks[node, STANDING]
+        inverse, cosine = root * root, reached * root * own
+        read, read_allocation = read + one, read_allocation + inverse
+        if standing == _LINKED:
+            shared, allocation = shared + one, allocation + inverse
+            clustered += traits[node, CLUSTERING]
+        elif not net.sees_all:
+            unseen = net.base[own_class, place(net.classes[node])] + standing < 0.5
+            counts = np.float32(unseen | in_fold(net.fold, s, other))
+            unknown, unknown_allocation = unknown + counts, unknown_allocation + counts * inverse
+            unknown_like += counts * cosine
+        three_steps += allocated * (inverse if inverse > hub else zero)
+        scaled += np.sqrt(reached * allocated) * root
+        squares, most = squares + cosine * cosine, max(most, cosine)
+        if cosine >= voter:
+            for rank in range(LIKE_NODES):
+                is_voter = np.float32(scratch.like[rank] == other)
+                broad += is_voter * scratch.votes[0, rank]
+                sharp += is_voter * scratch.votes[1, rank]
+    times, non_links = np.float32(stride), read - shared - unknown
+    row[SHARED], row[ALLOCATION] = times * shared, times * allocation
+    row[SHARED_CLUSTERING], row[TWO_STEPS] = times * clustered, marks[t, ALLOCATED]
+    row[THREE_STEPS], row[THREE_STEPS_SCALED] = times * three_steps, times * scaled
+    row[UNKNOWN], row[UNKNOWN_ALLOCATION] = times * unknown, times * unknown_allocation
+    row[UNKNOWN_LIKE], row[NON_LINKS] = times * unknown_like, times * non_links
+    rest = max(read_allocation - allocation - unknown_allocation, zero)
+    row[NON_LINK_ALLOCATION] = times * rest if non_links > 0 else zero
+    row[LIKE_SQUARES], row[LIKE_MOST] = times * squares, most
+    row[NEAR_LINKED], row[NEAREST_LINKED] = times * broad, times * sharp
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _read_voters(net: Around, scratch: Scratch, t: int, row: Singles) -> None:
+    """The weight of the like nodes whose pair with the target is observed."""
+    listed, like, found = net.exceptions, scratch.like, scratch.found
+    start, length = listed.start[t], listed.start[t + 1] - listed.start[t]
+    has_exceptions, kind = length > 0, net.classes[t]
+    for rank in range(LIKE_NODES):
+        found[rank] = start
+    while length > 1:  # sixteen bisections in step, so that none waits for its own last reading
+        half = length >> 1
+        for rank in range(LIKE_NODES):
+            found[rank] += half * (listed.other[place(found[rank] + half)] <= like[rank])
+        length -= half
+    broad = sharp = np.float32(0)
+    for rank in range(LIKE_NODES):
+        node, at = like[rank], place(found[rank])
+        seen = scratch.seen[kind, rank]
+        if has_exceptions:
+            seen += listed.value[at] * np.float32(listed.other[at] == node)
+        seen *= np.float32((node != t) & ~in_fold(net.fold, node, t))
+        broad, sharp = broad + seen * scratch.votes[0, rank], sharp + seen * scratch.votes[1, rank]
+    row[NEAR_SEEN], row[NEAREST_SEEN] = broad, sharp

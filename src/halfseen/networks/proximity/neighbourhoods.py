@@ -1,5 +1,8 @@
 """The sums of `local` for any pairs of an undirected network."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
@@ -10,6 +13,7 @@ from halfseen.networks.proximity import local
 from halfseen.networks.proximity.folds import NO_FOLD, Fold
 
 _LEAST_CAP = 100  # a node with up to this many links is never taken for a hub
+_PAIRS_IN_A_TASK = 4096
 _SPREAD_WORK = 6e7  # steps for spreading from every node, or 500 a node if that is more
 
 
@@ -34,24 +38,40 @@ class Neighbourhoods:
             seen.base,
             fold,
             cap,
+            fold == NO_FOLD and not graph.bipartite and not graph.n_unobserved,
         )
-        closed, wedges = np.zeros((2, graph.n_nodes))
-        if not graph.bipartite:  # two sides make no triangle
-            over_ranges(lambda a, b: local.clustering(self.net, a, b, closed, wedges), len(closed))
-        clustered = (closed + closed.sum() / (wedges.sum() + 1)) / (wedges + 1)
+        self._spare: list[local.Scratch] = []
         some = np.maximum(self.degrees, 1)
-        self.traits = np.column_stack([1 / some, some**-0.5, clustered]).astype(np.float32)
+        self.traits = np.column_stack([1 / some, some**-0.5, np.zeros_like(some)])
+
+    def measure_clustering(self) -> None:
+        """Fill in that trait, which is costly, and which only one of the sums needs."""
+        closed, wedges = np.zeros((2, self.graph.n_nodes))
+        if not self.graph.bipartite:  # two sides make no triangle
+            over_ranges(lambda a, b: local.clustering(self.net, a, b, closed, wedges), len(closed))
+        usual = closed.sum() / (wedges.sum() + 1)
+        self.traits[:, local.CLUSTERING] = (closed + usual) / (wedges + 1)
 
     def read(self, source: Ints, target: Ints) -> Floats:
         """The sums of `local`, one row for each of its names."""
-        order = np.argsort(source.astype(np.min_scalar_type(len(self.degrees))), kind="stable")
+        order = sparse.grouping(source)
         source, target = source[order].astype(np.int32), target[order].astype(np.int32)
         found = np.empty((len(order), local.WIDTH), np.float32)
-        over_ranges(
-            lambda a, b: local.read_pairs(
-                self.net, self.traits, source[a:b], target[a:b], order[a:b], found
-            ),
-            len(order),
-            2**15,
-        )
+
+        def read_some(a: int, b: int) -> None:
+            with self.scratch() as scratch:
+                some = source[a:b], target[a:b], order[a:b]
+                local.read_pairs(self.net, self.traits, *some, scratch, found)
+
+        over_ranges(read_some, len(order), _PAIRS_IN_A_TASK)
         return sparse.transposed(found)
+
+    @contextmanager
+    def scratch(self) -> Iterator[local.Scratch]:
+        """Clean marks for one thread. They are used again, since they have a row for each node."""
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = local.Scratch.of(self.traits)
+        yield scratch
+        self._spare.append(scratch)

@@ -5,7 +5,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import kernel
 from halfseen.core.parallel import over_ranges
-from halfseen.networks.graph.sparse import Rows
+from halfseen.networks.graph.sparse import Rows, grouping
 from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
 
 LANES = 4  # a link's values, which are multiplied as one vector
@@ -19,7 +19,7 @@ def weighted_paths(near: Neighbourhoods, values: Floats, i: Ints, j: Ints) -> Fl
     """
     swap = near.degrees[i] < near.degrees[j]  # reading from the end with fewer links is cheaper
     source, target = np.where(swap, j, i), np.where(swap, i, j)
-    order = np.argsort(source.astype(np.min_scalar_type(len(near.degrees))), kind="stable")
+    order = grouping(source)
     source, target = source[order].astype(np.int32), target[order].astype(np.int32)
     found, net = np.empty((len(i), 2, LANES), np.float32), near.net
     over_ranges(

@@ -1,20 +1,22 @@
 """An undirected network, prepared so that any pair's features can be read off it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.parallel import run_threads
+from halfseen.core.parallel import over_ranges, run_threads
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import memberships, refine
 from halfseen.networks.blocks.problem import Problem
-from halfseen.networks.graph import sparse, spectral
+from halfseen.networks.graph import spectral
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.links.features import diffusion
 from halfseen.networks.links.features.columns import Columns, Memo, labelled, log, squash
 from halfseen.networks.proximity import local
 from halfseen.networks.proximity.folds import Fold
 from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
-from halfseen.networks.ranking import Factors
+from halfseen.networks.ranking import Factors, FactorSearch
 
 # Rules that need no training. The stack falls back on them when it has little to learn from.
 DEGREE_PRODUCT = "degrees/product"
@@ -24,6 +26,7 @@ FULL_DEGREE = "degrees/if all were observed"
 _RANK = 45  # with its spare columns, the eigensolver's basis is then 48 wide
 _BLOCK_MODELS = {"coarse": (5, True), "plain": (14, False), "fine": (40, True)}  # k, corrected
 _DIFFUSION_WORK = 8e8  # nodes × ends of links, above which exact diffusion is left out
+_PAIRS_IN_CACHE = 2048
 _KERNELS = (
     lambda x: 1 / (1 - 0.9 * x),  # a walk that restarts
     lambda x: np.exp(4 * x - 4),  # heat
@@ -39,12 +42,14 @@ class View(Neighbourhoods):
     ) -> None:
         super().__init__(graph, fold, whole_degrees)
         self._diffuses = float(whole_degrees.sum()) * len(whole_degrees) <= _DIFFUSION_WORK
+        self.measure_clustering()
         self._describe_nodes()
         rank, rng = min(_RANK, graph.n_nodes // 3 + 2), np.random.default_rng(seed)
         self.values, self.vectors = memo.recall(
             [f"{name} eigenvalues", f"{name} eigenvectors"],
             lambda: spectral.embedding(graph.adjacency, rank, rng, products=16),
         )
+        self._scale = np.sqrt(self.degrees + self.degrees.mean())  # undoes that of the embedding
         parts = [f"{name} {size} {part}" for size in _BLOCK_MODELS for part in ("rates", "members")]
         fitted = memo.recall(parts, lambda: self._fit_blocks(rank, seed))
         self.blocks = {
@@ -92,13 +97,20 @@ class View(Neighbourhoods):
         }
         self.nodes = {name: values.astype(np.float32) for name, values in nodes.items()}
 
-    def spectral_factors(self, rank: int) -> Factors:
-        """The adjacency matrix rebuilt from its leading eigenvalues, soft-thresholded."""
-        size = np.abs(self.values[:rank])
-        threshold = 0.9 * size[-1]
-        shrunk = np.sign(self.values[:rank]) * (size - threshold) / (size[0] - threshold + 1e-9)
-        right = self.vectors[:, :rank] * np.sqrt(self.degrees + self.degrees.mean())[:, None]
-        return Factors(right * shrunk.astype(np.float32), right)
+    @cached_property
+    def searches(self) -> list[FactorSearch]:
+        """For the best pairs by each block model, and by the matrix that the eigenvectors give."""
+        right = self.vectors * self._scale[:, None]
+        rebuilt = Factors(right * self._shrunk(len(self.values)), right)
+        models = [*self.blocks.values(), rebuilt]
+        return run_threads(lambda factors: FactorSearch(factors, self.graph.candidates), models)
+
+    def _shrunk(self, rank: int) -> Floats:
+        """The eigenvalues, soft-thresholded so that about `rank` remain."""
+        size = np.abs(self.values)
+        threshold = 0.9 * size[rank - 1]
+        shrunk = np.sign(self.values) * (size - threshold) / (size[0] - threshold + 1e-9)
+        return np.where(np.arange(len(size)) < rank, shrunk, 0).astype(np.float32)
 
     def columns(self, i: Ints, j: Ints) -> tuple[Columns, Floats]:
         """The pairs' features, and their paths of two and three steps as the sampler counts."""
@@ -132,19 +144,30 @@ class View(Neighbourhoods):
 
     def _spectral_columns(self, i: Ints, j: Ints) -> Columns:
         most, columns = len(self.values), {}
-        for size, rank in (("low", most // 8 + 1), ("middle", most // 3 + 1), ("high", most)):
-            rebuilt = self.spectral_factors(rank).scores(i, j).astype(np.float32)
-            points = self.points(rank)
-            points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-9
-            columns[f"position/{size} rank"] = squash(rebuilt, 0.01)
-            columns[f"position/{size} rank cosine"] = sparse.row_products(points, points, i, j)
+        ranks = {"low": most // 8 + 1, "middle": most // 3 + 1, "high": most}
+        shrunk = np.array([self._shrunk(rank) for rank in ranks.values()])
+        within = np.arange(most) < np.array([*ranks.values()])[:, None]
+        squares = np.where(within, self.values**2, 0).astype(np.float32)
+
+        def products(lo: int, hi: int) -> Floats:
+            first, second = self.vectors.take(i[lo:hi], 0), self.vectors.take(j[lo:hi], 0)
+            lengths = [np.sqrt(squares @ (end * end).T) + 1e-9 for end in (first, second)]
+            both = (first * second).T
+            return np.array([shrunk @ both, squares @ both / lengths[0] / lengths[1]])
+
+        parts = over_ranges(products, len(i), _PAIRS_IN_CACHE) or [products(0, 0)]
+        scale = self._scale[i] * self._scale[j]
+        for size, rebuilt, cosine in zip(ranks, *np.concatenate(parts, axis=2), strict=True):
+            columns[f"position/{size} rank"] = squash(rebuilt * scale, 0.01)
+            columns[f"position/{size} rank cosine"] = cosine
         return columns
 
     def _diffusion_columns(self, i: Ints, j: Ints) -> Columns:
         weight = self.degrees + 1
         walk = spectral.scaled(self.graph.adjacency, weight**-0.5)
-        # The work is by source, and there are fewer of them if each pair's is its busier end.
-        swap = (weight[i] < weight[j]) | ((weight[i] == weight[j]) & (i > j))
+        # The work is by source, and there are fewer of them if each pair's is its commoner end.
+        times = np.bincount(np.append(i, j), minlength=len(weight))
+        swap = (times[i] < times[j]) | ((times[i] == times[j]) & (i > j))
         ends = np.where(swap, j, i), np.where(swap, i, j)
         far, heat, ridge = diffusion.filtered(walk, _KERNELS, *ends)
         return {
