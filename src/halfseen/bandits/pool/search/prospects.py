@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import cholesky
 
 from halfseen.bandits.pool.models.belief import Belief
@@ -79,8 +80,8 @@ def assess(search: Search, batch: Batch, tries_left: int, ceiling: float) -> Pro
     n_open = len(search.untried) + len(search.pending)
     coming = min(tries_left + len(search.pending), n_open)
 
-    def mixed(by_model: Floats | Mask, by_luck: float) -> float:
-        return float((1 - blind) * by_model.mean() + blind * by_luck)
+    def mixed(by_model: ArrayLike, by_luck: float) -> float:
+        return float((1 - blind) * np.asarray(by_model).mean() + blind * by_luck)
 
     chance_better = mixed(is_better.any(axis=1), n_open / (tried + n_open))
     lucky_find = coming / (tried + coming)
