@@ -52,7 +52,8 @@ def test_annealing_ends_where_no_move_raises_the_icl(kind, corrected):
     graph, labels, _ = planted(kind, designs.Dyad(0.8), n=36)
     problem = weighted_problem(graph, corrected)
     start = tally(problem, memberships(labels))
-    tau = Annealer.of(problem).run(start, np.array([3.0, 2.0]), start.k, start.k, 0)[0]
+    found = Annealer.of(problem).run(start, np.array([3.0, 2.0]), start.k, start.k, 0)[0]
+    tau = tally(problem, found).tau
     ended, best = tau.argmax(axis=1), with_parameters_of(start, tau)
     sides = np.bincount(ended, problem.side) > 0
     for node, block in product(range(0, 36, 2), range(start.k)):

@@ -62,8 +62,11 @@ class Annealer:
 
     def run(
         self, start: Fit, temperatures: Floats, fewest: int, most: int, seed: int
-    ) -> tuple[Floats, int]:
-        """Memberships after a sweep at each temperature and a climb to the top; and the steps."""
+    ) -> tuple[Floats | Ints, int]:
+        """The labels after a sweep at each temperature and a climb to the top; and the steps.
+
+        They come as memberships if the data say nothing of some node.
+        """
         problem, nodes = self.problem, self.nodes
         labels, side = start.labels[nodes].astype(np.int64), problem.side[nodes].astype(np.int64)
         room = min(start.k + _SPARE_BLOCKS, max(most, start.k))
@@ -73,6 +76,8 @@ class Annealer:
             self.pairs, side, labels, room, fewest, least, self._evidence(start), schedule, seed
         )
         labels = np.unique(labels, return_inverse=True)[1]
+        if len(nodes) == len(problem.side):
+            return labels, steps
         # A node of which nothing is known is in each block of its side by that block's share.
         sizes = np.array([np.bincount(labels, side == each) for each in (0, 1)])
         tau = (sizes / sizes.sum(axis=1, keepdims=True).clip(1))[problem.side].astype(np.float32)

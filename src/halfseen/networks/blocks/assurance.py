@@ -19,9 +19,9 @@ from halfseen.networks.partitions.search import from_one_start
 
 # With fewer nodes than this in doubt, a node's neighbours are sure, and its membership is exact.
 _LITTLE_DOUBT = 0.01
-_STEPS = 2e8  # entries × blocks × sweeps for the sampling, which is a fraction of a second
+_STEPS = 1e8  # entries × blocks × sweeps for the sampling, which is a fraction of a second
 _FEWEST_SWEEPS = 16
-_MOST_SWEEPS = 200
+_MOST_SWEEPS = 120
 _SAME_GROUPS = 0.9  # of their information and their number: then the blocks are the communities
 _MOST_CORRECTED = 500  # communities; the correction costs k², and can't decide for so many
 _QUICK = 5000  # links, up to which a search for communities takes no time to speak of
@@ -34,7 +34,7 @@ class Assurance:
     problem: Problem
     rivals: list[Tried]  # the fits that came near the best, itself included
     seed: int
-    chose_k: bool
+    may_hide_groups: bool  # not if k was given, or if several blocks withstood being split
 
     def confidence(self, tau: Floats, labels: Ints) -> Floats:
         """The probability of each node's block, but no more than the share of fits that agree."""
@@ -57,8 +57,9 @@ class Assurance:
     def better_communities(self, tau: Floats, labels: Ints) -> int:
         """The number of communities if they describe the network better than these blocks; or 0."""
         problem, graph, k = self.problem, self.problem.graph, tau.shape[1]
-        # A large network whose few blocks were not worth splitting hides no communities.
-        if not self.chose_k or problem.effects or (graph.n_links > _QUICK and 2 < k <= FIRST_K):
+        # A large network that needs only a few blocks hides no communities.
+        needs_few = graph.n_links > _QUICK and 2 < k <= FIRST_K
+        if not self.may_hide_groups or problem.effects or needs_few:
             return 0
         with serial_blas():
             network, linked = network_of(Ties(graph, problem.strengths))
@@ -74,14 +75,15 @@ class Assurance:
     def _blocks_score(self, tau: Floats, labels: Ints) -> float:
         """Their ICL, with the labels priced as those of communities are."""
         problem, k = replace(self.problem, design=None), tau.shape[1]
-        hard = np.where(problem.uninformed[:, None], tau, memberships(labels, k))
+        hard = memberships(labels, k)
+        hard[problem.uninformed] = tau[problem.uninformed]
         fit, sizes = tally(problem, hard), np.bincount(labels[problem.graph.degrees > 0])
         return float(fit.icl + fit.bernoulli_offset + gammaln(k + 1) + label_discount(sizes))
 
     def _communities_score(self, found: Partition, linked: Ints) -> float:
         """On the same scale: their gain over one block, plus the ICL of one block."""
         graph, sides = self.problem.graph, self.problem.side
-        flat = tally(Problem.of(graph, True), memberships(sides))
+        flat = tally(Problem.of(graph, True), sides)
         if found.k > _MOST_CORRECTED:
             return flat.icl + flat.bernoulli_offset + found.score
         labels = np.zeros(graph.n_nodes, int)

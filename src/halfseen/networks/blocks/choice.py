@@ -1,6 +1,5 @@
 """Choosing between the plain and the degree-corrected model, and among sampling designs."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -22,7 +21,6 @@ _STARTING = "Starting block models"
 _CLEAR = 3.0  # nats by which a design must beat a simpler one: odds of 20 to 1
 _WORTH_FITTING = 12.0  # nats behind the leading design, which moving the labels may still make up
 _MOST_COVARIATES = 20  # with more, a design on covariates is slow to fit and rarely meant
-_WITHIN_REACH = 4.0  # times √nodes: the nats by which restarts may raise one model over the other
 
 
 @dataclass
@@ -35,6 +33,7 @@ class Choice:
     design_icls: dict[str, float]
     doubt: str  # what the data can't tell about the design
     rivals: list[Tried]
+    is_firm: bool  # whether the blocks, when split, only merged back
 
 
 def choose(request: Request) -> Choice:
@@ -63,7 +62,17 @@ def choose(request: Request) -> Choice:
     }
     bound = fit.link_icl + offsets[at] + design.score + fit.bound - fit.icl
     by_design = {name: icl + gap for name, gap in icls.items()}
-    return Choice(fit, design, icl, bound, curves, by_design, doubt, search.rivals())
+    return Choice(
+        fit,
+        design,
+        icl,
+        bound,
+        curves,
+        by_design,
+        doubt,
+        search.rivals(),
+        search.is_firm and fit.k < search.most,
+    )
 
 
 def _searches(request: Request) -> list[Search]:
@@ -94,11 +103,12 @@ def _searches(request: Request) -> list[Search]:
     races = list(zip(searches, rivals, strict=True))
     searches = run_tasks(partial(_complete, request.every_k), races, "Fitting block models")
     if points is not None:
-        reach, best = _WITHIN_REACH * math.sqrt(request.graph.n_nodes), -np.inf
-        for search in sorted(searches, key=_comparable_icl, reverse=True):
-            if _comparable_icl(search) > best - reach:
-                restarts.improve(search, points, request.restarts)
-                best = max(best, _comparable_icl(search))
+        best, offsets = -np.inf, [search.best.bernoulli_offset for search in searches]
+        for at in np.argsort(
+            [-s.icl - offset for s, offset in zip(searches, offsets, strict=True)]
+        ):
+            restarts.improve(searches[at], points, request.restarts, best - offsets[at])
+            best = max(best, searches[at].icl + searches[at].best.bernoulli_offset)
     return searches
 
 
@@ -144,10 +154,6 @@ def _complete(every_k: bool, race: tuple[Search, float]) -> Search:
     if not search.improve(rival).is_beaten(rival):
         search.survey().polish()
     return search.chart()
-
-
-def _comparable_icl(search: Search) -> float:
-    return search.icl + search.best.bernoulli_offset
 
 
 def _uneven(fit: Fit) -> bool:

@@ -28,6 +28,7 @@ from halfseen.networks.designs.base import Evidence
 from halfseen.networks.graph.base import SECOND_SIDE
 
 _NO_UNIFORMS = np.zeros(1)
+_SHARP = 0.25  # nats of doubt a node, which is that of a share of 93% against 7%
 _STEPS_TO_CONVERGE = 1e10  # nodes × k² × sweeps, which is several seconds
 _SWEEPS_PER_PRIOR = 8  # the priors drift slowly, and cost as much to fit as a small sweep
 
@@ -53,11 +54,16 @@ class Fit:
     @cached_property
     def labels(self) -> Ints:
         sole = self.members.sole.astype(np.intp)
-        return np.where(sole < 0, ~sole, sole)
+        return sole if self.is_hard else np.where(sole < 0, ~sole, sole)
 
     @cached_property
     def tau(self) -> Floats:
         return memberships(self.labels, self.k) if self.is_hard else self.members.tau
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether most nodes are fairly sure of their block."""
+        return bool(self.entropy.mean() < _SHARP)
 
     @property
     def is_hard(self) -> bool:
@@ -100,7 +106,7 @@ class Fit:
             )
             + sum(
                 priors.label_evidence(self.sizes[self.block_side == s])
-                for s in set(self.block_side)
+                for s in set(self.block_side.tolist())
             )
             + self.entropy[problem.uninformed].sum()
             + problem.constant.value

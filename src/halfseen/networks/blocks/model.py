@@ -199,7 +199,8 @@ class BlockModel(FittedBlocks):
         self.sampling_ = found.design.renumbered(order)
         self.sampling_note_ = f"{found.design.describe()} {choice.doubt}".strip()
         self._keep_effects(fit)
-        self._assure(Assurance(choice.fit.problem, choice.rivals, seed, chose_k=self.k is None))
+        is_open = self.k is None and not (choice.is_firm and fit.k > 2)
+        self._assure(Assurance(choice.fit.problem, choice.rivals, seed, is_open))
 
     def _keep_effects(self, fit: Fit) -> None:
         problem, effects = fit.problem, fit.problem.effects

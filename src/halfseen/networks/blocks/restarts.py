@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.notes import stage
-from halfseen.core.parallel import run_tasks, run_threads
+from halfseen.core.parallel import run_tasks
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.annealing import Annealer
-from halfseen.networks.blocks.em import Fit, memberships, refine, tally
+from halfseen.networks.blocks.em import Fit, refine, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.search import FIRST_K, Search, Tried, has_enough_blocks
 
@@ -26,6 +25,10 @@ _MOST_NODES = 2000  # for annealing, whose tables then take 200 MB
 _STUB = 0.1  # of the mean size of a block
 DEFAULT_RESTARTS = 12
 _SAME = 0.01  # nats between two fits that are taken to be one
+_AGREEING = 6  # fresh starts: if they all end where the first search did, no more are made
+_AGREEING_IF_TINY = 12
+_CONVERGED = 1 / 3  # of the children at the best fit: such a generation counts as two without gain
+_WITHIN_REACH = 4.0  # times √nodes: the nats by which restarts may raise one model over the other
 _PATIENCE = 4  # generations with no gain; more blocks have more ways to be arranged
 _BLOCKS_PER_GENERATION = 6  # so 48 blocks wait for 8
 _STEPS = 2e7  # entries weighed, times restarts²: a larger population needs more generations too
@@ -60,7 +63,7 @@ class Breeder:
             seed = int(rng.integers(2**62))
             tau, more = self.annealer.run(fit, schedule, self.fewest, self.most, seed)
             steps += more
-            if found and np.array_equal(tau, fit.tau):
+            if found and np.array_equal(tau, fit.tau if tau.ndim == 2 else fit.labels):
                 break
             found.append(fit := tally(self.annealer.problem, tau))
         return Member(max(found, key=_icl), steps)
@@ -74,7 +77,7 @@ class Breeder:
         points = self.points * rng.random(self.points.shape[1], np.float32)
         on_first_side = problem.side_k[0] if problem.side_k else None
         labels = moves.clustered(points, problem.side, k, rng.random() < 0.5, rng, on_first_side)
-        member = Member(tally(problem, memberships(labels, k)), 0)
+        member = Member(tally(problem, labels), 0)
         # Left free, k would fall to the nearest optimum before a finer one could take shape. The
         # second run has priors fitted to the first's blocks.
         first = rng.uniform(*_FRESH_FROM)
@@ -99,14 +102,14 @@ class Breeder:
     def _merged(
         self, parent: Fit, pieces: Ints, rng: np.random.Generator, steps: float, extra: int = 0
     ) -> Member:
-        wide = tally(parent.problem, memberships(pieces))
+        wide = tally(parent.problem, pieces)
         if not has_enough_blocks(wide, self.fewest):
             return Member(parent, steps + _STEPS_PER_CHILD)
         merges = Merges(wide, self.fewest)
         k = int(np.clip(merges.best_k(self.most) + extra, self.fewest, min(self.most, wide.k)))
         # Heat finds new arrangements, and undoes what the parents knew, so each child gets its own.
         temperatures = np.geomspace(rng.uniform(*_BRED_FROM), _COLDEST, _BRED_SWEEPS)
-        member = self.annealed(tally(parent.problem, merges.memberships(k)), temperatures, rng)
+        member = self.annealed(tally(parent.problem, merges.groups(k)[pieces]), temperatures, rng)
         return Member(member.fit, member.steps + steps)
 
 
@@ -115,9 +118,10 @@ def by_default(n: int) -> int:
     return round(np.interp(n, (_SMALL, _LARGE), (DEFAULT_RESTARTS, 0)))
 
 
-def improve(search: Search, points: Floats, restarts: int) -> None:
-    """Carry a finished search on with this many fresh starts."""
-    if search.most == 1:
+def improve(search: Search, points: Floats, restarts: int, rival: float) -> None:
+    """Carry a finished search on with fresh starts, unless it is far behind a rival's ICL."""
+    reach = _WITHIN_REACH * np.sqrt(len(points))
+    if search.most == 1 or search.icl < rival - reach:
         return
     # The annealer holds every pair, and knows nothing of sampling designs.
     if search.problem.design is not None or len(points) > _MOST_NODES:
@@ -128,7 +132,7 @@ def improve(search: Search, points: Floats, restarts: int) -> None:
         for tau in run_tasks(partial(_by_em, points), fresh, "Restarting the search"):
             search.offer(tau)
         return
-    if not (fits := thorough(search, points, restarts)):
+    if not (fits := thorough(search, points, restarts, rival - reach / 2)):
         return
     softened = refine(fits[0].problem, fits[0].tau.copy())
     is_faint = search.fewest == search.most and _has_a_stub(fits[0])
@@ -154,8 +158,11 @@ def _has_a_stub(fit: Fit) -> bool:
     return bool(fit.sizes.min() < _STUB * fit.sizes.mean())
 
 
-def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
-    """Distinct hard fits, the best first, from a finished search and from fresh starts."""
+def thorough(search: Search, points: Floats, restarts: int, bar: float) -> list[Fit]:
+    """Distinct hard fits, the best first, from a finished search and from fresh starts.
+
+    They are bred only if they disagree, and one of them has an ICL above the `bar`.
+    """
     problem, rng = search.best.problem, search.rng
     breeder = Breeder(Annealer.of(problem), search.fewest, search.most, points)
 
@@ -164,14 +171,22 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
 
     members = [breeder.annealed(search.best, _CLIMB, rng)]
     fresh = partial(breeder.fresh, search.best)
-    starts = 2 * restarts if len(problem.side) <= _TINY else restarts
-    members += run_tasks(fresh, seeds(starts), "Restarting the search")
+    is_tiny = len(problem.side) <= _TINY
+    starts = 2 * restarts if is_tiny else restarts
+    # Where the blocks are faint, most starts agree in missing them.
+    may_agree = search.best.is_sharp and search.best.k > len(set(problem.side.tolist()))
+    at_first = min(starts, _AGREEING_IF_TINY if is_tiny else _AGREEING)
+    members += run_tasks(fresh, seeds(at_first), "Restarting the search")
+    best = max(member.fit.icl for member in members)
+    are_agreed = may_agree and _count_at(best, members) == len(members)
+    if not are_agreed:
+        members += run_tasks(fresh, seeds(starts - at_first), "Restarting the search")
     # A start whose soft blocks were nobody's likeliest has lost them.
     every = [member.fit for member in members if has_enough_blocks(member.fit, search.fewest)]
     population, idle = _distinct(every), 0
     left = restarts**2 * _STEPS - sum(member.steps for member in members)
-    while population and left > 0 and idle < _patience(population):
-        stage("Breeding the best fits")
+    is_worthwhile = population and not are_agreed and population[0].icl > bar
+    while is_worthwhile and left > 0 and idle < _patience(population):
         parents = [
             (
                 fit,
@@ -182,12 +197,19 @@ def thorough(search: Search, points: Floats, restarts: int) -> list[Fit]:
         ]
         # The best fit is often one cut from a better one, and by lot is seldom cut.
         parents += [(population[0], population[0], seed) for seed in seeds(restarts // 3)]
-        children = run_threads(breeder.child, parents)
+        children = run_tasks(breeder.child, parents, "Breeding the best fits")
         left -= sum(child.steps for child in children)
         every += [child.fit for child in children if has_enough_blocks(child.fit, search.fewest)]
         before, population = population[0], _distinct(every)[:restarts]
-        idle = 0 if population[0].icl > before.icl + _SAME else idle + 1
+        if population[0].icl > before.icl + _SAME:
+            idle = 0
+        else:
+            idle += 2 if _count_at(before.icl, children) >= _CONVERGED * len(children) else 1
     return _distinct(every + _at_each_k(search, breeder))
+
+
+def _count_at(icl: float, members: list[Member]) -> int:
+    return sum(member.fit.icl > icl - _SAME for member in members)
 
 
 def _patience(population: list[Fit]) -> int:
@@ -204,7 +226,7 @@ def _at_each_k(search: Search, breeder: Breeder) -> list[Fit]:
     merged = [merges.groups(k)[best.labels] for k in search.icl_by_k if k < best.k]
     starts = [*merged, *(each.labels for each in ranked)]
     for k, labels in {len(np.unique(each)): each for each in starts}.items():
-        start = tally(problem, memberships(np.unique(labels, return_inverse=True)[1]))
+        start = tally(problem, np.unique(labels, return_inverse=True)[1])
         if has_enough_blocks(start, search.fewest):
             fits.append(replace(breeder, fewest=k, most=k).annealed(start, _CLIMB, search.rng).fit)
     return fits

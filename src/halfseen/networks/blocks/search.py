@@ -26,7 +26,6 @@ _LARGE = 2e7
 _STEPS_PER_FIT = 2e9  # entries × blocks that one run of EM may use, which is a few seconds
 _SETTLED = 1e-3  # the share of the nodes that moved in the last sweep
 _ROUGHLY_SETTLED = 1e-2  # enough for a fit that will be split again
-_SHARP = 0.25  # nats of doubt a node, below which a start has found blocks to build on
 _GROWING = 1.25  # times as many blocks: a split that adds this many is worth repeating
 _HOPE = 3.0  # a search can still gain about this many times what its last two rounds did
 _ENOUGH = 1e-3  # of the ICL: a round that gains less has failed
@@ -91,7 +90,7 @@ class Search:
             for attempt in range(4 if self.work < _SMALL else 1):
                 labels = moves.clustered(points, problem.side, k, attempt % 2 == 0, self.rng, first)
                 fit = self.offer(memberships(labels, k))
-                if self.is_open and fit.entropy.mean() < _SHARP:
+                if self.is_open and fit.is_sharp:
                     break
         if self.fewest < k:
             merges = Merges(self.best, self.fewest)
