@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import routine
+from halfseen.core.compiled import INLINED, NO_HEAP, kernel, routine
 from halfseen.core.lanes import LANES, load, plus_scaled, repeated, store
 
 _WIDE = 4 * LANES  # as many sums as keep the processor's adders busy, and as bits fit in a word
@@ -79,7 +79,7 @@ def aligned_zeros(rows: int, length: int) -> Floats:
     return room[skipped : skipped + size].reshape(rows, padded(length))
 
 
-@routine
+@kernel(fastmath=True, **NO_HEAP)
 def add_rows(
     target: Floats, row: int, table: Floats, picked: Ints, amounts: Floats, lo: int, hi: int
 ) -> None:
@@ -114,7 +114,7 @@ def _add_lanes(target: Floats, at: int, lanes: Any) -> None:
     store(target, at, LANES, plus_scaled(load(target, at, LANES), 1.0, lanes))
 
 
-@routine
+@kernel(**INLINED)
 def copy_row(target: Floats, row: int, table: Floats, source: int) -> None:
     """target[row] = table[source], with zeros after it. Only the target must be `padded`."""
     width = table.shape[1]
@@ -132,7 +132,7 @@ def largest_in_row(table: Floats, row: int) -> float:
     return top  # type: ignore[no-any-return]
 
 
-@routine
+@kernel(**NO_HEAP)
 def list_outside(table: Floats, row: int, low: float, high: float, listed: Ints, count: int) -> int:
     """List the places in a row of a `padded` table that hold at most `low` or at least `high`.
 

@@ -20,6 +20,7 @@ from halfseen.networks.blocks.assurance import Assurance
 from halfseen.networks.blocks.em import memberships, tally
 from halfseen.networks.blocks.merges import Merges
 from halfseen.networks.blocks.problem import Problem
+from halfseen.networks.blocks.restarts import Breeder
 from halfseen.networks.blocks.search import Tried
 from halfseen.networks.blocks.strengths import strength_evidence
 from halfseen.networks.graph.covariates import Covariates
@@ -83,6 +84,29 @@ def test_every_seed_ends_at_the_same_blocks_where_the_first_search_does_not():
     assert all(other.icl_ == pytest.approx(first.icl_, abs=0.1) for other in others)
     assert all(np.array_equal(other.labels_, first.labels_) for other in others)
     assert hs.BlockModel(restarts=0).fit(graph).icl_ < first.icl_ - 2
+
+
+def test_restarts_stop_once_they_agree_but_not_where_the_blocks_are_faint(monkeypatch):
+    starts, fresh = [], Breeder.fresh
+    monkeypatch.setattr(Breeder, "fresh", lambda *given: starts.append(1) or fresh(*given))
+    for rates, expected in ((AFFILIATION, 6), ([[0.05]], 12)):
+        starts.clear()
+        hs.BlockModel(degree_corrected=False).fit(hs.simulate_blocks(160, rates).graph)
+        assert len(starts) == expected
+
+
+@pytest.mark.parametrize("within_blocks", [False, True])
+def test_the_model_that_made_the_degrees_wins_the_race(within_blocks):
+    weights = np.random.default_rng(0).lognormal(-0.3, 0.8, 1200) if within_blocks else None
+    rates = (0.002 + 0.2 * np.eye(15)) * np.outer(*2 * [np.linspace(0.7, 1.4, 15)])
+    graph, labels, _ = hs.simulate_blocks(1200, rates, weights=weights)
+    model = hs.BlockModel().fit(graph)
+    assert (model.k_, model.degree_corrected_) == (15, within_blocks)
+    assert adjusted_rand_score(labels, model.labels_) > 0.9
+    curve = model.icl_by_k_["dcsbm" if within_blocks else "sbm"]
+    assert max(curve, key=curve.get) == 15 and curve[15] == pytest.approx(model.icl_)
+    one = hs.BlockModel(k=1, degree_corrected=within_blocks).fit(graph)
+    assert min(curve) == 1 and max(curve) > 15 and curve[1] == pytest.approx(one.icl_, rel=0.005)
 
 
 def test_resuming_without_a_search_moves_nodes_but_keeps_the_blocks():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel, routine
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.random import INCREMENT, mix
 from halfseen.networks.blocks.em import Fit
 from halfseen.networks.blocks.problem import Problem
@@ -36,6 +36,21 @@ class Evidence(NamedTuple):
     shape: tuple[float, float]
     rate: tuple[float, float]  # of the Gamma prior
     law: Law
+
+
+class _State(NamedTuple):
+    """The sums that follow the labels, and working space."""
+
+    partners: Floats  # (node, view, block, 3): a node's pairs with each block
+    tables: Floats  # (view, block, block, 3)
+    known: Floats  # (view, block, block): the evidence of those sums
+    sizes: Ints
+    block_side: Ints
+    k: Ints  # the blocks of each side
+    on_side: Ints  # and its nodes
+    hopeless_until: Ints  # (node, block): the sweep at which that move is next weighed
+    due: Ints  # the sweep at which a node is next visited
+    gains: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +87,8 @@ class Annealer:
         room = min(start.k + _SPARE_BLOCKS, max(most, start.k))
         least = np.array(problem.side_k or (1, 1))
         schedule = np.append(temperatures, np.zeros(_MOST_CLIMBS))
-        steps = _anneal(
-            self.pairs, side, labels, room, fewest, least, self._evidence(start), schedule, seed
-        )
+        state, evidence = self._state(labels, side, room), self._evidence(start)
+        steps = _anneal(self.pairs, side, labels, state, fewest, least, evidence, schedule, seed)
         labels = np.unique(labels, return_inverse=True)[1]
         if len(nodes) == len(problem.side):
             return labels, steps
@@ -83,6 +97,24 @@ class Annealer:
         tau = (sizes / sizes.sum(axis=1, keepdims=True).clip(1))[problem.side].astype(np.float32)
         tau[nodes] = np.eye(sizes.shape[1], dtype=np.float32)[labels]
         return tau, steps
+
+    def _state(self, labels: Ints, side: Ints, room: int) -> _State:
+        """With the sums still at 0."""
+        views, n = self.pairs.shape[:2]
+        sizes, block_side = np.bincount(labels, minlength=room), np.zeros(room, int)
+        block_side[labels] = side
+        return _State(
+            partners=np.zeros((n, views, room, 3)),
+            tables=np.zeros((views, room, room, 3)),
+            known=np.zeros((views, room, room)),
+            sizes=sizes,
+            block_side=block_side,
+            k=np.bincount(block_side[sizes > 0], minlength=2),
+            on_side=np.bincount(side, minlength=2),
+            hopeless_until=np.zeros((n, room), int),
+            due=np.zeros(n, int),
+            gains=np.zeros(room),
+        )
 
     def _evidence(self, fit: Fit) -> Evidence:
         graph, (shape, mean) = self.problem.graph, fit.priors.T
@@ -169,33 +201,25 @@ def _weigh(
     return float(gain)
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, **NO_HEAP)
 def _anneal(
-    pairs: Floats, side: Ints, labels: Ints, room: int, fewest: int, least: Ints, of: Evidence,
+    pairs: Floats, side: Ints, labels: Ints, state: _State, fewest: int, least: Ints, of: Evidence,
     temperatures: Floats, seed: int,
 ) -> int:  # fmt: skip
     """Draw each node's block anew at each temperature, in place. Returns the entries weighed.
 
-    There are at most `room` blocks, at least `fewest`, and at least `least` on each side.
+    There are at least `fewest` blocks, and at least `least` on each side.
     """
-    views, n, _, _ = pairs.shape
-    partners, tables = np.zeros((n, views, room, 3)), np.zeros((views, room, room, 3))
-    sizes, block_side = np.zeros(room, np.int64), np.zeros(room, np.int64)
-    on_side, k = np.zeros(2, np.int64), np.zeros(2, np.int64)
+    partners, tables, known, sizes, block_side, k, on_side, hopeless_until, due, gains = state
+    views, n, room = len(pairs), len(labels), len(sizes)
     for i in range(n):
         _shift(tables, partners[i], labels[i], 1.0)
         _spread(pairs, partners, i, labels[i], 1.0)
-        k[side[i]] += 1 if sizes[labels[i]] == 0 else 0
-        sizes[labels[i]] += 1
-        on_side[side[i]] += 1
-        block_side[labels[i]] = side[i]
-    known = np.zeros((views, room, room))
     for block in range(room):
         _weigh(tables, partners[0], block, sizes, of, known, False)
-    hopeless_until = np.zeros((n, room), np.int64)
-    state, steps, gains, due = mix(np.uint64(seed)), 0, np.empty(room), np.zeros(n, np.int64)
-    for sweep, temperature in enumerate(temperatures):
-        moved = False
+    stream, steps = mix(np.uint64(seed)), 0
+    for sweep in range(len(temperatures)):
+        temperature, moved = temperatures[sweep], False
         for i in range(n):
             old, own = labels[i], side[i]
             is_last = sizes[old] == 1 and (k[0] + k[1] <= fewest or k[own] <= least[own])
@@ -231,8 +255,8 @@ def _anneal(
                     gains[block] = math.exp(-min(behind, 60.0))
                     total += gains[block]
                 due[i] = sweep + (_REST if total - 1 < math.exp(-_SURE) else 0)
-                state += INCREMENT
-                left = total * np.float64(mix(state) >> np.uint64(11)) / 2**53
+                stream += INCREMENT
+                left = total * np.float64(mix(stream) >> np.uint64(11)) / 2**53
                 for block in range(room):
                     if 0 <= left < gains[block] and gains[block] > 1e-20:
                         best = block

@@ -116,7 +116,7 @@ def sweep(
         aligned_zeros(_PARTNERS + 4 * views, k),
         np.zeros(k, np.int32),
         np.empty(2 * views * k, np.int32),
-        np.zeros(2 * views + 1, np.int32),
+        np.zeros(2 * views + 1, np.int64),
         np.empty(longest, np.int32),
         np.empty(longest, np.float32),
     )
@@ -214,7 +214,7 @@ def _gather(
                 in_doubt += np.uint64(block < 0)
             lo, hi = np.uint64(0), in_doubt
         if hi > lo:
-            add_rows(rows, target + later, tau, picked, amounts, lo, hi)
+            add_rows(rows, target + later, tau, picked, amounts, np.int64(lo), np.int64(hi))
     summed = target + 1 if all_of_them else target
     room.ends[source + 1] = list_outside(rows, summed, -_TRACE, _TRACE, room.met, room.ends[source])
 
@@ -252,7 +252,7 @@ def _score(layout: Layout, table: _Table, i: int, sources: int, room: _Room) -> 
                     share = layout.base[view, channel, layout.cell[i], other]
                     room.picked[count], room.amounts[count] = row, layout.weight[view, i] * share
                     count, row = count + 1, row + 1
-    copy_row(room.rows, _SCORES, table.bias, table.bias_row[i])
+    copy_row(room.rows, _SCORES, table.bias, np.int64(table.bias_row[i]))
     add_rows(room.rows, _SCORES, table.rows, room.picked, room.amounts, 0, count)
 
 

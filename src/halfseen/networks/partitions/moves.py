@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
-from halfseen.core.compiled import kernel, routine
+from halfseen.core.arrays import Floats, Ints, Mask
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.learning.priors import log_gamma
 from halfseen.networks.graph.sparse import Rows
 from halfseen.networks.partitions.network import (
@@ -33,6 +33,20 @@ class Prices(NamedTuple):
     per_group: float = 0.0  # what one more group adds to the log probability of the labels
     discount: float = 0.0  # on each label of a very small group
     small: float = 1.0  # the size at which that discount is halved
+
+
+class _Room(NamedTuple):
+    """One node's sums by group, which are 0 between visits, and the groups that it links to."""
+
+    linked: Floats
+    bonus: Floats
+    listed: Floats
+    met: Ints
+    unused: Ints
+
+
+def _room(n: int) -> _Room:
+    return _Room(*np.zeros((3, n), np.float32), *np.empty((2, n + 1), np.int32))
 
 
 @kernel(fastmath=True)
@@ -84,7 +98,6 @@ def add_mass(mass: Floats, group: int, source: Floats, i: int, sign: float) -> N
         mass[group, channel] += sign * source[i, channel]
 
 
-@kernel(fastmath=True)
 def move_nodes(
     network: Network, pull: Floats, labels: Ints, mass: Floats, inside: Floats, prices: Prices,
     queue: Ints, visits: int,
@@ -94,15 +107,18 @@ def move_nodes(
     `pull` is the nodes' mass times the coupling. `mass` and `inside` have a row for as many groups
     as there are nodes, so that a node can always start one. They change in place with `labels`.
     """
+    n = len(labels)
+    lists = (np.ones(n, bool), np.empty(n, np.int32), np.zeros(n))
+    _move_nodes(network, pull, labels, mass, inside, prices, queue, visits, _room(n), *lists)
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _move_nodes(
+    network: Network, pull: Floats, labels: Ints, mass: Floats, inside: Floats, prices: Prices,
+    queue: Ints, visits: int, room: _Room, waiting: Mask, vacant: Ints, value: Floats,
+) -> None:  # fmt: skip
     n, links, own, exact = len(labels), network.links, network.inside, prices.shape > 0
-    linked, bonus, listed = (
-        np.zeros(n, np.float32),
-        np.zeros(n, np.float32),
-        np.zeros(n, np.float32),
-    )
-    met, unused = np.empty(n + 1, np.int32), np.empty(n + 1, np.int32)
-    waiting, vacant, n_vacant = np.ones(n, np.bool_), np.empty(n, np.int32), 0
-    value = np.zeros(n)
+    (linked, bonus, listed, met, unused), n_vacant = room, 0
     for group in range(n):
         if inside[group, NODES] == 0:
             vacant[n_vacant] = group
@@ -189,7 +205,6 @@ def move_nodes(
                 queued += 1
 
 
-@kernel(fastmath=True)
 def subgroups(
     network: Network, pull: Floats, labels: Ints, bar: Floats, per_bonus: float, order: Ints
 ) -> Ints:
@@ -199,13 +214,17 @@ def subgroups(
     `per_bonus` links.
     """
     n = len(labels)
-    parts, mass, alone = np.arange(n).astype(np.int32), network.mass.copy(), np.ones(n, np.bool_)
-    linked, bonus, listed = (
-        np.zeros(n, np.float32),
-        np.zeros(n, np.float32),
-        np.zeros(n, np.float32),
-    )
-    met, unused = np.empty(n + 1, np.int32), np.empty(n + 1, np.int32)
+    parts, mass, alone = np.arange(n, dtype=np.int32), network.mass.copy(), np.ones(n, bool)
+    _join_subgroups(network, pull, labels, bar, per_bonus, order, _room(n), parts, mass, alone)
+    return parts
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _join_subgroups(
+    network: Network, pull: Floats, labels: Ints, bar: Floats, per_bonus: float, order: Ints,
+    room: _Room, parts: Ints, mass: Floats, alone: Mask,
+) -> None:  # fmt: skip
+    linked, bonus, listed, met, unused = room
     for i in order:
         if not alone[i]:
             continue
@@ -226,4 +245,3 @@ def subgroups(
         if best != i:
             parts[i], alone[best] = best, False
             add_mass(mass, best, network.mass, i, 1.0)
-    return parts

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel, routine
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.degrees import degree_weights
 from halfseen.networks.graph.sparse import Matrix, Rows
@@ -162,26 +162,39 @@ def group_at(rows: Rows, at: int, labels: Ints) -> np.uint32:
     return np.uint32(labels[np.uint32(rows.other[at])])
 
 
-@kernel(fastmath=True)
 def inside_sums(rows: Rows, labels: Ints) -> Floats:
     """Each row's sum over the nodes of its own group."""
     sums = np.empty(len(labels))
+    _add_inside(rows, labels, sums)
+    return sums
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _add_inside(rows: Rows, labels: Ints, sums: Floats) -> None:
     for i in range(len(labels)):
         own, total = labels[i], 0.0
         for at in entries_of(rows, i):
             # A product, as a branch here would be guessed wrongly half of the time.
             total += rows.value[at] * np.float32(group_at(rows, at, labels) == own)
         sums[i] = total
-    return sums
 
 
-@kernel(fastmath=True)
 def _between(rows: Rows, labels: Ints, order: Ints, count: int) -> tuple[Rows, Floats]:
     """The entries added up by pair of distinct groups; and each row's sum over its own group."""
     start, within = np.zeros(count + 1, np.int32), np.zeros(len(labels))
     other, value = np.empty(len(rows.other) + 1, np.int32), np.empty(len(rows.other), np.float32)
-    sums, last_met, used = np.zeros(count, np.float32), np.full(count, -1, np.int32), 0
-    for place, i in enumerate(order):
+    room = np.zeros(count, np.float32), np.full(count, -1, np.int32)
+    _add_between(rows, labels, order, Rows(start, other, value), within, *room)
+    return Rows(start, other[: start[-1]], value[: start[-1]]), within
+
+
+@kernel(fastmath=True, **NO_HEAP)
+def _add_between(
+    rows: Rows, labels: Ints, order: Ints, found: Rows, within: Floats, sums: Floats, last_met: Ints
+) -> None:
+    (start, other, value), used = found, 0
+    for place in range(len(order)):
+        i = order[place]
         own = labels[i]
         last_met[own], sums[own] = own, 0
         for at in entries_of(rows, i):
@@ -195,4 +208,3 @@ def _between(rows: Rows, labels: Ints, order: Ints, count: int) -> tuple[Rows, F
             for at in range(start[own], used):
                 value[at], sums[other[at]] = sums[other[at]], 0
             start[own + 1] = used
-    return Rows(start, other[:used], value[:used]), within
