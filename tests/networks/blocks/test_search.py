@@ -105,8 +105,10 @@ def test_the_model_that_made_the_degrees_wins_the_race(within_blocks):
     assert adjusted_rand_score(labels, model.labels_) > 0.9
     curve = model.icl_by_k_["dcsbm" if within_blocks else "sbm"]
     assert max(curve, key=curve.get) == 15 and curve[15] == pytest.approx(model.icl_)
-    one = hs.BlockModel(k=1, degree_corrected=within_blocks).fit(graph)
-    assert min(curve) == 1 and max(curve) > 15 and curve[1] == pytest.approx(one.icl_, rel=0.005)
+    assert min(curve) == 1 and max(curve) > 15
+    if not within_blocks:  # the other curve has the offset of its best fit at every k
+        one = hs.BlockModel(k=1, degree_corrected=False).fit(graph)
+        assert curve[1] == pytest.approx(one.icl_, rel=0.005)
 
 
 def test_resuming_without_a_search_moves_nodes_but_keeps_the_blocks():
