@@ -117,10 +117,10 @@ def _chain(i: Ints, j: Ints, is_link: Mask, n: int, seed: int, number: int) -> l
     stiffness = sum(np.bincount(ends, np.where(is_link, 0.64, 0.04), n) for ends in (i, j))
     tables = aligned(4, n, WIDTH)
     tables[:] = 0
-    state = tables[0]
+    state, velocity, force, point = tables
     state[:] = 0.3 * rng.standard_normal((n, WIDTH), np.float32)
     pace = (0.25 / np.sqrt(1 + stiffness)).astype(np.float32)
-    nodes = _Nodes(*tables, np.empty(n, np.float32), pace)
+    nodes = _Nodes(state, velocity, force, point, np.empty(n, np.float32), pace)
     variance, room = np.ones(WIDTH, np.float32), np.empty(_AT_ONCE, np.float32)
     level = math.log((is_link.sum() + 1) / (len(i) + 2))
     # Momentum sums many kicks, so uniform ones serve as well as normal ones. Each step reads its
@@ -175,7 +175,7 @@ def _pull(tests: _Tests, level: float, nodes: _Nodes, residual: Floats) -> float
             _add_to_row(force, b, residual[at], load(point, a, WIDTH))
             pull = plus_scaled(pull, residual[at], load(point, b, WIDTH))
             if at + 1 == len(i) or i[at + 1] != i[at]:
-                _add_to_row(force, a, one, pull)
+                _add_to_row(force, a, 1.0, pull)
                 pull = repeated(0)
     return 0.3 * float(slope / curvature)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -21,9 +21,12 @@ from halfseen.networks.ranking import Factors
 
 # Each block beyond the ICL's choice costs another fit or a few.
 _MOST_EXTRA_BLOCKS = 10
-# Faint groups may beat one block only all together, so longer steps follow one that fails.
-_STEPS = 1, 2, 3, 5
+_MOST_EXTRA_TIERS = 4
+_LONG_STEP = 5  # blocks added at once
 _SWEEPS_AFTER_A_SPLIT = 5
+# Below this size: the starts that may fail in a row, and the sweeps of each. The larger the
+# network, the more surely its first start shows what there is to see.
+_EFFORT = (3e4, 7, 30), (1.2e5, 3, 20), (np.inf, 2, 15)
 # Past this many links a fit takes seconds, so fewer blocks are tried.
 _LARGE = 100_000
 _MOST_BLOCKS_IF_LARGE = 32
@@ -48,8 +51,7 @@ class WorkingBlocks(NetworkModel):
             most = min(most, _MOST_BLOCKS_IF_LARGE)
         points = moves.coordinates(graph, min(most, max(fewest, FIRST_K)), rng)
 
-        def best_fit(degree_corrected: bool) -> Fit:
-            problem = Problem.of(graph, degree_corrected)
+        def best_fit(problem: Problem) -> Fit:
             sweeps = _SWEEPS_FROM_A_START if self.k else _SWEEPS_IN_SEARCH
             search = Search(problem, fewest, most, rng, most_sweeps=sweeps)
             fit = search.start([points]).improve().polish().best
@@ -58,13 +60,14 @@ class WorkingBlocks(NetworkModel):
             flat = tally(problem, problem.side)
             return fit if fit.bound > flat.bound else flat
 
-        fit = best_fit(degree_corrected=not are_even(graph))
-        if fit.problem.degree_corrected:
+        fit = best_fit(Problem.of(graph, degree_corrected=not are_even(graph)))
+        if fit.problem.degree_corrected and is_flat(fit):
             # Degree correction hides blocks that differ only in degree, such as a core.
-            plain = best_fit(degree_corrected=False) if is_flat(fit) else None
-            has_tiers = plain and plain.bound > fit.bound + fit.bernoulli_offset
-            fit = plain if plain and has_tiers else _shrunk(fit)
-        self.fit_ = fit
+            plain, to_beat = Problem.of(graph, False), fit.bound + fit.bernoulli_offset
+            tiers = refine(plain, moves.split(fit, "degree", rng), _SWEEPS_IN_SEARCH)
+            if tiers.bound > to_beat:
+                fit = best_fit(plain) if self.k else _in_more_tiers(tiers, rng)
+        self.fit_ = _shrunk(fit) if fit.problem.degree_corrected else fit
 
     def _factors(self) -> Factors:
         tau, weight = self.fit_.tau, self.fit_.problem.layout.weight
@@ -89,40 +92,69 @@ def is_flat(fit: Fit) -> bool:
 
 def _widened(fit: Fit, points: Floats, rng: np.random.Generator) -> Fit:
     """Add blocks while the bound rises."""
-    graph = fit.problem.graph
-    extra = 1 if graph.n_links > _LARGE else _MOST_EXTRA_BLOCKS
-    most = min(fit.k + extra, graph.n_nodes // 2)
+    problem, graph = fit.problem, fit.problem.graph
+    most = min(fit.k + _MOST_EXTRA_BLOCKS, graph.n_nodes // 2)
+    if graph.n_links > _LARGE:
+        most = min(most, _MOST_BLOCKS_IF_LARGE + 1)
+    size = graph.n_links + graph.observed.exceptions.nnz // 4 + 5 * graph.n_nodes
+    tries, sweeps = next(effort for limit, *effort in _EFFORT if size < limit)
     while True:
-        starts = _wider_starts(fit, most, points, rng)
-        tried = (refine(fit.problem, tau, _SWEEPS_FROM_A_START) for tau in starts)
-        wider = next(filter(partial(_beats, fit), tried), None)
-        if wider is None:
+        for tau in islice(_wider_starts(fit, most, points, rng), tries):
+            if (wider := refine(problem, tau, sweeps)).bound > fit.bound:
+                break
+        else:
             return fit
         fit = wider
 
 
-def _beats(fit: Fit, other: Fit) -> bool:
-    return other.bound > fit.bound
+def _in_more_tiers(fit: Fit, rng: np.random.Generator) -> Fit:
+    """Cut blocks by degree, one at a time, while the bound rises."""
+    for _ in range(_MOST_EXTRA_TIERS):
+        tau = next(_with_one_cut(fit, "degree", rng), None)
+        if tau is None or (wider := refine(fit.problem, tau, _SWEEPS_IN_SEARCH)).bound <= fit.bound:
+            break
+        fit = wider
+    return fit
+
+
+def _with_one_cut(fit: Fit, kind: str, rng: np.random.Generator) -> Iterator[Floats]:
+    """The memberships with the best block to cut in two, if any can be."""
+    halves = refine(fit.problem, moves.split(fit, kind, rng), _SWEEPS_AFTER_A_SPLIT)
+    if halves.k > fit.k:
+        yield Merges(halves, fit.k + 1).memberships(fit.k + 1)
 
 
 def _wider_starts(
     fit: Fit, most: int, points: Floats, rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """Memberships in up to `most` blocks. One more block is the likeliest, and gets most tries."""
+    """Memberships in up to `most` blocks, the likeliest to succeed first."""
     problem = fit.problem
-    for k in (fit.k + step for step in _STEPS if fit.k + step <= most):
-        # Later coordinates are noise. A directed network's are not in order of size.
-        leading = points if problem.graph.directed else points[:, :k]
-        yield memberships(moves.clustered(leading, problem.side, k, True, rng), k)
-        if k == fit.k + 1 <= FIRST_K:
-            yield memberships(moves.clustered(leading, problem.side, k, False, rng), k)
-        if k == fit.k + 1:
-            halves = moves.split(fit, "inside", rng)
-            split = refine(problem, halves, _SWEEPS_AFTER_A_SPLIT)
-            if split.k >= k:
-                yield Merges(split, k).memberships(k)
-        if k > FIRST_K:  # the coordinates show no more blocks than this
-            return
+    # Where some nodes were tested more than others, the coordinate of mere degree is left out.
+    left_out = 0 if abs(points[:, 0].sum()) > np.abs(points[:, 0]).sum() / 2 else 1
+
+    def fresh(*steps: int, by_angle: bool = True) -> Iterator[Floats]:
+        for k in (fit.k + step for step in steps if 0 < step <= min(most, FIRST_K) - fit.k):
+            # Later coordinates are noise. A directed network's are not in order of size.
+            leading = points if problem.graph.directed else points[:, : k - left_out]
+            yield memberships(moves.clustered(leading, problem.side, k, by_angle, rng), k)
+
+    shown = _blocks_shown(points, problem.graph, left_out) - fit.k
+    # Faint groups may beat one block only all together, so long steps are tried too.
+    yield from fresh(*dict.fromkeys((shown, 1, _LONG_STEP)))
+    if fit.k < most:
+        yield from _with_one_cut(fit, "inside", rng)
+    yield from fresh(2, 3)
+    yield from fresh(1, by_angle=False)
+
+
+def _blocks_shown(points: Floats, graph: Graph, left_out: int) -> int:
+    """How many eigenvalues come before the widest gap, besides those that one block has."""
+    values = np.sort(np.linalg.norm(points, axis=0))[::-1]  # each coordinate's is its length
+    if graph.directed:  # each comes with both signs, and for senders as well as receivers
+        values, left_out = values[::4], 0
+    flat = 2 if graph.bipartite else 1
+    gaps = -np.diff(values[flat - left_out :])
+    return flat + 1 + int(gaps.argmax()) if len(gaps) else 0
 
 
 def _shrunk(fit: Fit) -> Fit:
