@@ -206,7 +206,7 @@ def test_one_start_is_enough_only_for_groups_that_no_split_improves():
     halved = np.kron(plain, np.ones((2, 2))) + 0.55 * np.eye(8)  # modularity sees four groups
     for rates, k in ((plain, 4), (halved, 8)):
         partitioner = Partitioner.of(hs.simulate_blocks(1000, rates).graph, 0)
-        assert partitioner.labels(0, 0)[0].max() + 1 == k
+        assert partitioner.grouping(0, 0).labels.max() + 1 == k
         assert partitioner.beyond_doubt or k == 8
 
 

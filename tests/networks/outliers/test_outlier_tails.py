@@ -5,10 +5,15 @@ import pytest
 from scipy import stats
 
 import halfseen as hs
+from halfseen.networks.blocks.em import tally
+from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.graph.degrees import degree_weights
+from halfseen.networks.graph.pairs import group_totals
 from halfseen.networks.outliers import balance, groups
 from halfseen.networks.outliers.degree import Unevenness, fit_unevenness, log_tail
+from halfseen.networks.outliers.loose import loose_blocks
 from halfseen.networks.outliers.profile import beta_binomial_tail
+from halfseen.networks.outliers.scattered import set_apart
 from halfseen.networks.outliers.scores import discoveries
 from halfseen.networks.outliers.tiers import in_tiers, traits_of
 
@@ -73,6 +78,24 @@ def test_links_and_exposure_by_group_match_dense_sums(directed):
     assert view.exposure == pytest.approx(exposure, abs=1e-3)
     assert view.between[0] == pytest.approx(within.T @ links)
     assert view.between[1] == pytest.approx((within.T * weight[-1]) @ exposure, rel=1e-4)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_nodes_that_link_anywhere_are_set_apart(directed):
+    rates = np.full((6, 6), 0.04)
+    rates[:5, :5] = 0.005 + 0.15 * np.eye(5)
+    graph, labels, _ = hs.simulate_blocks(1020, rates, [200] * 5 + [20], directed=directed)
+    fit = tally(Problem.of(graph, True), labels % 5)  # they start in block 0
+    found = set_apart(fit, groups.directions(graph, degree_weights(graph)))
+    assert list(found) == list(labels)
+
+
+def test_a_fringe_stays_a_group_unless_it_is_a_mere_scrap():
+    rates = np.zeros((4, 4))
+    rates[:2, :2], rates[2:, :2] = 2e-4 + 2e-3 * np.eye(2), 3e-4
+    graph, labels, _ = hs.simulate_blocks(20_000, np.maximum(rates, rates.T), [50, 50, 8, 0.04])
+    links = group_totals(graph.adjacency, labels, 4)
+    assert list(loose_blocks(graph, labels, links)) == [False, False, False, True]
 
 
 def test_only_a_clear_gap_cuts_a_block_into_tiers():

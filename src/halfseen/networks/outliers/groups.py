@@ -83,7 +83,8 @@ class View:
         nodes = np.arange(len(self.labels))
         opportunity = sparse.row_products(self.exposure, self.rates, nodes, self.labels) + 1e-9
         others_opportunity = self.sum_over_others(opportunity) + _PRIOR_NEIGHBOURS * opportunity
-        share, capped, before = opportunity / others_opportunity, self.degree, np.inf
+        share, capped = opportunity / others_opportunity, self.degree
+        before: Floats = np.array(np.inf)
         for _ in range(_CAPPING_ROUNDS):
             others_links = self.sum_over_others(capped) + _PRIOR_NEIGHBOUR_LINKS
             degree = share * others_links

@@ -116,4 +116,7 @@ def separate(
     most = max(fewest_blocks(graph), most or most_blocks(rest))
     k = (1, most) if most < min(DEFAULT_MOST, rest.n_nodes // 2) else None
     blocks = BlockModel(k=k, degree_corrected=scores.uneven, restarts=0, random_state=seed)
-    return Separated(graph, scores, flagged, kept, blocks.resume(rest, scores.labels[kept]))
+    # Fewer blocks than the tests had are reached by merging, which a search should then mend.
+    is_final = scores.final and scores.labels[kept].max() < most
+    blocks.resume(rest, scores.labels[kept], search=not is_final)
+    return Separated(graph, scores, flagged, kept, blocks)

@@ -8,7 +8,6 @@ from scipy.special import xlogy
 
 from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import group_totals
 from halfseen.networks.outliers.groups import sides
 
 _SMALL = 0.4  # of the size of other blocks
@@ -16,6 +15,7 @@ _FEW = 0.05  # of the nodes
 _MOST = 0.15  # of the nodes, in all loose blocks together
 _AIMLESS = 0.2  # of the way from linking at random to linking as the network's other nodes do
 _FRINGE = 0.75  # a block with under this share of its neighbours' rate of links is their fringe
+_SCRAP = 0.001  # of the nodes: even a fringe so small is only what other blocks left over
 _FEWEST_NODES = 3  # a smaller block gives its nodes nothing to be compared with
 # A block keeps together if it has more links inside than this many times chance's, plus a few ...
 _TIMES_CHANCE = 3
@@ -24,12 +24,15 @@ _FEW_LINKS = 4
 _INSIDE_SHARES = 0.15, 0.5
 
 
-def loose_blocks(graph: Graph, labels: Ints) -> Mask:
-    """Which blocks are a few nodes that do not keep together, and are no mere fringe."""
+def loose_blocks(graph: Graph, labels: Ints, links: Floats) -> Mask:
+    """Which blocks are a few nodes that do not keep together, and are no mere fringe.
+
+    `links` counts those from each block to each.
+    """
     sizes = np.bincount(labels).astype(float)
     k, side = len(sizes), np.zeros(len(sizes), int)
     side[labels] = sides(graph)
-    links, pairs = group_totals(graph.adjacency, labels, k), graph.observed.between(labels, k)
+    pairs = graph.observed.between(labels, k)
     # By direction, so that a block which only sends links, or only receives them, is no fringe.
     busy = np.array([links.sum(axis=axis) / (pairs.sum(axis=axis) + 1e-9) for axis in (0, 1)])
     links, pairs = (links + links.T) / 2, (pairs + pairs.T) / 2
@@ -47,9 +50,8 @@ def loose_blocks(graph: Graph, labels: Ints) -> Mask:
         # Where small blocks are the rule, being small marks nothing out.
         unusually_small = small & (sizes < _SMALL * np.median(sizes[own & ~small]))
         few_and_aimless = aimless & (sizes < _FEW * nodes)
-        suspects = np.flatnonzero(
-            own & (few_and_aimless | unusually_small | (sizes < _FEWEST_NODES))
-        )
+        scrap = (sizes < _FEWEST_NODES) | (apart & (sizes < _SCRAP * nodes))
+        suspects = np.flatnonzero(own & (few_and_aimless | unusually_small | scrap))
         # The aimless go first, then the smallest, until too many nodes would lose their block.
         suspects = suspects[np.lexsort((relative_size[suspects], ~few_and_aimless[suspects]))]
         loose[suspects] = np.cumsum(sizes[suspects]) <= _MOST * nodes

@@ -23,6 +23,7 @@ _ODD_CONCENTRATION = 3.0
 # A group is unusual for a node if it gets under this share of what its size alone would give it.
 _UNUSUAL = 0.8
 _MOST_FACTORS = 32  # a product of more could overflow, and is no quicker than the Gamma function
+_FAR_FROM_FULL = 0.05  # at lower densities, two terms of a series are within 0.05%
 _FEW = 16  # of the groups that get the same number of links below this, only the rarest is tested
 _LEAST_LOG_CHANCE = -80.0  # beside a node's likeliest law; float32 holds no less
 _LEAST_PRODUCT = 1e-150  # a chance goes into its logarithm here, well before it could underflow
@@ -105,7 +106,11 @@ def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
         pairs = tables.exposure[i, b] / tables.partner_weight[b]
         if pairs > 0:
             density = min(usual * shares[b] / pairs, 0.99)
-            shares[b] = -pairs * math.expm1(times * math.log1p(-density))
+            linear = times * density
+            if linear < _FAR_FROM_FULL:
+                shares[b] = pairs * linear * (1 - (linear - density) / 2)
+            else:
+                shares[b] = -pairs * math.expm1(times * math.log1p(-density))
         total += shares[b]
     return total
 

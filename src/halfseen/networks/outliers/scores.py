@@ -18,7 +18,7 @@ from halfseen.networks.outliers.subgraphs import among
 # A node costs as much as this many ends of links, in each direction.
 _WORK_OF_A_NODE = 10
 # Below this much work, at most this many partitions. Larger networks' partitions differ less.
-_PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 12), (5e5, 10), (5e6, 4)
+_PARTITIONS = (1e4, 32), (2e4, 24), (1e5, 16), (5e5, 10), (5e6, 4)
 # Partitions are made this many at a time, whatever the number of threads.
 _AT_A_TIME = 2
 # More are made while the list at this rate is unsettled: p-values must not depend on the user's.
@@ -53,6 +53,7 @@ class Scores:
     tested: int  # the nodes with a link
     uneven: bool  # whether degrees vary inside the groups by more than chance
     inflation: float  # how much slower than in theory the ordinary nodes' scores tail off
+    final: bool  # whether no split would improve the labels
 
     def flagged(self, fdr: float) -> Ints:
         oddest = np.argsort(self.log_p, kind="stable")[: self.tested]
@@ -80,7 +81,7 @@ def score_nodes(graph: Graph, seed: int) -> Scores:
     inflation = float(np.mean([one.inflation for one in each]))
     labels = each[0].labels.max() + 1 + groups.sides(graph)
     labels[linked] = each[0].labels
-    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation)
+    return Scores(log_p, by_degree, labels, each[0].tested, uneven, inflation, each[0].final)
 
 
 def _from_many_starts(graph: Graph, seed: int) -> list[Scores]:
@@ -126,10 +127,17 @@ def _from_one_start(partitioner: Partitioner, seed: int, start: int) -> tuple[fl
     Every node is tested twice, the second time without the suspects, who would mask each other.
     """
     graph = partitioner.problem.graph
-    labels, icl = partitioner.labels(seed, start)
-    grouped, k, side = ~loose_blocks(graph, labels)[labels], labels.max() + 1, groups.sides(graph)
+    labels, blocks, icl = partitioner.grouping(seed, start)
+    k, side = labels.max() + 1, groups.sides(graph)
     parts = [side == 0, side == 1] if graph.bipartite else [side == 0]
-    views = groups.with_nearest(groups.views(partitioner.ways, labels, grouped, k), side)
+    views = groups.views(partitioner.ways, labels, np.ones(len(labels), bool), k)
+    grouped = ~loose_blocks(graph, labels, views[0].between[0])[labels]
+    # Tiers are cut without asking the ICL, so a search may yet join them again.
+    has_tiers = _count(labels[grouped]) > _count(blocks[grouped])
+    final = partitioner.beyond_doubt and not has_tiers
+    if not grouped.all():
+        del views  # each is as large as nodes × groups
+        views = groups.with_nearest(groups.views(partitioner.ways, labels, grouped, k), side)
     labels = views[0].labels
     log_p, by_degree, uneven = _tests(views, parts)
     del views
@@ -138,7 +146,11 @@ def _from_one_start(partitioner: Partitioner, seed: int, start: int) -> tuple[fl
     if not member.all() or not grouped.all():
         log_p, by_degree, uneven = _tests(groups.views(partitioner.ways, labels, member, k), parts)
     log_p, inflation = _empirical(log_p, grouped)
-    return icl, Scores(log_p, by_degree, labels, len(labels), uneven, inflation)
+    return icl, Scores(log_p, by_degree, labels, len(labels), uneven, inflation, final)
+
+
+def _count(labels: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(labels)))
 
 
 def _tests(views: list[groups.View], parts: list[Mask]) -> tuple[Floats, Floats, bool]:

@@ -70,4 +70,4 @@ def _in_upper_tier(labels: Ints, trait: Trait) -> Ints:
     )
     spread = np.sqrt(np.maximum(square - mean**2, noise**2)).sum(axis=1)
     clear = (count.min(axis=1) >= _FEWEST) & (mean[:, 1] - mean[:, 0] > _CLEAR * spread)
-    return order[upper & clear[block]]
+    return np.asarray(order[upper & clear[block]])
