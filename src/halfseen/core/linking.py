@@ -5,10 +5,11 @@ links that function's source into the caller, and does both again. This library 
 round.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import binding, ir  # type: ignore[import-untyped]
+from numba.core import config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
@@ -76,6 +77,19 @@ class _LibraryWithPlainWrapper(_Library):
         super().add_ir_module(module)
 
 
+def _passes_without_unrolling(
+    codegen: Any,
+    opt: int = config.OPT,
+    loop_vectorize: bool = config.LOOP_VECTORIZE,
+    slp_vectorize: bool = config.SLP_VECTORIZE,
+) -> Any:
+    """Copying the body of every loop doubles LLVM's time, and our loops run no faster for it."""
+    options = binding.create_pipeline_tuning_options(speed_level=opt)
+    options.loop_vectorization, options.slp_vectorization = loop_vectorize, slp_vectorize
+    options.loop_unrolling = False
+    return binding.create_pass_builder(codegen._tm, options)
+
+
 class Pipeline(Compiler):  # type: ignore[misc]
     """Compiles a function, and all that it calls, into our kind of library.
 
@@ -86,11 +100,14 @@ class Pipeline(Compiler):  # type: ignore[misc]
 
     def compile_extra(self, function: Any) -> Any:
         codegen = self.state.targetctx.codegen()
-        usual, codegen._library_class = codegen._library_class, self.library_class
+        usual = codegen._library_class
+        codegen._library_class = self.library_class
+        codegen._pass_builder = partial(_passes_without_unrolling, codegen)
         try:
             return super().compile_extra(function)
         finally:
             codegen._library_class = usual
+            vars(codegen).pop("_pass_builder", None)
 
 
 class BriefCallPipeline(Pipeline):
