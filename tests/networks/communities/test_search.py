@@ -1,6 +1,7 @@
 """The sparse search and its evidence, against dense formulas and exhaustive search."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -116,3 +117,14 @@ def test_quick_groups_come_largest_first_with_unlinked_nodes_last():
     edges = [(a, b) for group in ("abc", "defg") for a in group for b in group if a < b]
     graph = hs.PartialGraph.from_edges(edges, nodes={"id": list("abcdefgh")})
     assert quick(graph).tolist() == [1, 1, 1, 0, 0, 0, 0, 2]
+
+
+def test_chance_knots_are_not_communities_but_a_small_clique_is():
+    rates = (1 + 29 * np.eye(25)) * 9 / 5000 / (1 + 29 / 25)
+    graph = hs.simulate_blocks(5000, rates, random_state=1).graph
+    assert hs.Communities().fit(graph).k_ == 25
+    network = graph.to_networkx()
+    clique = [f"new {at}" for at in range(8)]
+    network.add_edges_from([*combinations(clique, 2), (clique[0], next(iter(network)))])
+    labels = hs.Communities().fit(hs.PartialGraph.from_networkx(network)).labels_
+    assert labels.max() == 25 and np.bincount(labels)[25] == 8

@@ -1,6 +1,6 @@
 """The communities of a network, with each node's confidence and the levels around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -136,7 +136,7 @@ def find(graph: Graph, seed: int, starts: int | None) -> Found:
     fits = search(network, seed, starts)
     if fits[0].k == 1:
         return Found(graph, linked, fits[0], np.ones(network.n), 0.0, seed)
-    fits[0] = Partition(network, largest_first(fits[0].labels))
+    fits[0] = replace(fits[0], labels=largest_first(fits[0].labels))
     labels, confidence = sampling.likeliest(fits)
     partition = Partition(network, largest_first(labels))
     return Found(graph, linked, partition, confidence, fits[0].evidence, seed)

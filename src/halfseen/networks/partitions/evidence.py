@@ -43,6 +43,7 @@ class Partition:
 
     network: Network
     labels: Ints
+    discount: float = _DISCOUNT
 
     @cached_property
     def k(self) -> int:
@@ -79,7 +80,13 @@ class Partition:
         shape, cohesion = priors.fit_prior(*self._cohesion_counts, False, 0.0, 0.0)
         per_group = math.log(k * (k + 1) / max(n - k, 1))
         return Prices(
-            self.mean_rates[1], shape, cohesion, self.total, per_group, _DISCOUNT, _SMALL_SHARE * n
+            self.mean_rates[1],
+            shape,
+            cohesion,
+            self.total,
+            per_group,
+            self.discount,
+            _SMALL_SHARE * n,
         )
 
     @property
@@ -107,7 +114,13 @@ class Partition:
     @property
     def score(self) -> float:
         """What the search raises: the evidence, with small groups' labels made cheaper."""
-        return self.evidence + label_discount(self.inside[:, NODES])
+        return self.evidence + label_discount(self.inside[:, NODES], self.discount)
+
+    @property
+    def share_in_small_groups(self) -> float:
+        """Of the nodes. Those are the groups whose labels get much of the discount."""
+        sizes = self.inside[:, NODES]
+        return float(sizes[sizes < _SMALL_SHARE * sizes.sum()].sum() / sizes.sum())
 
     @property
     def is_real(self) -> bool:
@@ -167,10 +180,10 @@ class Partition:
         return line.intercept - logit(share), float(line.slopes[0]), float(gain)
 
 
-def label_discount(sizes: Floats | Ints) -> float:
+def label_discount(sizes: Floats | Ints, discount: float = _DISCOUNT) -> float:
     """What the labels of groups of these sizes cost less than their full price."""
     return float(
-        (_DISCOUNT * (sizes - 1).clip(0) / (1 + sizes / (_SMALL_SHARE * sizes.sum()))).sum()
+        (discount * (sizes - 1).clip(0) / (1 + sizes / (_SMALL_SHARE * sizes.sum()))).sum()
     )
 
 

@@ -1,6 +1,7 @@
 """How sure each node's community is: Gibbs sampling from the partitions that the search found."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ def _chain(start: Partition, best: Partition, stream: int) -> tuple[Ints, Floats
     rounds = [sweeps // 8, sweeps // 8, sweeps] if sweeps > 2 * _FEWEST_SWEEPS else [sweeps]
     for turn, length in enumerate(rounds):
         if turn:
-            terms = _refitted(terms, Partition(start.network, renumbered(labels)), labels)
+            terms = _refitted(terms, replace(start, labels=renumbered(labels)), labels)
         seed = np.uint64(len(rounds) * stream + turn)
         groups, shares = _sample(network, pull, labels, mass, terms, length, seed)
     return alias[groups], shares / shares.sum(axis=1, keepdims=True)

@@ -1,6 +1,7 @@
 """The search for the partition with the best evidence."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,6 +35,7 @@ _SETTLED = 0.002  # of the evidence, gained by a pass
 _SETTLED_IF_LARGE = 0.1  # the next pass would gain a tenth of that
 _LINKS_PER_STRENGTH = 0.7  # before their law is known, weak ties count as no link, strong as two
 _FORMED = 20  # nodes in the average group, above which those are groups and not fragments
+_RARE = 0.02  # of the nodes in small groups. Chance knots hold under 1%
 _FAINT = 0.1  # nats of evidence a node, below which modularity may have cut groups up by chance
 
 
@@ -72,9 +74,20 @@ def search(network: Network, seed: int, starts: int | None = None) -> list[Parti
         coarser = faint.with_fewer_groups(network, by_modularity(_as_start(network), rng), rng)
         best = _best_of([best, *(_polished(Partition(network, each), rng) for each in coarser)])
     if best.is_real:
-        return [best, *(other for other in others if other.is_real)]
+        return _without_knots([fit for fit in (best, *others) if fit.is_real], rng)
     labels = faint.by_held_out_links(_as_start(network), rng)
     return [Partition(network, np.zeros(network.n, np.int32) if labels is None else labels)]
+
+
+def _without_knots(fits: list[Partition], rng: np.random.Generator) -> list[Partition]:
+    """Where small groups are rare, each must pay the full price of its labels.
+
+    The discount is for networks that are made of them. Elsewhere it only lets chance knots stand.
+    """
+    if not 0 < fits[0].share_in_small_groups < _RARE:
+        return fits
+    strict = [_polished(replace(fit, discount=0.0), rng) for fit in fits]
+    return sorted((fit for fit in strict if fit.is_real), key=_rank, reverse=True) or fits
 
 
 def _rank(partition: Partition) -> tuple[bool, float]:
@@ -116,7 +129,7 @@ def _polished(partition: Partition, rng: np.random.Generator) -> Partition:
     network = partition.network
     for _ in range(_PASSES if partition.k > 1 else 0):
         before = partition
-        after = Partition(network, leiden(before.weighed, before.labels, before.prices, rng))
+        after = replace(before, labels=leiden(before.weighed, before.labels, before.prices, rng))
         partition = _best_of([before, after])
         enough = abs(after.score) * (_SETTLED_IF_LARGE if size_of(network) > LARGE else _SETTLED)
         hopeless = size_of(network) > LARGE and not after.is_real
