@@ -61,6 +61,11 @@ class Fit:
         return memberships(self.labels, self.k) if self.is_hard else self.members.tau
 
     @property
+    def is_flat(self) -> bool:
+        """Whether no groups are in sight: there is one block, or one for each side."""
+        return self.k == (2 if self.problem.graph.bipartite else 1)
+
+    @property
     def is_sharp(self) -> bool:
         """Whether most nodes are fairly sure of their block."""
         return bool(self.entropy.mean() < _SHARP)

@@ -174,7 +174,7 @@ def thorough(search: Search, points: Floats, restarts: int, bar: float) -> list[
     is_tiny = len(problem.side) <= _TINY
     starts = 2 * restarts if is_tiny else restarts
     # Where the blocks are faint, most starts agree in missing them.
-    may_agree = search.best.is_sharp and search.best.k > len(set(problem.side.tolist()))
+    may_agree = search.best.is_sharp and not search.best.is_flat
     at_first = min(starts, _AGREEING_IF_TINY if is_tiny else _AGREEING)
     members += run_tasks(fresh, seeds(at_first), "Restarting the search")
     best = max(member.fit.icl for member in members)

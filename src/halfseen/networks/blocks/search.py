@@ -87,15 +87,17 @@ class Search:
         k, problem = min(self.most, max(self.fewest, FIRST_K)), self.problem
         first = problem.side_k[0] if problem.side_k else None
         for points in embeddings:
+            found = 0
             for attempt in range(4 if self.work < _SMALL else 1):
                 labels = moves.clustered(points, problem.side, k, attempt % 2 == 0, self.rng, first)
                 fit = self.offer(memberships(labels, k))
-                if self.is_open and fit.is_sharp:
-                    break
-        if self.fewest < k:
-            merges = Merges(self.best, self.fewest)
-            if (fewer := merges.best_k(self.most)) < k:
-                self.offer(merges.memberships(fewer))
+                if self.is_open:  # the splits will mend a start, unless it shows no blocks at all
+                    fit = self._pruned(fit, _MOST_SWEEPS)
+                    if fit.k == found or (fit.is_sharp and not fit.is_flat):
+                        break
+                    found = fit.k
+        if not self.is_open:
+            self._pruned(self.best, _MOST_SWEEPS)
         return self
 
     def start_by_degree(self, labels: Ints) -> "Search":
@@ -246,10 +248,16 @@ class Search:
         sweeps = _SWEEPS_AFTER_MERGING if self.is_open else _MOST_SWEEPS
         fit = self.offer(merges.memberships(k), sweeps)
         # Hard labels are too sure of small blocks, which soft ones may not bear out.
-        if fit is not self.best and fit.k > self.fewest and fit.entropy.mean() > _SURE:
-            merges = Merges(fit, self.fewest)
-            if (k := merges.best_k(self.most)) < fit.k:
-                self.offer(merges.memberships(k), sweeps)
+        if fit is not self.best and fit.entropy.mean() > _SURE:
+            self._pruned(fit, sweeps)
+
+    def _pruned(self, fit: Fit, sweeps: int) -> Fit:
+        """The fit after the merges that raise its ICL, if there are any. It is offered too."""
+        if fit.k == self.fewest:
+            return fit
+        merges = Merges(fit, self.fewest)
+        k = merges.best_k(self.most)
+        return self.offer(merges.memberships(k), sweeps) if k < fit.k else fit
 
     def _is_undone(self, merges: Merges, fit: Fit, k: int) -> bool:
         """Whether merging this fit down to k blocks gives the best fit's blocks again."""
