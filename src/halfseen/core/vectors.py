@@ -150,7 +150,7 @@ def list_outside(table: Floats, row: int, low: float, high: float, listed: Ints,
     return count
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _largest(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [arguments[0].type])
@@ -160,7 +160,7 @@ def _largest(_: Any, lanes: Any) -> Any:
     return types.float32(lanes), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _bits_outside(_: Any, lanes: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         below = builder.fcmp_ordered("<=", arguments[0], arguments[1])

@@ -254,8 +254,11 @@ class _Run:
             self._refit_effects(effects)
         stage(f"Fitting {self.k} blocks")
         fit = self.fit
-        *sums, moved = self._sweep(_terms(fit), mode, uniforms)
-        self.fit = Fit(fit.problem, self.members, fit.block_side, *sums, fit.priors)
+        swept = self._sweep(_terms(fit), mode, uniforms)
+        self.fit, moved = (
+            Fit(fit.problem, self.members, fit.block_side, *swept[:5], fit.priors),
+            swept[5],
+        )
         self.steps += 1
         if self.steps % _SWEEPS_PER_PRIOR == 2:
             self._refit_priors()

@@ -19,8 +19,8 @@ SPLITS = ("inside", "partners", "degree")
 _POINTS_FOR_CENTRES = 10_000  # a sample of this size places k-means centres as well as all do
 _POINTS_FOR_SEEDS = 1000  # and one of this size, where they start
 _POINTS_PER_CENTRE = 25  # with many centres, both samples grow to this
-_LLOYD_STEPS = 10
-_ENTRIES = 0
+_LLOYD_STEPS = 10  # at most; EM does the rest
+_ENTRIES = 0  # the first row of `_Copy.by_row` and `by_column`
 _FEW_CHANGES = 0.005  # of the points, in a step after which the centres stay put
 _NUMBERS_AT_ONCE = 2**18  # distances from points to centres, which then stay in cache
 _ENTRIES_PER_TASK = 200_000  # of the blocks that one thread cuts at a time
@@ -185,12 +185,10 @@ def _link_contrast(
 
     def cut(blocks: Ints) -> None:
         most = entries[blocks].max() + 1
-        copy = _Copy(
-            *np.empty((2, most), np.uint32),
-            np.zeros(n, np.uint32),
-            np.empty(n + 1, np.uint32),
-            *np.empty((2, 3, n + 1), np.float32),
-        )
+        row, column = np.empty((2, most), np.uint32)
+        by_row, by_column = np.empty((2, 3, n + 1), np.float32)
+        slot, partner = np.zeros((2, n + 1), np.uint32)
+        copy = _Copy(row, column, slot, partner, by_row, by_column)
         some = bounds[blocks[0] : blocks[-1] + 2]
         _iterate(rows, small, order, some, inside, steps, score, copy)
 

@@ -102,8 +102,12 @@ class Search:
 
     def start_by_degree(self, labels: Ints) -> "Search":
         """Start the plain model from the degree-corrected one's blocks, cut by degree."""
+        labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
         self._keep(tally(self.problem, labels))
         self._round("degree")
+        if self.best.is_hard:  # hard labels score higher than the soft fits that are to follow
+            self.icl_by_k, self.tried = {}, []
+            self.offer(memberships(labels))
         return self
 
     def resume(self, labels: Ints, goes_on: bool) -> "Search":

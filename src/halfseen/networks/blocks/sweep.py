@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import NO_HEAP, kernel, routine
@@ -93,7 +94,7 @@ class _Room(NamedTuple):
     held: Ints  # the blocks in which the node has a share
     met: Ints  # the blocks of its partners, source after source
     ends: Ints  # of each source in `met`
-    picked: Ints  # rows to add up, of the memberships or of the table
+    picked: NDArray[np.int32]  # rows to add up, of the memberships or of the table
     amounts: Floats
 
 
@@ -214,7 +215,9 @@ def _gather(
                 in_doubt += np.uint64(block < 0)
             lo, hi = np.uint64(0), in_doubt
         if hi > lo:
-            add_rows(rows, target + later, tau, picked, amounts, np.int64(lo), np.int64(hi))
+            add_rows(
+                rows, target + later, tau, picked, amounts, int(np.int64(lo)), int(np.int64(hi))
+            )
     summed = target + 1 if all_of_them else target
     room.ends[source + 1] = list_outside(rows, summed, -_TRACE, _TRACE, room.met, room.ends[source])
 
@@ -252,7 +255,7 @@ def _score(layout: Layout, table: _Table, i: int, sources: int, room: _Room) -> 
                     share = layout.base[view, channel, layout.cell[i], other]
                     room.picked[count], room.amounts[count] = row, layout.weight[view, i] * share
                     count, row = count + 1, row + 1
-    copy_row(room.rows, _SCORES, table.bias, np.int64(table.bias_row[i]))
+    copy_row(room.rows, _SCORES, table.bias, int(np.int64(table.bias_row[i])))
     add_rows(room.rows, _SCORES, table.rows, room.picked, room.amounts, 0, count)
 
 
