@@ -69,6 +69,7 @@ def test_users_and_items_with_gaps_in_their_numbers(read, seed):
     assert read(rows, bipartite=True).n_nodes == len({*rows[:, 0]}) + len({*rows[:, 1]})
     sparse = rng.choice(items, (150, 2))  # one kind of node, many of them in one column alone
     assert read(sparse).n_nodes == len(np.unique(sparse))
+    assert read([(node, rng.integers(50)) for node in range(200)]).n_nodes == 200
 
 
 def test_an_index_beside_a_permutation_of_it(read):

@@ -133,18 +133,19 @@ def _check_one_numbering(found: Listing, table: Table, ends: list[str]) -> None:
         return
     i, j, n = found.i, found.j, len(found.nodes)
     # With two numberings, pairs such as (7, 7), and pairs that come both ways, arise by chance.
-    expected = float(np.bincount(i, minlength=n) @ np.bincount(j, minlength=n)) / max(1, len(i))
+    as_source, as_target = np.bincount(i, minlength=n), np.bincount(j, minlength=n)
+    expected = float(as_source @ as_target) / max(1, len(i))
     loops = int((i == j).sum())
     if not expected or (i <= j).all() or (i >= j).all():
         return
     if not loops and expected >= _CLEAR_COUNT:
         return
     if table.has_header:
-        in_both = (np.bincount(i, minlength=n) > 0) & (np.bincount(j, minlength=n) > 0)
-        is_likely = loops > 0 or in_both.mean() < _SAME_RANGE
+        is_likely = loops > 0 or ((as_source > 0) & (as_target > 0)).mean() < _SAME_RANGE
     else:  # with no titles to go by, one column must stop well short of the other
         beyond = n - 1 - min(i.max(), j.max())
-        is_likely = beyond >= max(_FAR_APART * n, 2 if loops else _MANY_NODES)
+        is_tree = min(as_source.max(), as_target.max()) == 1  # each node once, with its parent
+        is_likely = not is_tree and beyond >= max(_FAR_APART * n, 2 if loops else _MANY_NODES)
         if not (is_likely or loops):
             return
     arcs, pairs = (sparse.distinct(sparse.pair_keys(i, j, n, way)) for way in (True, False))
