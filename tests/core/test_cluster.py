@@ -118,6 +118,16 @@ def test_results_equal_the_local_ones(cli, cluster, write, command, fewest_jobs)
     assert cluster.scheduler.n_tasks - jobs_before >= fewest_jobs
 
 
+def test_the_search_for_each_nodes_best_is_shared_out(cluster, monkeypatch):
+    monkeypatch.setattr("halfseen.networks.model.SCORE_ALL_BELOW", 0)
+    monkeypatch.setattr("halfseen.networks.links.per_node._HEADS_AT_ONCE", 10_000)
+    fitted = hs.LinkPredictor().fit(planted(n=150).graph)
+    local, jobs_before = fitted.top(None, per_node=3), cluster.scheduler.n_tasks
+    with hs.workers(scheduler=cluster.scheduler_address):
+        assert fitted.top(None, per_node=3).equals(local)
+    assert cluster.scheduler.n_tasks - jobs_before >= 2
+
+
 def without_seconds(facts):
     return {key: value for key, value in facts.items() if not key.startswith("seconds")}
 

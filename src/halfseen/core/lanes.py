@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from halfseen.core.arrays import Singles
 
@@ -31,6 +31,12 @@ def aligned(*shape: int) -> Singles:
     room = np.empty(size + LANES, np.float32)
     start = -room.__array_interface__["data"][0] // room.itemsize % LANES
     return room[start : start + size].reshape(shape)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's decorator for a function that is written as machine instructions."""
+    function: Callable[..., Any] = extending.intrinsic(typer)
+    return function
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -57,7 +63,8 @@ def _repeated(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)(None))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, target: Any) -> Any:
+    array, at = arguments[:2]
     first = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(first, [at]), target.as_pointer())
 
@@ -76,7 +83,7 @@ def load(_: Any, array: Any, at: Any, count: Any) -> Any:
     """`load(array, at, count)`: up to `count` numbers from place `at`, and zeros after them."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], _VECTOR)
+        address = _address(context, builder, array, arguments, _VECTOR)
         is_whole = builder.icmp_signed(">=", arguments[2], arguments[2].type(LANES))
         with builder.if_else(is_whole, likely=True) as (whole, part):  # some processors mask slowly
             with whole:
@@ -98,7 +105,7 @@ def number(_: Any, array: Any, at: Any) -> Any:
     """`number(array, at)`: the one number at that place."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments, ir.FloatType()))
+        return builder.load(_address(context, builder, array, arguments, ir.FloatType()))
 
     return (types.float32(array, types.intp), generate) if _holds_singles(array) else None
 
@@ -108,7 +115,7 @@ def store(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
     """`store(array, at, count, lanes)`: write up to `count` of the numbers from place `at`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments[:2], _VECTOR)
+        address = _address(context, builder, array, arguments, _VECTOR)
         is_whole = builder.icmp_signed(">=", arguments[2], arguments[2].type(LANES))
         with builder.if_else(is_whole, likely=True) as (whole, part):
             with whole:
@@ -126,7 +133,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """`prefetch(array, at)`: start bringing that place into the cache. Any place is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments, ir.IntType(8))
+        address = _address(context, builder, array, arguments, ir.IntType(8))
         to_read, to_keep, of_data = _INT(0), _INT(3), _INT(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, to_keep, of_data)
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -81,6 +81,13 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
         for tell in messages:
             tell()
     return results
+
+
+def run_wide_tasks(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+    """`run_tasks`, for tasks that can use threads themselves. Too few to share out run in turn."""
+    if len(items) > 1 and (_cluster.get() is not None or len(items) >= thread_count()):
+        return run_tasks(function, items, label)
+    return [function(item) for item in track(items, label)]
 
 
 def run_threads(

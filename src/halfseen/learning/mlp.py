@@ -222,9 +222,9 @@ def _keep_where_active(values: Singles, activations: Singles) -> None:
 def _forward(net: Layers, inputs: Singles, units: _Units) -> None:
     (rows, width), narrow = inputs.shape, len(net.last)
     first, second = units.first[:rows], units.second[:rows]
-    _multiply(inputs, np.bool_(False), net.first, first)
+    _multiply(inputs, False, net.first, first)
     _keep_where_active(first, first)
-    _multiply(first, np.bool_(False), net.second, second)
+    _multiply(first, False, net.second, second)
     for row in range(rows):
         output = repeated(0)
         for unit in range(0, narrow, LANES):
@@ -257,11 +257,11 @@ def _backward(net: Layers, batch: _Batch, slopes: Layers) -> None:
     for unit in range(narrow):
         for source in range(len(net.second)):
             batch.backward[unit, source] = net.second[source, unit]
-    _multiply(errors.second, np.bool_(False), batch.backward, errors.first)
+    _multiply(errors.second, False, batch.backward, errors.first)
     _keep_where_active(errors.first, active.first)
-    _multiply(active.first, np.bool_(True), errors.second, slopes.second)
-    _multiply(batch.inputs, np.bool_(True), errors.first, slopes.first)
-    _multiply(errors.output, np.bool_(True), batch.inputs, slopes.direct)
+    _multiply(active.first, True, errors.second, slopes.second)
+    _multiply(batch.inputs, True, errors.first, slopes.first)
+    _multiply(errors.output, True, batch.inputs, slopes.direct)
 
 
 @kernel(**NO_HEAP)

@@ -117,8 +117,7 @@ def best_members(
         best = search.products(count, work)
     else:
         best = search.partners(np.broadcast_to(np.minimum(per_node, pairs.n), pairs.n), work=work)
-    listed = sparse.entries(pairs.exceptions > 0, pairs.directed)[:2]
-    keys = [sparse.pair_keys(i, j, pairs.n, pairs.directed) for i, j in (best, listed)]
+    keys = [sparse.pair_keys(i, j, pairs.n, pairs.directed) for i, j in (best, pairs.added())]
     return np.divmod(sparse.distinct(np.concatenate(keys)), pairs.n)
 
 

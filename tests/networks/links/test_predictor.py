@@ -162,3 +162,40 @@ def test_the_range_of_links_to_expect_is_wider_than_chance_alone():
     p, (low, high) = top["probability"].to_numpy(), top.summary["expected_links_range"]
     by_chance = 2 * 1.645 * np.sqrt(p @ (1 - p))
     assert low < p.sum() < high and by_chance < high - low < 6 * by_chance
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_one_small_fold_teaches_a_large_network_honest_probabilities(plain, monkeypatch):
+    monkeypatch.setattr("halfseen.networks.links.training.LINKS_WANTED", 700)
+    graph, labels, whole = planted(sampling=designs.Dyad(0.9), n=700)
+    i, j, truth = hidden(graph, whole)
+    if plain:
+        graph = whole.with_unrecorded(i[truth], j[truth])
+        i, j = graph.non_links.sample(0.2, np.random.default_rng(0))
+        truth = whole.has_link(i, j)
+    assert graph.n_links > 25 * 700
+    p = hs.LinkPredictor().fit(graph).probabilities(i, j)
+    for some in (labels[i] == labels[j], labels[i] != labels[j]):
+        assert p[some].sum() == pytest.approx(truth[some].sum(), rel=0.2)
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_the_reports_test_agrees_with_a_second_fit(plain, tmp_path):
+    graph = hs.PartialGraph.from_networkx(nx.watts_strogatz_graph(600, 12, 0.3, seed=0))
+    graph = graph if plain else designs.Dyad(0.9).simulate(graph)
+    fitted = hs.LinkPredictor().fit(graph)
+    fitted.save(tmp_path / "model.npz")
+    ours, loaded = (
+        each.top(5).details._check.table for each in (fitted, fitted.load(tmp_path / "model.npz"))
+    )
+    refitted = hs.evaluate(graph, ["auto"], repeats=3).table
+    for score in ("average_precision", "auc", "log_loss"):
+        np.testing.assert_allclose(ours[score], refitted[score], rtol=0.15)
+        np.testing.assert_allclose(loaded[score], ours[score], rtol=1e-4)
+
+
+def test_nodes_without_links_are_not_offered_to_each_other():
+    arcs = nx.gnm_random_graph(300, 4000, seed=0, directed=True)
+    arcs.add_nodes_from(range(300, 360))
+    i, j, _ = hs.LinkPredictor().fit(graph := hs.PartialGraph.from_networkx(arcs)).best_pairs(100)
+    assert (graph.degrees[i] + graph.degrees[j] > 0).all()

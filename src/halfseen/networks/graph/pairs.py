@@ -60,10 +60,13 @@ class PairSet:
         product -= np.diag(self.base).astype(np.float32)[self.classes, None] * dense
         return product
 
+    def added(self) -> tuple[Ints, Ints]:
+        """The pairs that belong only as exceptions."""
+        return sparse.entries(self.exceptions > 0, self.directed)[:2]
+
     def members(self) -> tuple[Ints, Ints]:
         """Every pair once, in order. The caller checks `size` first."""
-        i, j, sign = sparse.entries(self.exceptions, self.directed)
-        keys = [sparse.pair_keys(i[sign > 0], j[sign > 0], self.n, True)]
+        keys = [sparse.pair_keys(*self.added(), self.n, True)]
         for a, b in np.argwhere(self.base if self.directed else np.triu(self.base)):
             left, right = np.flatnonzero(self.classes == a), np.flatnonzero(self.classes == b)
             for some in np.array_split(left, 1 + len(left) * len(right) // 2**22):
@@ -78,8 +81,8 @@ class PairSet:
             i, j = self.members()
             keep = rng.random(len(i)) < share
             return i[keep], j[keep]
-        i, j, sign = sparse.entries(self.exceptions, self.directed)
-        keep = (sign > 0) & (rng.random(len(i)) < share)
+        i, j = self.added()
+        keep = rng.random(len(i)) < share
         keys = [sparse.pair_keys(i[keep], j[keep], self.n, True)]
         # A Poisson number of draws at this rate hits each pair with probability `share`.
         rate = -np.log1p(-share) / (1 if self.directed else 2)

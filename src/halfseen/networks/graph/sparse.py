@@ -25,7 +25,7 @@ from halfseen.core.parallel import over_ranges
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array made by `from_keys` or `tidy`
 
 PASS_WIDTH = 3 * LANES  # the columns that one pass over a row's entries multiplies
-_STAYS_IN_CACHE = 2**19  # numbers of a dense matrix; the rows of a larger one are fetched ahead
+STAYS_IN_CACHE = 2**19  # numbers of a dense matrix; the rows of a larger one are fetched ahead
 _ENTRIES_AHEAD = 24
 
 
@@ -123,7 +123,7 @@ def multiply_rows(
     rows: Rows, dense: Singles, scale: float, kept: float, product: Singles, lo: int, hi: int
 ) -> None:
     """In these rows, product = scale × matrix @ dense + kept × product."""
-    width, fetches = dense.shape[1], dense.size > _STAYS_IN_CACHE
+    width, fetches = dense.shape[1], dense.size > STAYS_IN_CACHE
     for i in range(lo, hi):
         for column in range(0, width, PASS_WIDTH):
             count = width - column
@@ -176,7 +176,7 @@ def entry(rows: Rows, i: int, j: int) -> float:
         half = length >> 1
         at += half & ((rows.other[place(at + half)] - j - 1) >> 63)  # if that one is at most j
         length -= half
-    return float(rows.value[place(at)]) * (rows.other[place(at)] == j)
+    return float(rows.value[place(at)] * np.float32(rows.other[place(at)] == j))
 
 
 @kernel(**NO_HEAP)
@@ -205,7 +205,8 @@ def row_product(left: Singles, right: Singles, i: int, j: int) -> float:
     for column in range(0, width, LANES):
         some = load(left, i * width + column, width - column)
         sums = plus_scaled(sums, some, load(right, j * width + column, width - column))
-    return total(sums)
+    product: float = total(sums)
+    return product
 
 
 @kernel

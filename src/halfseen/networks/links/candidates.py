@@ -98,12 +98,13 @@ def search(
 
 def always_worth_scoring(features: Features, pairs: PairSet) -> Proposals:
     """Pairs that the user listed, the reverses of arcs, and known links if they are candidates."""
-    yield sparse.entries(pairs.exceptions > 0, pairs.directed)[:2]
-    i, j, _ = sparse.entries(features.graph.links, pairs.directed)
+    yield pairs.added()
+    links = features.graph.links
     if pairs.directed:
-        yield j, i
-    if pairs.contains(i[:1], j[:1]).all():
-        yield i, j
+        yield sparse.entries(links, True)[1::-1]
+    first_link = np.searchsorted(links.indptr, [0], "right") - 1, links.indices[:1]
+    if pairs.contains(*first_link).all():
+        yield sparse.entries(links, pairs.directed)[:2]
 
 
 def _around(features: Features, appearances: Ints, count: int) -> Proposals:

@@ -5,13 +5,14 @@ further down a list for as long as that keeps improving the node's best.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.notes import track
+from halfseen.core.parallel import run_wide_tasks
 from halfseen.networks import ranking
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE
@@ -35,10 +36,11 @@ _LEAST_HEAD = 6
 _HEADS_IN_ALL = 20_000  # a few nodes can afford to read much further
 _LONGEST_HEAD = 1000
 _WEAK_HEAD = 4  # a factor model's first reading is this many times shorter
-_YIELD = 0.15  # a list is read on if its last stretch gave this share of a node's best
-_HEADS_AT_ONCE = 200_000
-_VOTERS = 200  # nodes like a source, whose links vote for its partners
-_LIKE_PARTNERS = 50  # nodes like each of its partners
+_YIELD = 0.15  # a list is read on if the end of its last stretch gave this share of a node's best
+_HEADS_AT_ONCE = 400_000
+_VOTERS = 100  # nodes like a source, whose links vote for its partners; twice that if thorough
+_LIKE_PARTNERS = 25  # nodes like each of its partners
+_EMPTY = np.int64(2**63 - 1)  # as a 32-bit integer it reads -1
 _STRANGERS = 3  # nodes that show who is a likely partner for anyone
 
 
@@ -57,14 +59,14 @@ def search(
     head = max(count, _LEAST_HEAD, min(_HEADS_IN_ALL // len(nodes), _LONGEST_HEAD))
     rules = _Rules(features, pairs, nodes, head, score)
     batches = np.array_split(nodes, min(len(nodes), 1 + len(nodes) * head // _HEADS_AT_ONCE))
-    found = [_search_batch(rules, some, count, score) for some in track(batches, "Searching nodes")]
+    found = run_wide_tasks(partial(_search_batch, rules, count, score), batches, "Searching nodes")
     i, j, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     keys, once = np.unique(sparse.pair_keys(i, j, pairs.n, pairs.directed), return_index=True)
     return *np.divmod(keys, pairs.n), scores[once]
 
 
 def _search_batch(
-    rules: "_Rules", nodes: Ints, count: int, score: Score
+    rules: "_Rules", count: int, score: Score, nodes: Ints
 ) -> tuple[Ints, Ints, Floats]:
     n, rankings = rules.pairs.n, list(rules.rankings(nodes))
     pool = Pool(rules.pairs, score, ordered=True)
@@ -73,13 +75,15 @@ def _search_batch(
     enough = 1 if rules.thorough else max(1, round(_YIELD * count))
     spreading = np.ones((2, len(nodes)), bool)
     for turn in range(_ROUNDS):
-        stretches = []
+        stretches, tails = [], []
         for (partners, head), active in zip(rankings, reading, strict=True):
-            stretch = partners[active, (head << turn) // 2 if turn else 0 : head << turn]
-            rows, place = np.nonzero(stretch >= 0)
-            stretches.append((nodes[active][rows], stretch[rows, place]))
+            # Any list's head does well. What lies further down shows in the second half of it.
+            own, stop = partners[active, : head << turn], head << turn
+            tails.append(_listed(nodes[active], own[:, stop // 2 :]))
+            stretches.append(tails[-1] if turn else _listed(nodes[active], own))
         if turn:
-            stretches += rules.beyond(Partners(*pool.ends, pool.scores), nodes, spreading)
+            beyond = list(rules.beyond(Partners(*pool.ends, pool.scores), nodes, spreading, turn))
+            stretches, tails = stretches + beyond, tails + beyond
         first_new = len(pool.keys)
         if not pool.add(stretches if turn else [*stretches, *certain]):
             break
@@ -87,12 +91,18 @@ def _search_batch(
         entered = np.sort(pool.keys[best[best >= first_new]])
         pool.keep(best)
         short = np.bincount(pool.ends[0], minlength=n)[nodes] < count
-        for active, (i, j) in zip([*reading, *spreading], stretches, strict=False):
+        needs = [enough] * len(reading) + [1 if turn == 1 else enough] * len(spreading)
+        for active, (i, j), need in zip([*reading, *spreading], tails, needs, strict=False):
             gains = np.bincount(
                 i[sparse.among(sparse.pair_keys(i, j, n, True), entered)], minlength=n
             )
-            active &= (gains[nodes] >= enough) | short
+            active &= (gains[nodes] >= need) | short
     return pool.result()
+
+
+def _listed(nodes: Ints, partners: Ints) -> tuple[Ints, Ints]:
+    rows, place = np.nonzero(partners >= 0)
+    return nodes[rows], partners[rows, place]
 
 
 class _Rules:
@@ -103,14 +113,15 @@ class _Rules:
     ) -> None:
         self.pairs, self._features, self._head = pairs, features, head
         self.thorough = len(nodes) * head <= _THOROUGH_BELOW
-        self._depth = min((2 if self.thorough else 1) * _DEPTH * head, pairs.n)
+        effort = 2 if self.thorough else 1
+        self._voters, self._depth = effort * _VOTERS, min(effort * _DEPTH * head, pairs.n)
         self.certain = list(always_worth_scoring(features, pairs))
         if not pairs.directed:
             self.certain += [(j, i) for i, j in self.certain]
         self._like_partners = []
         for view in features.views:
             partners = np.zeros(len(view.degrees), np.int64)
-            partners[view.graph.adjacency[nodes].indices] = _LIKE_PARTNERS
+            partners[view.graph.adjacency[nodes].indices] = effort * _LIKE_PARTNERS
             self._like_partners.append(look_alikes(view, partners).matrix(len(partners)))
         members = features.view.blocks["plain"].right[: pairs.n]
         self._groups = sparse.tidy(indicator(members.argmax(axis=1), members.shape[1]))
@@ -138,7 +149,7 @@ class _Rules:
         for view, like_partners in zip(self._features.views, self._like_partners, strict=True):
             each = np.zeros(len(view.degrees), np.int64)
             each[nodes] = self._depth
-            for found in _by_paths(view, each, like_partners):
+            for found in _by_paths(view, each, self._voters, like_partners):
                 yield self._ranked(found, nodes, self._head)
             deep = each if self.thorough else each // _WEAK_HEAD
             for found in proposals.from_factors(view, deep):
@@ -150,13 +161,15 @@ class _Rules:
             yield self._ranked(found, nodes, self._head)
         yield Ranking(self._for_anyone[self._side[nodes]], weak)
 
-    def beyond(self, best: Partners, nodes: Ints, reading: Mask) -> Proposals:
+    def beyond(self, best: Partners, nodes: Ints, reading: Mask, turn: int) -> Proposals:
         """What the best partners so far suggest: their neighbours; and those of a node's group.
 
         `reading` has a row for each of the two, and marks the nodes that still gain by it.
         """
         graph, pairs, n = self._features.graph, self.pairs, self.pairs.n
-        nearer, alike = (np.bincount(nodes[row], minlength=n) * 2 * self._head for row in reading)
+        # The first try is short: in most networks these two add little to the lists.
+        length = 2 * self._head if self.thorough or turn > 1 else max(1, self._head // _WEAK_HEAD)
+        nearer, alike = (np.bincount(nodes[row], minlength=n) * length for row in reading)
         weight = best.score / np.sqrt(np.maximum(graph.degrees[best.j], 1))
         partners = sparse.tidy(csr_array((weight, (best.i, best.j)), shape=(n, n)))
         if graph.bipartite:  # a partner's neighbours are on the wrong side
@@ -168,21 +181,23 @@ class _Rules:
         yield best_in_product(self._groups, favourites, pairs, alike)[:2]
 
     def _ranked(self, found: Partners, nodes: Ints, head: int) -> Ranking:
-        row = np.searchsorted(nodes, found.i)
-        sizes = np.bincount(row, minlength=len(nodes))
-        place = np.arange(len(row)) - (np.cumsum(sizes) - sizes)[row]
-        shape = (len(nodes), max(1, sizes.max()))
-        partners, keys = np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
-        partners[row, place], keys[row, place] = found.j % self.pairs.n, -found.score
-        return Ranking(np.take_along_axis(partners, np.argsort(keys, axis=1), axis=1), head)
+        sizes = np.bincount(found.i, minlength=self.pairs.n)[nodes]
+        # Each partner is sorted with its score attached, as one integer. Empty places go last.
+        keys = np.full((len(nodes), max(1, sizes.max())), _EMPTY)
+        bits = np.maximum(found.score, 0, dtype=np.float32).view(np.int32).astype(np.int64)
+        keys[np.arange(keys.shape[1]) < sizes[:, None]] = -bits << 32 | found.j % self.pairs.n
+        keys.sort(axis=1)
+        return Ranking(keys.astype(np.int32), head)
 
 
-def _by_paths(view: View, each: Ints, like_partners: sparse.Matrix) -> Iterator[Partners]:
+def _by_paths(
+    view: View, each: Ints, most_voters: int, like_partners: sparse.Matrix
+) -> Iterator[Partners]:
     links, pairs, n = view.graph.adjacency, view.graph.candidates, len(each)
     degrees = np.maximum(view.degrees, 1)
     if not view.graph.bipartite:
         yield by_two_steps(view, pairs, each)
-    voters = look_alikes(view, np.where(each > 0, _VOTERS, 0)).matrix(n)
+    voters = look_alikes(view, np.where(each > 0, most_voters, 0)).matrix(n)
     for power in (0, 0.3):  # with and without a handicap for popular partners
         yield best_in_product(voters, links, pairs, each, degrees**-power)
     own = sparse.tidy(links @ diags_array(degrees**-0.5))

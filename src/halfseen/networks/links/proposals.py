@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import diags_array
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, Mask
 from halfseen.networks import ranking
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.pairs import PairSet
@@ -14,6 +14,7 @@ from halfseen.networks.links.features.likeness import Nearest
 from halfseen.networks.links.features.recency import Recency
 from halfseen.networks.links.features.table import Features
 from halfseen.networks.links.features.view import View
+from halfseen.networks.proximity.local import CLUSTERING
 from halfseen.networks.proximity.nearby import nearby
 from halfseen.networks.proximity.partners import Partners, best_in_product
 from halfseen.networks.ranking import FactorSearch
@@ -23,6 +24,7 @@ Proposals = Iterator[tuple[Ints, Ints]]
 _FACTOR_WORK = 2e8  # multiplications: a proposal need not be exact
 _WORK_FOR_THE_TOP = 3e7  # the best pairs of all lie in the heads of the groups
 _FACTOR_SOURCES = 8192  # the best products of all are among the longest factors
+_MOST_SOURCES = 150_000  # nodes whose paths are followed in the search for the best of all
 _VOTER_DECAY = 0.85
 
 
@@ -30,7 +32,7 @@ def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
     """Up to `count` pairs from each rule, best first, wherever in the network they are."""
     for view in features.views:
         fair_share = (count * view.degrees / max(view.degrees.sum(), 1) / 2).astype(int)
-        i, partners, scores = nearby(view, np.where(view.degrees > 0, 2 + 4 * fair_share, 0))
+        i, partners, scores = nearby(view, np.where(_promising(view), 2 + 4 * fair_share, 0))
         for j, score in zip(partners, scores, strict=True):
             for best in _leading(Partners(i, j, score), count):
                 yield from _both_ways(view, *best)
@@ -47,6 +49,16 @@ def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
         yield from _leading(Partners(*(values[unlinked] for values in found)), count)
     if features.recency:
         yield FactorSearch(_activity(features.recency), pairs).products(count, _FACTOR_WORK)
+
+
+def _promising(view: View) -> Mask:
+    """The nodes with links or, of very many, those in the thickest parts of the network."""
+    if len(view.degrees) <= _MOST_SOURCES:
+        return np.asarray(view.degrees > 0)
+    chosen = np.zeros(len(view.degrees), bool)
+    for thickness in (view.degrees, view.traits[:, CLUSTERING] * view.degrees):
+        chosen[ranking.highest(np.where(chosen, -1, thickness), _MOST_SOURCES // 2)] = True
+    return chosen
 
 
 def from_structure(features: Features, near: Ints, anywhere: Ints) -> Proposals:

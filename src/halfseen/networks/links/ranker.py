@@ -24,7 +24,7 @@ _STEADY_IN_CHOICES = ("alike/three steps", "degrees/links, source", "degrees/lin
 _VOTES = ("/vote", "/vote by ridge")
 _STEADY_FOR_NEW = ("/plain ridge", "/vote by likeness", "/likeness", "/cosine to neighbours")
 _PERSISTENCE = 0.95  # over time, the best pairs link about a tenth less often than in the windows
-_PAIRS_AT_ONCE = 2**19
+_PAIRS_AT_ONCE = 2**20
 _ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
 
 

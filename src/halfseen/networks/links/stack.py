@@ -112,7 +112,7 @@ class Stack:
         typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
         del table
         inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
-        whitening = _whitening(inputs, np.count_nonzero(target) if recipe.whitens else 0)
+        whitening = _whitening(inputs, int(np.count_nonzero(target)) if recipe.whitens else 0)
         inputs = inputs @ whitening
         task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, recipe, seed)
         members = run_tasks(task, range(MEMBERS), "Training")

@@ -43,7 +43,9 @@ NONE_NEW, ONE_NEW, BOTH_NEW = "none new", "one new", "both new"
 class Harvest(NamedTuple):
     cases: dict[str, Cases]  # by stack
     probe_columns: Columns  # those of the probe's pairs, each as one of the folds shows it
-    positions: Memo  # the eigenvectors and blocks, if they will serve for the whole network too
+    positions: (
+        Memo  # eigenvectors, blocks and clustering, if they will serve for the whole network too
+    )
 
 
 def member_leaving_out(i: Ints, j: Ints) -> Ints:
@@ -96,10 +98,13 @@ def _from_fold(
     def is_hidden(i: Ints, j: Ints) -> Mask:
         return ~view.graph.observed.contains(i, j) if by_node else fold.holds(i, j)
 
-    wanted = max(_NON_LINKS_PER_LINK * graph.n_links, _FEWEST_NON_LINKS)
-    a, b, rates = sampling.draw(
-        view.graph.adjacency, view.net.cap, non_links, wanted, rng, is_hidden
-    )
+    # In a plain edge list a non-link looks the same outside the fold. If that is small, nearly
+    # every draw would miss it, so fewer are drawn from anywhere.
+    anywhere = graph.open_world and not by_node and fold.share <= _SLIGHT_SHARE
+    thinning = fold.share if anywhere else 1.0
+    wanted = max(_NON_LINKS_PER_LINK * graph.n_links * thinning, _FEWEST_NON_LINKS)
+    keep = np.not_equal if anywhere else is_hidden
+    a, b, rates = sampling.draw(view.graph.adjacency, view.net.cap, non_links, wanted, rng, keep)
     if graph.open_world:  # a node that has no link in the file can have none in a fold
         linked = graph.degrees > 0
         possible = linked[a] & linked[b % n]
@@ -110,6 +115,8 @@ def _from_fold(
     if side.weights and side.weights.are_confidences:
         target = side.weights.credence(sparse.lookup(link_weights(graph), i, j))
     harvest = _harvest(features, (i, j), target, (a, b % n), rates, new, (probe[0], probe[1]))
+    for cases in harvest.cases.values():
+        cases.offset[:] += np.log(thinning)
     serves = fold.share <= _SLIGHT_SHARE and not by_node
     return harvest._replace(positions=features.memo) if serves else harvest
 

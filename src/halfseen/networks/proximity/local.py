@@ -13,7 +13,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.lanes import aligned, place, prefetch
-from halfseen.networks.graph.sparse import Rows, entry
+from halfseen.networks.graph.sparse import STAYS_IN_CACHE, Rows, entry
 from halfseen.networks.proximity.folds import Fold, in_fold
 from halfseen.networks.ranking import replace_least
 
@@ -29,6 +29,7 @@ INVERSE, INVERSE_ROOT, CLUSTERING = range(3)  # 1/degree, 1/√degree, clusterin
 REACHED, ALLOCATED, OWN_INVERSE_ROOT, STANDING = range(4)  # the first two are by shared neighbours
 _LINKED = 2  # a standing; otherwise it is the sign of the pair's exception, or 0
 _PAIRS_AHEAD = 4
+_ROWS_AHEAD = 16
 
 # The sums that are read for a pair. These are the same from either end:
 SHARED = 0  # shared neighbours
@@ -62,7 +63,8 @@ class Around(NamedTuple):
     base: Floats
     fold: Fold
     cap: int
-    sees_all: bool  # no pair is unobserved or impossible
+    sees_all: bool  # no pair is unobserved
+    bipartite: bool
 
 
 class Scratch(NamedTuple):
@@ -101,11 +103,18 @@ def clustering(net: Around, lo: int, hi: int, closed: Floats, seen: Floats) -> N
             second = first + 1 + gap
             i = net.links.other[place(start + first)]
             j = net.links.other[place(start + (second if second < degree else second - degree))]
+            if _degree(net.links, i) > _degree(net.links, j):
+                i, j = j, i
             if entry(net.links, i, j) > 0:
                 links += 1
             elif not in_fold(net.fold, i, j):
                 observed += net.base[net.classes[i], net.classes[j]] + entry(net.exceptions, i, j)
         closed[node], seen[node] = links, links + observed
+
+
+@routine
+def _degree(links: Rows, node: int) -> int:
+    return int(links.start[place(node + 1)] - links.start[place(node)])
 
 
 @routine
@@ -117,12 +126,24 @@ def _fetch_rows(links: Rows, first: int, last: int) -> None:
         prefetch(links.other, start + 16)
 
 
+@routine
+def _fetch_marks(net: Around, node: int, marks: Singles) -> None:
+    start, stop = net.links.start[node], net.links.start[node + 1]
+    if stop - start <= net.cap:
+        for at in range(start, stop):
+            prefetch(marks, net.links.other[place(at)] * marks.shape[1])
+
+
 @kernel(fastmath=True, **NO_HEAP)
 def spread(net: Around, source: int, scratch: Scratch) -> int:
     """Mark the nodes two steps away, and find the most alike. Returns how many were touched."""
     count, links, marks, touched = 0, net.links, scratch.marks, scratch.touched
-    _fetch_rows(links, links.start[source], links.start[source + 1])
-    for step in range(links.start[source], links.start[source + 1]):
+    first, last = links.start[source], links.start[source + 1]
+    _fetch_rows(links, first, min(last, first + _ROWS_AHEAD))
+    for step in range(first, last):
+        _fetch_rows(links, step + _ROWS_AHEAD, min(last, step + _ROWS_AHEAD + 1))
+        if marks.size > STAYS_IN_CACHE and step + 1 < last:
+            _fetch_marks(net, links.other[step + 1], marks)
         start, stop = links.start[links.other[step]], links.start[links.other[step] + 1]
         if stop - start <= net.cap:
             share = np.float32(1 / (stop - start))
@@ -171,6 +192,7 @@ def read_pairs(
                 coming = min(at + _PAIRS_AHEAD, len(source) - 1)
                 prefetch(links.other, links.start[target[coming]])
                 prefetch(out, row[coming] * WIDTH)
+                prefetch(out, row[coming] * WIDTH + WIDTH - 1)
                 _read_target(net, traits, scratch, s, target[at], out[row[at]])
                 _read_voters(net, scratch, target[at], out[row[at]])
                 at += 1
@@ -215,6 +237,8 @@ def _read_target(
         if standing == _LINKED:
             shared, allocation = shared + one, allocation + inverse
             clustered += traits[node, CLUSTERING]
+        elif net.bipartite:  # it is on the source's own side, where no pair is observed
+            unknown_like += cosine
         elif not net.sees_all:
             unseen = net.base[own_class, place(net.classes[node])] + standing < 0.5
             counts = np.float32(unseen | in_fold(net.fold, s, other))
@@ -224,10 +248,16 @@ def _read_target(
         scaled += np.sqrt(reached * allocated) * root
         squares, most = squares + cosine * cosine, max(most, cosine)
         if cosine >= voter:
-            for rank in range(LIKE_NODES):
-                is_voter = np.float32(scratch.like[rank] == other)
-                broad += is_voter * scratch.votes[0, rank]
-                sharp += is_voter * scratch.votes[1, rank]
+            rank = 0
+            for each in range(LIKE_NODES):  # one comparison of vectors
+                rank += (each + 1) * (scratch.like[each] == other)
+            if rank:
+                broad, sharp = (
+                    broad + scratch.votes[0, rank - 1],
+                    sharp + scratch.votes[1, rank - 1],
+                )
+    if net.bipartite:
+        unknown, unknown_allocation = read, read_allocation
     times, non_links = np.float32(stride), read - shared - unknown
     row[SHARED], row[ALLOCATION] = times * shared, times * allocation
     row[SHARED_CLUSTERING], row[TWO_STEPS] = times * clustered, marks[t, ALLOCATED]

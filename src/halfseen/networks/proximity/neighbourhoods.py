@@ -38,19 +38,20 @@ class Neighbourhoods:
             seen.base,
             fold,
             cap,
-            fold == NO_FOLD and not graph.bipartite and not graph.n_unobserved,
+            fold == NO_FOLD and not graph.n_unobserved,
+            graph.bipartite,
         )
         self._spare: list[local.Scratch] = []
         some = np.maximum(self.degrees, 1)
         self.traits = np.column_stack([1 / some, some**-0.5, np.zeros_like(some)])
 
-    def measure_clustering(self) -> None:
-        """Fill in that trait, which is costly, and which only one of the sums needs."""
+    def measure_clustering(self) -> Floats:
+        """That trait, as a column. It starts as 0, since it is costly and only one sum needs it."""
         closed, wedges = np.zeros((2, self.graph.n_nodes))
         if not self.graph.bipartite:  # two sides make no triangle
             over_ranges(lambda a, b: local.clustering(self.net, a, b, closed, wedges), len(closed))
         usual = closed.sum() / (wedges.sum() + 1)
-        self.traits[:, local.CLUSTERING] = (closed + usual) / (wedges + 1)
+        return np.asarray((closed + usual) / (wedges + 1), np.float32)[:, None]
 
     def read(self, source: Ints, target: Ints) -> Floats:
         """The sums of `local`, one row for each of its names."""

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel
+from halfseen.core.arrays import Floats, Ints, Mask, Singles
+from halfseen.core.compiled import NO_HEAP, kernel, routine
+from halfseen.core.lanes import place, prefetch
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE
@@ -16,6 +17,8 @@ from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
 from halfseen.networks.ranking import replace_least
 
 _NO_LIMIT = 2**31 - 1
+_BAND_SHIFT = 19  # what is left of a float32 is its exponent and four bits: bands 4% wide
+_BANDS = 2 ** (31 - _BAND_SHIFT)
 
 
 class Partners(NamedTuple):
@@ -44,17 +47,25 @@ def best_in_product(
 
     Values are positive. Rows of `right` with over `longest` entries are passed over.
     """
-    n, ends = pairs.n, np.append(0, np.cumsum(each, dtype=np.int64))
-    found, score = np.full(ends[-1], -1, np.int32), np.zeros(ends[-1])
+    n, nodes = pairs.n, np.flatnonzero(each)
+    ends = np.append(0, np.cumsum(each[nodes], dtype=np.int64))
+    found, score = np.full(ends[-1], -1, np.int32), np.zeros(ends[-1], np.float32)
     rows = sparse.rows_of(left), sparse.rows_of(right), sparse.rows_of(pairs.exceptions)
-    factor = np.ones(n, np.float32) if scale is None else scale.astype(np.float32)
-    classes, allowed = pairs.classes.astype(np.int32), pairs.base.astype(float)
-    over_ranges(
-        lambda lo, hi: _best(*rows, classes, allowed, factor, longest, ends, lo, hi, found, score),
-        n,
-        max(1024, n // 64),
-    )
-    i, kept = np.repeat(np.arange(n, dtype=np.int32), each), found >= 0
+    # A row for each class of source: the factor of each target, or 0 if it is no partner.
+    allowed = pairs.base.astype(np.float32)[: pairs.classes.max() + 1, pairs.classes]
+    factors = np.ascontiguousarray(allowed if scale is None else allowed * scale, np.float32)
+    classes = pairs.classes.astype(np.int32)
+
+    def some(lo: int, hi: int) -> None:
+        total, values = np.zeros((2, n + 1), np.float32)
+        touched, bands = np.empty(n + 1, np.int32), np.zeros(_BANDS, np.int32)
+        _best(
+            *rows, classes, factors, longest, nodes[lo:hi], ends[lo : hi + 1], total, touched,
+            values, values.view(np.int32), bands, found, score,
+        )  # fmt: skip
+
+    over_ranges(some, len(nodes), max(128, len(nodes) // 64))
+    i, kept = np.repeat(nodes.astype(np.int32), each[nodes]), found >= 0
     return Partners(i[kept], found[kept], score[kept])
 
 
@@ -82,34 +93,59 @@ def look_alikes(near: Neighbourhoods, each: Ints) -> Partners:
     return by_two_steps(near, same_side(near.graph.possible), each, power=0.5)
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, **NO_HEAP)
 def _best(
-    left: Rows, right: Rows, barred: Rows, classes: Ints, allowed: Floats, scale: Floats,
-    longest: int, ends: Ints, lo: int, hi: int, found: Ints, score: Floats,
+    left: Rows, right: Rows, barred: Rows, classes: Ints, factors: Singles, longest: int,
+    nodes: Ints, ends: Ints, total: Singles, touched: Ints, values: Singles, bits: Ints,
+    bands: Ints, found: Ints, score: Singles,
 ) -> None:  # fmt: skip
-    n = len(classes)
-    total, touched = np.zeros(n, np.float32), np.empty(n + 1, np.int32)
-    for i in range(lo, hi):
-        best, scores = found[ends[i] : ends[i + 1]], score[ends[i] : ends[i + 1]]
-        if len(best) == 0:
-            continue
-        count = 0
+    for turn in range(len(nodes)):
+        i, count = nodes[turn], 0
+        for step in range(left.start[i], left.start[i + 1]):
+            prefetch(right.other, right.start[left.other[step]])
+            prefetch(right.value, right.start[left.other[step]])
         for step in range(left.start[i], left.start[i + 1]):
             start, stop = right.start[left.other[step]], right.start[left.other[step] + 1]
             if stop - start > longest:
                 continue
             weight = left.value[step]
             for at in range(start, stop):
-                j = right.other[at]
-                touched[count] = j
-                if total[j] == 0:
-                    count += 1
-                total[j] += weight * right.value[at] + np.float32(1e-20)  # never back to 0
-        total[i] = 0
+                j = place(right.other[place(at)])
+                touched[place(count)] = j
+                count += total[j] == 0  # a branch would be mispredicted half the time
+                total[j] += weight * right.value[place(at)] + np.float32(1e-20)  # never back to 0
+        total[i], factor = 0, factors[classes[i]]
         for at in range(barred.start[i], barred.start[i + 1]):
             total[barred.other[at]] = 0
-        for j in touched[:count]:
-            value = total[j] * scale[j]
-            if value > scores[0] and allowed[classes[i], classes[j]] > 0:
-                replace_least(scores, best, value, j)
-            total[j] = 0
+        for at in range(count):
+            j = place(touched[at])
+            values[at], total[j] = max(total[j] * factor[j], np.float32(0)), 0
+        first, last = ends[turn], ends[turn + 1]
+        _select(values[:count], bits, touched, bands, score[first:last], found[first:last])
+
+
+@routine
+def _select(
+    values: Singles, bits: Ints, items: Ints, bands: Ints, scores: Singles, best: Ints
+) -> None:
+    """The highest positive values, in no order. `bits` is the same memory, read as integers.
+
+    A count by the leading bits shows which are surely in. Only those of the last band need a heap.
+    """
+    top = 0
+    for at in range(len(values)):
+        band = bits[at] >> _BAND_SHIFT & _BANDS - 1
+        bands[place(band)] += 1
+        top = max(top, band)
+    last, above = top, 0
+    while last > 0 and above + bands[last] < len(best) and above + bands[0] < len(values):
+        above, last = above + bands[last], last - 1
+    placed, doubtful_scores, doubtful = 0, scores[above:], best[above:]
+    for at in range(len(values)):
+        band = bits[at] >> _BAND_SHIFT & _BANDS - 1
+        bands[place(band)] = 0
+        if band > last:
+            scores[placed], best[placed] = values[at], items[at]
+            placed += 1
+        elif band == last and values[at] > doubtful_scores[0]:
+            replace_least(doubtful_scores, doubtful, values[at], items[at])

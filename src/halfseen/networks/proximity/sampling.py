@@ -49,7 +49,6 @@ def draw(
         kept = keep(i, j)
         return i[kept], j[kept], Rates(np.inf, 0, 0, 0)
     n, degrees, ends = pairs.n, np.diff(links.indptr), links.indices
-    starts = np.repeat(np.arange(n, dtype=np.int32), degrees)
     share = 0.2 * wanted / pairs.size
     draws = (
         min(_MOST_DRAWS, 0.33 * wanted * min(n * n / 2 / pairs.size, _MOST_WASTE))
@@ -63,9 +62,13 @@ def draw(
         )
 
     def some_links(passable_ends: bool) -> tuple[Ints, Ints]:
-        at = rng.integers(max(links.nnz, 1), size=rng.poisson(draws))
-        at = at[(degrees[starts[at]] <= cap) & ((degrees[ends[at]] <= cap) | (not passable_ends))]
-        return starts[at], ends[at]
+        at = np.sort(rng.integers(max(links.nnz, 1), size=rng.poisson(draws), dtype=np.int32))
+        first, second = (
+            np.repeat(np.arange(n), np.diff(np.searchsorted(at, links.indptr))),
+            ends[at],
+        )
+        kept = (degrees[first] <= cap) & ((degrees[second] <= cap) | (not passable_ends))
+        return first[kept], second[kept]
 
     middle, end = some_links(False)
     left, right = some_links(True)

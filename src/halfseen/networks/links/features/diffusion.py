@@ -67,5 +67,5 @@ def _recur(
             for at in range(first[lane], first[lane + 1]):
                 terms[step, at] = now[targets[at], lane]
         if step + 1 < len(terms):
-            sparse.multiply_rows(rows, now, 2.0, -1.0, before, np.int64(0), len(now))
+            sparse.multiply_rows(rows, now, 2.0, -1.0, before, 0, len(now))
             before, now = now, before

@@ -42,7 +42,8 @@ class View(Neighbourhoods):
     ) -> None:
         super().__init__(graph, fold, whole_degrees)
         self._diffuses = float(whole_degrees.sum()) * len(whole_degrees) <= _DIFFUSION_WORK
-        self.measure_clustering()
+        [clustering] = memo.recall([f"{name} clustering"], lambda: [self.measure_clustering()])
+        self.traits[:, local.CLUSTERING] = clustering[:, 0]
         self._describe_nodes()
         rank, rng = min(_RANK, graph.n_nodes // 3 + 2), np.random.default_rng(seed)
         self.values, self.vectors = memo.recall(
