@@ -5,18 +5,15 @@ import subprocess
 import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 from networks_common import (
-    command,
     heavy_tails,
     planted,
     real,
     run_parts,
     split,
-    write_edges,
 )
 from scipy.sparse import block_array, csr_array
 
@@ -133,6 +130,29 @@ def false_alarms(_):
         graphs = (thesis_network(seed, count=0, weights=weights)[0] for seed in SEEDS)
         flags = [len(hs.RobustLowRank().fit(graph).outliers_) for graph in graphs]
         print(f"{name}: mean {np.mean(flags):.2f}, most {max(flags)}", flush=True)
+
+
+def other_designs(_):
+    """Ten hubs among pairs that were not observed at random."""
+    designs, rates = hs.networks.designs, np.full((4, 4), 0.07)
+    by_blocks = np.full((4, 4), 0.6)
+    rates[:3, :3] = 0.01 + 0.04 * np.eye(3)
+    by_blocks[:3, :3] = [[0.9, 0.3, 0.6], [0.3, 0.5, 0.8], [0.6, 0.8, 0.4]]
+    for design in (
+        designs.DoubleStandard(0.3, 0.8),
+        designs.BlockDyad(by_blocks),
+        designs.Snowball(0.03),
+        designs.BlockNode([0.8, 0.5, 0.2, 0.5]),
+        designs.Degree(-4.6, 0.2),
+    ):
+        rows = []
+        for seed in range(4):
+            graph, labels, _ = hs.simulate_blocks(
+                1010, rates, [333] * 3 + [10], sampling=design, random_state=seed
+            )
+            right = labels[hs.RobustLowRank().fit(graph).outliers_] == 3
+            rows.append((right.sum(), (labels == 3).sum(), (~right).sum()))
+        print("{}: {} of {} hubs, {} false".format(design.name, *np.sum(rows, axis=0)), flush=True)
 
 
 def real_networks(data):
@@ -265,23 +285,6 @@ def r_softimpute(data):
         print(f"{name}: {seconds}, R {peer} s, {apart:.1%} apart", flush=True)
 
 
-def commands(data):
-    with tempfile.TemporaryDirectory() as name:
-        folder, school = Path(name), data / "networks" / "school"
-        small = school / "edges.csv", "--unobserved", school / "unobserved.csv"
-        command("outliers", *small)
-        print(
-            "school",
-            timed(command, "outliers", *small, "--report", folder / "r.html")[1],
-            flush=True,
-        )
-        for n, k, degree in ((10_000, 5, 370), (200_000, 10, 20.1)):
-            graph = planted(n, k, degree=degree, weights=heavy_tails(n)).graph
-            path = write_edges(graph, folder / "edges.csv")
-            (_, memory), seconds = timed(command, "outliers", path, "--report", folder / "r.html")
-            print(f"{n} nodes, {graph.n_links} links: {seconds}, {memory} MB", flush=True)
-
-
 def large_completion(_):
     graph = planted(100_000, 5, weights=heavy_tails(100_000)).graph
     for model in (hs.LowRank(), hs.LowRank(method="usvt"), hs.RobustLowRank()):
@@ -290,6 +293,7 @@ def large_completion(_):
 
 
 if __name__ == "__main__":
-    tests = detection, other_shapes, false_alarms, real_networks, bots_in_real_networks
-    others = solvers, clustering, convex, completion, r_softimpute, commands, large_completion
+    simulated = detection, other_shapes, false_alarms, other_designs
+    tests = *simulated, real_networks, bots_in_real_networks
+    others = solvers, clustering, convex, completion, r_softimpute, large_completion
     run_parts(__doc__, (*tests, *others))

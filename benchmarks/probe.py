@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from networks_common import heavy_tails, planted, real, run_parts, timed
+from networks_common import real, run_parts
 
 import halfseen as hs
-from halfseen.networks.graph import sparse
 from halfseen.networks.probing.choosing import next_batch
 from halfseen.networks.probing.informative import at_random
 from halfseen.networks.probing.replay import rand_index
@@ -70,18 +69,5 @@ def blocks(_):
         print(f"n = {n}, k = {k}: {ours:.0f} tests against {random:.0f}, {ours / random:.0%}")
 
 
-def speed(_):
-    whole = planted(100_000, 10, weights=heavy_tails(100_000)).graph
-    rng = np.random.default_rng(0)
-    i, j = sparse.entries(whole.links, False)[:2]
-    tested = whole.pair_matrix(i[::4], j[::4]) + whole.pair_matrix(
-        *whole.non_links.sample(3e-4, rng)
-    )
-    few = whole.seeing(replace(whole.possible, base=0 * whole.possible.base, exceptions=tested))
-    for name, graph in (("few tested", few), ("plain edge list", replace(whole, open_world=True))):
-        for goal in ("links", "blocks"):
-            print(name, goal, f"{timed(lambda: hs.probe(graph, 1000, goal=goal))[1]:.1f} s")  # noqa: B023
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [links, blocks, speed])
+    run_parts(__doc__, [links, blocks])

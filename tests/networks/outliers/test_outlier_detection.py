@@ -128,7 +128,7 @@ def test_a_hub_of_many_cliques_gets_its_true_rate_to_each():
 
 
 def test_the_seed_hardly_changes_a_real_list(shared_data):
-    graph = hs.read_graph(shared_data / "networks" / "usair" / "edges.csv")
+    graph = hs.read_graph(shared_data / "networks" / "email_eu_core" / "edges.csv", directed=True)
     lists = [set(hs.RobustLowRank(random_state=seed).fit(graph).outliers_) for seed in range(4)]
     assert len(set.intersection(*lists)) >= 0.7 * max(map(len, lists)) > 0
 
@@ -182,6 +182,14 @@ def test_ordinary_networks_raise_no_alarm(options):
     table = find_outliers(hs.simulate_blocks(1000, **{"connectivity": RATES} | options).graph).table
     assert table["outlier"].sum() <= 2
     assert 0.01 < (table["p_value"] < 0.1).mean() < 0.125
+
+
+def test_a_power_laws_largest_nodes_may_run_out_of_partners_at_home():
+    weights = np.minimum(1 + np.random.default_rng(0).pareto(1.5, 3000), 120)
+    rates = 0.0016 + 0.075 * np.eye(20)
+    graph = hs.simulate_blocks(3000, rates, weights=weights / weights.mean()).graph
+    assert graph.degrees.max() > 2 * 150  # twice its group
+    assert hs.RobustLowRank().fit(graph).outliers_ == []
 
 
 @pytest.mark.parametrize("seed", range(4))

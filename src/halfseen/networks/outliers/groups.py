@@ -168,7 +168,12 @@ def with_nearest(found: list[View], side: Ints) -> list[View]:
         score += view.links[others] @ np.log(view.rates).T - degree * np.log(unit)
         usual = view.mean_weights[0]
         score -= np.log((degree + 1) / (unit * usual + 1)) ** 2 / (2 * _DEGREE_SPREAD**2)
-    labels[others] = score.argmax(axis=1)
+    # A group with fewer links in all than the node has says too little to be compared with it.
+    known = sum(view.between[0].sum(axis=1) for view in found)
+    too_small = known < sum(view.degree[others, None] for view in found)
+    among_rest = np.where(too_small, -np.inf, score)
+    has_choice = np.isfinite(among_rest).any(axis=1, keepdims=True)
+    labels[others] = np.where(has_choice, among_rest, score).argmax(axis=1)
     return [replace(view, labels=labels) for view in found]
 
 

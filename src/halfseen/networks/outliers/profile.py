@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import NO_HEAP, kernel
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.outliers.groups import View
 from halfseen.networks.outliers.nulls import PRICE, best_law, thinned
@@ -23,7 +23,9 @@ _ODD_CONCENTRATION = 3.0
 # A group is unusual for a node if it gets under this share of what its size alone would give it.
 _UNUSUAL = 0.8
 _MOST_FACTORS = 32  # a product of more could overflow, and is no quicker than the Gamma function
-_FAR_FROM_FULL = 0.05  # at lower densities, two terms of a series are within 0.05%
+_FULL = 0.99  # the highest density, so that the chances are finite
+_NEWTON_STEPS = 4  # even a node that links to most of its group needs no more
+_CLOSE_ENOUGH = 0.02  # of a node's degree
 _FEW = 16  # of the groups that get the same number of links below this, only the rarest is tested
 _LEAST_LOG_CHANCE = -80.0  # beside a node's likeliest law; float32 holds no less
 _LEAST_PRODUCT = 1e-150  # a chance goes into its logarithm here, well before it could underflow
@@ -99,20 +101,37 @@ def _usual_shares(tables: _Tables, i: int, shares: Floats) -> float:
 
 @kernel(fastmath=True, **NO_HEAP)
 def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
-    """A node with many links runs out of partners at home, so that more of its links go away."""
-    usual, total = tables.group_weight[tables.labels[i]], 1e-300
+    """A node with many links runs out of partners at home, so that more of its links go away.
+
+    It has some number of times a usual member's chances to link: as many as give it its degree.
+    Partners differ, and the popular ones run out first. So x chances at a pair give no link with
+    probability (1 + x / 4)⁻⁴, which is a little more than the exp(−x) of equal partners.
+    """
+    usual = tables.group_weight[tables.labels[i]]
+    for b in range(len(shares)):  # until the last loop, they hold a usual member's x / 4
+        density = min(usual * shares[b] / (_partners(tables, i, b) + 1e-300), _FULL)
+        shares[b] = 1 / math.sqrt(math.sqrt(1 - density)) - 1
     times = tables.weight[i] / usual
+    for _ in range(_NEWTON_STEPS):
+        short, slope = tables.degree[i], 1e-300
+        for b in range(len(shares)):
+            root = 1 / (1 + times * shares[b])
+            short -= _partners(tables, i, b) * (1 - root**4)
+            slope += _partners(tables, i, b) * 4 * shares[b] * root**5
+        if short < _CLOSE_ENOUGH * tables.degree[i]:
+            break
+        times += short / slope
+    total = 1e-300
     for b in range(len(shares)):
-        pairs = tables.exposure[i, b] / tables.partner_weight[b]
-        if pairs > 0:
-            density = min(usual * shares[b] / pairs, 0.99)
-            linear = times * density
-            if linear < _FAR_FROM_FULL:
-                shares[b] = pairs * linear * (1 - (linear - density) / 2)
-            else:
-                shares[b] = -pairs * math.expm1(times * math.log1p(-density))
+        shares[b] = _partners(tables, i, b) * (1 - 1 / (1 + times * shares[b]) ** 4)
         total += shares[b]
     return total
+
+
+@routine
+def _partners(tables: _Tables, i: int, b: int) -> float:
+    """About how many members of group b were observed with node i."""
+    return np.float64(tables.exposure[i, b] / tables.partner_weight[b])
 
 
 @kernel(fastmath=True, **NO_HEAP)
@@ -189,13 +208,13 @@ def _tails(
         reach = pairs = 0.0
         for b in range(len(shares)):
             reach += tables.exposure[i, b]
-            pairs += tables.exposure[i, b] / tables.partner_weight[b]
+            pairs += _partners(tables, i, b)
         home, most = 0, shares[0]
         for b in range(len(shares)):
             if shares[b] > most:
                 home, most = b, shares[b]
         # No node is odd for keeping to its main group, unless that group leads only by its size.
-        if most * pairs < _UNUSUAL * tables.exposure[i, home] / tables.partner_weight[home]:
+        if most * pairs < _UNUSUAL * _partners(tables, i, home):
             home = -1
         least = away_links = away_share = 0.0
         cells = away_cells = 0

@@ -8,7 +8,6 @@ from scipy.special import entr
 from halfseen.core.arrays import Floats, Ints
 from halfseen.networks.blocks.em import Fit
 from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.probing.working import is_flat
 
 # Pairs weighed for each one chosen.
 _CHOICES = 30
@@ -28,7 +27,7 @@ def informative_pairs(
     pairs: PairSet, fit: Fit, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
     """`count` of the pairs, the most informative first; at random while no groups are in sight."""
-    if is_flat(fit):
+    if fit.is_flat:
         return at_random(pairs, count, rng)
     graph = fit.problem.graph
     i, j = at_random(pairs, max(count, min(_CHOICES * count, _MOST_WEIGHED // fit.k)), rng)

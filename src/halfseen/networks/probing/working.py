@@ -61,7 +61,7 @@ class WorkingBlocks(NetworkModel):
             return fit if fit.bound > flat.bound else flat
 
         fit = best_fit(Problem.of(graph, degree_corrected=not are_even(graph)))
-        if fit.problem.degree_corrected and is_flat(fit):
+        if fit.problem.degree_corrected and fit.is_flat:
             # Degree correction hides blocks that differ only in degree, such as a core.
             plain, to_beat = Problem.of(graph, False), fit.bound + fit.bernoulli_offset
             tiers = refine(plain, moves.split(fit, "degree", rng), _SWEEPS_IN_SEARCH)
@@ -83,11 +83,6 @@ class WorkingBlocks(NetworkModel):
         self, pairs: PairSet, count: int, per_node: int | None
     ) -> tuple[Ints, Ints, Floats]:
         return self._search_factors(self._factors(), pairs, count, per_node)
-
-
-def is_flat(fit: Fit) -> bool:
-    """Whether no groups are in sight: there is one block, or one for each side."""
-    return fit.k == (2 if fit.problem.graph.bipartite else 1)
 
 
 def _widened(fit: Fit, points: Floats, rng: np.random.Generator) -> Fit:
