@@ -54,20 +54,25 @@ def loops_of(arguments):
     return list(dict.fromkeys(printed.decode().splitlines()))
 
 
+def needs_of(arguments, command):
+    """Each loop of a run, from the last to the first, and whether only its report needs it."""
+    loops = loops_of(arguments)
+    plain = loops[: loops.index('"report"')]
+    loops.remove('"report"')
+    return {loop: [command] if loop in plain else [command, "report"] for loop in reversed(loops)}
+
+
 def record(folder):
     from halfseen.cli.ahead import PLANS
 
     lines, report = [], ["--report", folder / "out.html"]
     for command in COMMANDS:
-        large = loops_of([*command_line(command, folder), *report])
-        small = loops_of(["demo", command, "-o", folder / "out.csv", *report])
-        plain = large[: large.index('"report"')]
-        large.remove('"report"')
-        large.reverse()
-        # First the loops that any network needs, from the last; then the others.
-        for loop in sorted(large, key=lambda loop: loop not in small):
-            needs = [command] if loop in plain else [command, "report"]
-            lines.append(json.dumps({"for": needs} | json.loads(loop)))
+        large = needs_of([*command_line(command, folder), *report], command)
+        small = needs_of(["demo", command, "-o", folder / "out.csv", *report], command)
+        needs = large | small
+        # First the loops that a network of any size needs.
+        for loop in sorted(needs, key=lambda loop: loop not in small or loop not in large):
+            lines.append(json.dumps({"for": needs[loop]} | json.loads(loop)))
     PLANS.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 

@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -34,6 +35,16 @@ def test_the_loops_to_compile_ahead_exist():
         for kind in kinds:
             if isinstance(kind, numba.types.BaseNamedTuple):
                 assert len(kind) == len(kind.fields), loop["kernel"]
+
+
+def test_the_second_process_starts_at_the_first_compiling_and_only_once(monkeypatch):
+    started = []
+    monkeypatch.setattr(ahead, "companion", lambda *line: nullcontext(started.append(line)))
+    with ahead.compiling_ahead("blocks", with_report=True):
+        assert started == []
+        double = numba.njit(lambda x: 2 * x)
+        assert (double(1), double(0.25)) == (2, 0.5)
+    assert started == [(ahead.__name__, "blocks", "report")]
 
 
 def test_compiling_ahead_stops_when_the_command_is_gone(tmp_path, monkeypatch):

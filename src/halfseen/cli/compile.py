@@ -85,6 +85,8 @@ def _links() -> None:
     report_html(hs.LinkPredictor().fit(graph))
     hs.evaluate(graph, ["lowrank", "robust"])
     hs.probe(graph, 5)
+    few_tests = {"source": range(40), "target": range(1, 41), "link": [0, 1] * 20}
+    hs.probe(hs.PartialGraph.from_edges(few_tests), 5)
     for network in (_planted(_SEARCHED_NODES), _with_side_data(_SEARCHED_NODES)):
         model = hs.LinkPredictor().fit(network)
         hs.find_links(model, top=10, reasons=True)
