@@ -39,7 +39,7 @@ def log(x: float) -> float:
     z = ratio * ratio  # the series of artanh, to 1e-15
     series = 1 / 9 + z * (1 / 11 + z * (1 / 13 + z * (1 / 15 + z / 17)))
     series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * series)))
-    return np.int32(bits >> 52) * 0.6931471805599453 + 2 * ratio * series  # type: ignore[no-any-return]
+    return np.int32(bits >> 52) * 0.6931471805599453 + 2 * ratio * series
 
 
 @routine

@@ -105,7 +105,7 @@ def _searches(request: Request) -> list[Search]:
     if points is not None:
         best, offsets = -np.inf, [search.best.bernoulli_offset for search in searches]
         for at in np.argsort(
-            [-s.icl - offset for s, offset in zip(searches, offsets, strict=True)]
+            [-s.best.bound - offset for s, offset in zip(searches, offsets, strict=True)]
         ):
             restarts.improve(searches[at], points, request.restarts, best - offsets[at])
             best = max(best, searches[at].icl + searches[at].best.bernoulli_offset)

@@ -121,7 +121,8 @@ def by_default(n: int) -> int:
 def improve(search: Search, points: Floats, restarts: int, rival: float) -> None:
     """Carry a finished search on with fresh starts, unless it is far behind a rival's ICL."""
     reach = _WITHIN_REACH * np.sqrt(len(points))
-    if search.most == 1 or search.icl < rival - reach:
+    # The bound, as annealed labels are hard, and win back much of the ICL's price on doubt.
+    if search.most == 1 or search.best.bound < rival - reach:
         return
     # The annealer holds every pair, and knows nothing of sampling designs.
     if search.problem.design is not None or len(points) > _MOST_NODES:

@@ -31,6 +31,7 @@ from halfseen.networks.partitions.network import (
 # one background. So those of groups below this share of the nodes cost less.
 _SMALL_SHARE = 0.005
 _DISCOUNT = 2.25  # nats. With 2, a half-observed protein network still fell into one background
+_FEW_NODES = 25  # a group of fewer is small in any network
 CLEAR = 3.0  # nats of evidence, or odds of 20 to 1
 _COST_OF_THE_RATES = 1.5  # nats, for fitting the prior and the outside rate
 _STRENGTH_BINS = 8  # in each standard deviation: the law of weights is fitted to binned ones
@@ -120,7 +121,7 @@ class Partition:
     def share_in_small_groups(self) -> float:
         """Of the nodes. Those are the groups whose labels get much of the discount."""
         sizes = self.inside[:, NODES]
-        return float(sizes[sizes < _SMALL_SHARE * sizes.sum()].sum() / sizes.sum())
+        return float(sizes[sizes < max(_SMALL_SHARE * sizes.sum(), _FEW_NODES)].sum() / sizes.sum())
 
     @property
     def is_real(self) -> bool:
