@@ -113,17 +113,14 @@ def worth_profiling(costs, scales):
                 yield f"{name}: the command adds {gap:.1f} CPU s more at the largest size"
 
 
-def refresh(page, lines):
-    """Replace each of the page's rows that starts with the same cell as a new one."""
-
-    def key(line):
-        return line.split("|")[1] if line.startswith("| ") else None
-
-    new = {key(line): line for line in lines if key(line) not in (None, " Job ")}
-    old = page.read_text(encoding="utf-8").splitlines()
-    page.write_text("".join(f"{new.get(key(line), line)}\n" for line in old), encoding="utf-8")
-    for name in new.keys() - set(map(key, old)):
-        print(f"{page} has no row for{name}yet")
+def refresh(page, heading, lines):
+    """Replace the tables under a heading of the page. They must end their section."""
+    before, title, rest = page.read_text(encoding="utf-8").partition(f"\n## {heading}\n")
+    if not title:
+        raise SystemExit(f"{page} has no heading {heading!r}")
+    section, next_title, after = rest.partition("\n## ")
+    prose, tables = section.partition("\n|")[0].rstrip(), "\n".join(lines)
+    page.write_text(f"{before}{title}{prose}\n\n{tables}{next_title}{after}", encoding="utf-8")
 
 
 def is_named(field, job, names):
@@ -140,28 +137,32 @@ def main():
     add("--ways", nargs="+", choices=WAYS, default=WAYS)
     add("--no-report", action="store_true", help="run the commands without --report")
     add("--data", type=Path, help="time the real networks in this folder, and only named jobs")
-    add("--page", type=Path, help="also put the new rows in this page")
+    add("--page", type=Path, help="also put the new tables in this page")
     asked = parser.parse_args()
-    if asked.page and (asked.no_report or len(asked.ways) < 2 or asked.scales != [1, 10, 100]):
-        parser.error("--page takes the usual scales and ways, with the reports")
+    if asked.page and (asked.skip or set(asked.names) - set(FIELDS)):
+        parser.error("--page takes whole fields")
     warnings.simplefilter("ignore", hs.InputWarning)
-    names, lines, costs = asked.names or ([] if asked.data else ["*"]), [], {}
+    names, sections, costs = asked.names or ([] if asked.data else ["*"]), {}, {}
     for field, every in FIELDS.items():
         jobs = [job for job in every if is_named(field, job, names)]
         jobs = [job for job in jobs if not is_named(field, job, asked.skip)]
         jobs = [job for job in jobs if job.line or "python" in asked.ways]
-        costs |= measure(jobs, asked.scales, asked.ways, not asked.no_report)
-        lines += job_table([job for job in jobs if job.line], costs, asked.scales, asked.ways)
-        lines += job_table([job for job in jobs if not job.line], costs, asked.scales, ["python"])
+        if jobs:
+            costs |= measure(jobs, asked.scales, asked.ways, not asked.no_report)
+            sections[field.title()] = [
+                *job_table([job for job in jobs if job.line], costs, asked.scales, asked.ways),
+                *job_table([job for job in jobs if not job.line], costs, asked.scales, ["python"]),
+            ]
     if asked.data:
-        lines += real_table(asked.data.resolve())
-    if not lines:
+        sections["Real networks"] = real_table(asked.data.resolve())
+    if not sections:
         parser.error("no job has that name")
-    print(*lines, sep="\n")
+    for heading, lines in sections.items():
+        print(f"## {heading}\n", *lines, sep="\n")
+        if asked.page:
+            refresh(asked.page, heading, lines)
     if len(asked.scales) > 1:
         print(*worth_profiling(costs, asked.scales), sep="\n")
-    if asked.page:
-        refresh(asked.page, lines)
 
 
 if __name__ == "__main__":
