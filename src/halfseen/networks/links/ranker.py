@@ -14,7 +14,7 @@ from halfseen.networks.links.features.resemblance import has_say
 from halfseen.networks.links.features.side import SideData
 from halfseen.networks.links.features.table import NEW_END, OTHER_DEGREE, Features
 from halfseen.networks.links.features.view import SIMPLE_MODELS
-from halfseen.networks.links.stack import CAUTIOUS, USUAL, Cases, Recipe, Stack
+from halfseen.networks.links.stack import CAUTIOUS, USUAL, WHITENED, Cases, Recipe, Stack
 from halfseen.networks.links.training import BOTH_NEW, NONE_NEW, ONE_NEW, USUAL_FOLDS
 
 TIMELESS = "timeless"  # over time, the stack that was trained on folds; the others build on it
@@ -24,6 +24,7 @@ _STEADY_IN_CHOICES = ("alike/three steps", "degrees/links, source", "degrees/lin
 _VOTES = ("/vote", "/vote by ridge")
 _STEADY_FOR_NEW = ("/plain ridge", "/vote by likeness", "/likeness", "/cosine to neighbours")
 _PERSISTENCE = 0.95  # over time, the best pairs link about a tenth less often than in the windows
+_ENOUGH_TO_WHITEN = 3500  # links
 _PAIRS_AT_ONCE = 2**20
 _ENOUGH_STRANDED = 300  # nodes that some fold leaves without links, to learn about such nodes from
 
@@ -112,23 +113,28 @@ def train_stacks(graph: Graph, cases: dict[str, Cases], seed: int) -> dict[str, 
         simple = [column for column in usual if column in some.columns]
         if name != NONE_NEW:
             simple += [column for column in some.columns if column.endswith(_VOTES)]
-        recipe = _recipe(graph, list(some.columns), name != NONE_NEW)
+        recipe = _recipe(graph, some, name != NONE_NEW)
         stacks[name] = Stack.train(some, simple or [NEW_END], seed, recipe)
     return stacks
 
 
-def _recipe(graph: Graph, names: list[str], for_new: bool) -> Recipe:
+def _recipe(graph: Graph, cases: Cases, for_new: bool) -> Recipe:
     """Where the links to be found are unlike the cases, a straight line carries over best."""
+    names = list(cases.columns)
     if for_new:  # the cases are of nodes that do have links
         steady = tuple(name for name in names if name.endswith(_STEADY_FOR_NEW))
         return CAUTIOUS._replace(linear=steady, linear_share=1 / 2) if steady else USUAL
     if RECENT_ACTIVITY in names:  # the future is never quite like the windows
         steady = tuple(name for name in names if name.startswith(_STEADY_OVER_TIME))
         return CAUTIOUS._replace(linear=steady, linear_share=1 / 2, persistence=_PERSISTENCE)
+    # Whitening stretches small differences between features. With votes by likeness among them,
+    # or with few links, it measures worse.
+    has_votes = any(name.endswith(_VOTES) for name in names)
+    usual = USUAL if has_votes or np.count_nonzero(cases.target) < _ENOUGH_TO_WHITEN else WHITENED
     if graph.bipartite and graph.open_world:  # nor is what people choose next a random draw
         steady = tuple(name for name in names if name in _STEADY_IN_CHOICES or "/vote" in name)
-        return USUAL._replace(linear=steady, linear_share=1 / 3)
-    return USUAL
+        return usual._replace(linear=steady, linear_share=1 / 3)
+    return usual
 
 
 def new_nodes(graph: Graph, side: SideData) -> Mask:

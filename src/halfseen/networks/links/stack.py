@@ -38,15 +38,15 @@ class Recipe(NamedTuple):
     epochs: int
     fewest_steps: int  # Adam needs some hundreds to settle
     weight_decay: float
-    whitens: bool
+    whitens: bool = False
     linear: tuple[str, ...] = ()  # the features of a logistic regression, besides the simple models
     linear_share: float = 0.0  # its weight in the result
     persistence: float = 1.0  # how much of a difference in log odds holds beyond the cases
 
 
-USUAL = Recipe(epochs=4, fewest_steps=300, weight_decay=0.15, whitens=True)
-# For cases that will have drifted, in their fine differences first.
-CAUTIOUS = Recipe(epochs=4, fewest_steps=200, weight_decay=1.5, whitens=False)
+USUAL = Recipe(epochs=8, fewest_steps=450, weight_decay=0.15)
+WHITENED = USUAL._replace(epochs=4, whitens=True)  # quicker and better, given enough links
+CAUTIOUS = Recipe(epochs=4, fewest_steps=200, weight_decay=1.5)  # where the cases will have drifted
 
 
 class Cases(NamedTuple):
@@ -112,8 +112,10 @@ class Stack:
         typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
         del table
         inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
-        whitening = _whitening(inputs, int(np.count_nonzero(target)) if recipe.whitens else 0)
-        inputs = inputs @ whitening
+        whitening = np.eye(inputs.shape[1], dtype=np.float32)
+        if recipe.whitens:
+            whitening = _whitening(inputs, int(np.count_nonzero(target)))
+            inputs = inputs @ whitening
         task = partial(_train_member, inputs, target, offset + np.log(odds), left_out, recipe, seed)
         members = run_tasks(task, range(MEMBERS), "Training")
         scores = _left_out_scores(members, inputs, left_out)
@@ -184,7 +186,7 @@ def _thinned(cases: Cases, simple: Sequence[str], rng: np.random.Generator) -> C
 def _whitening(inputs: Floats, links: int) -> Floats:
     """Many features say nearly the same. With their differences stretched, training is quicker."""
     variances, axes = np.linalg.eigh((inputs.T @ inputs).astype(float) / len(inputs))
-    floor = _LEAST_VARIANCE + (_LINKS_TO_WHITEN / (links + 1)) ** 2
+    floor = _LEAST_VARIANCE + (_LINKS_TO_WHITEN / links) ** 2
     return np.asarray((axes * np.sqrt((1 + floor) / (variances + floor))) @ axes.T, np.float32)
 
 

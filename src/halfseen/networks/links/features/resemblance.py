@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from halfseen.core.arrays import Floats, Ints, Mask
-from halfseen.core.compiled import kernel
+from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse, spectral
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
@@ -112,7 +112,7 @@ class Resemblance:
                 ends[0][a:b], ends[1][a:b], far_end[a:b], votes[a:b],
             ),
             len(node),
-            2**15,
+            2**13,
         )  # fmt: skip
         usual = voters.likeness[node, :8].mean(axis=1)
         ridge = sparse.row_products(self.likeness.ridge[1], self._summed, node, other)
@@ -130,7 +130,7 @@ class Resemblance:
         }
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, **NO_HEAP)
 def _vote(
     net: Around, voters: Ints, likeness: Floats, has_say: Mask, shift: int, node: Ints,
     other: Ints, far_end: Ints, votes: Floats,
@@ -146,8 +146,8 @@ def _vote(
                 break
             if voter == other[at] or not has_say[voter]:
                 continue
-            linked = entry(net.links, voter + shift, target) > 0
-            if not linked and not _is_observed(net, voter + shift, target):
+            linked = entry(net.links, target, voter + shift) > 0  # the one row stays in cache
+            if not linked and not _is_observed(net, target, voter + shift):
                 continue
             weight = max(likeness[own, place], 0.0) ** 4
             if sharp == 1:
@@ -166,7 +166,9 @@ def _vote(
         row[_BY_LIKENESS] /= likeness_total
 
 
-@kernel
+@routine
 def _is_observed(net: Around, i: int, j: int) -> bool:
+    if net.sees_all and not net.bipartite:
+        return True
     in_base = net.base[net.classes[i], net.classes[j]]
     return bool(in_base + entry(net.exceptions, i, j) > 0.5 and not in_fold(net.fold, i, j))
