@@ -132,7 +132,7 @@ def _start_both(request: Request, embeddings: list[Floats]) -> list[Search]:
     corrected = _start(request, embeddings, True)
     if not _uneven(corrected.best):
         return [_start(request, embeddings, False)]
-    return [_search(request, False).start_by_degree(corrected.grow().best.labels), corrected]
+    return [_search(request, False).start_by_degree(corrected.grow()), corrected]
 
 
 def _search(request: Request, degree_corrected: bool) -> Search:

@@ -100,8 +100,11 @@ class Search:
             self._pruned(self.best, _MOST_SWEEPS)
         return self
 
-    def start_by_degree(self, labels: Ints) -> "Search":
+    def start_by_degree(self, corrected: "Search") -> "Search":
         """Start the plain model from the degree-corrected one's blocks, cut by degree."""
+        if corrected.is_firm:  # the other cuts have just failed on these blocks
+            self.promise = dict.fromkeys(moves.splits_for(self.problem), 0.0)
+        labels = corrected.best.labels
         labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
         self._keep(tally(self.problem, labels))
         self._round("degree")
