@@ -56,6 +56,12 @@ def experiments():
     pl.DataFrame({"heat": heat, "time": time, "y": heat * time}).write_csv("runs.csv")
 
 
+def log():
+    arm, reward = np.random.default_rng(0).integers(2, size=(2, 200))
+    columns = {"arm": np.array(["a", "b"])[arm], "reward": reward, "probability": 0.5}
+    pl.DataFrame(columns).write_csv("log.csv")
+
+
 def loads():
     table = hs.forecast.example_load(days=60, zones=3, per_day=2)
     table.write_csv("loads.csv")
@@ -78,8 +84,8 @@ COMMANDS = {
     "restarts of blocks": (network, "blocks net.csv --restarts 6", 6),
     "restarts with a design": (
         network,
-        "blocks net.csv --k 2 --sampling double-standard --restarts 5",
-        5,
+        "blocks net.csv --k 3 --model sbm --sampling double-standard --restarts 3",
+        3,
     ),
     "communities": (network, "communities net.csv --restarts 5", 5),
     "outliers": (network, "outliers net.csv", 2),
@@ -89,6 +95,7 @@ COMMANDS = {
         "pick runs.csv --outcome y --goal best --batch 4 --budget 12 --replay --repeats 3",
         3,
     ),
+    "policies on a log": (log, "campaign evaluate log.csv --policy thompson --policy klucb", 2),
     "stations and sums": (
         loads,
         "forecast bare.csv --backtest-from 2023-03-01 --issue-at 08:00 --weather weather.csv "
