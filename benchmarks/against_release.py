@@ -58,7 +58,7 @@ def accuracy(job, table, folder, shape):
     from sklearn.metrics import adjusted_rand_score
 
     if job == "evaluate":
-        return f"AP {table['average_precision'][0]:.4f}"
+        return f"AUC {table['auc'][0]:.3f}"
     if job == "blocks":
         both = table.join(pl.read_csv(folder / "groups.csv"), on="node")
         return f"Rand {adjusted_rand_score(both['group'], both['block']):.3f}"

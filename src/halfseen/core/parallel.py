@@ -83,9 +83,15 @@ def run_tasks(function: Callable[[T], R], items: Iterable[T], label: str = "Work
     return results
 
 
-def run_wide_tasks(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
-    """`run_tasks`, for tasks that can use threads themselves. Too few to share out run in turn."""
-    if len(items) > 1 and (_cluster.get() is not None or len(items) >= thread_count()):
+def run_wide_tasks(
+    function: Callable[[T], R], items: Sequence[T], label: str, long_ones: int | None = None
+) -> list[R]:
+    """`run_tasks`, for tasks that can use threads themselves. Too few to share out run in turn.
+
+    If only some of them take long, `long_ones` says how many.
+    """
+    enough = (long_ones or len(items)) >= thread_count()
+    if len(items) > 1 and (enough or _cluster.get() is not None):
         return run_tasks(function, items, label)
     return [function(item) for item in track(items, label)]
 

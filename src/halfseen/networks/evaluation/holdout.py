@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.core.arrays import Floats, Mask
-from halfseen.core.parallel import run_tasks
+from halfseen.core.parallel import run_wide_tasks
 from halfseen.networks.drawing.overlay import Overlay, Pairs
 from halfseen.networks.evaluation.baselines import Baseline, baselines_for
 from halfseen.networks.evaluation.metrics import Recovery, scores_by_node
@@ -147,8 +147,9 @@ def compare(
         for repeat, split in enumerate(splits)
     ]
     task, count = partial(_recover, top, per_node), len(splits)
-    # One model needs every thread; several need one each.
-    rivals = iter(run_tasks(task, [job for group in jobs[:count] for job in group], "Evaluating"))
+    # In each repeat one model takes most of the time, and alone it needs every thread.
+    fits = [job for group in jobs[:count] for job in group]
+    rivals = iter(run_wide_tasks(task, fits, "Evaluating", long_ones=count))
     runs = [[*(next(rivals) for _ in named), *map(task, simple)] for simple in jobs[count:]]
     return Evaluation(graph, splits, runs, hide, top)
 
