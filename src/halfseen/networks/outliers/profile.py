@@ -42,6 +42,7 @@ class _Tables(NamedTuple):
     group_exposure: Floats
     group_weight: Floats  # of a mean member
     partner_weight: Floats
+    evenness: int  # of the partners: 4, or 1 if their weights have a heavy tail
 
 
 def log_p_values(view: View, sides: list[Mask]) -> Floats:
@@ -49,7 +50,7 @@ def log_p_values(view: View, sides: list[Mask]) -> Floats:
     labels, counted = view.labels, view.member.astype(float)
     tables = _Tables(
         view.links, view.exposure, view.degree, labels, counted, view.weight, *view.totals,
-        *view.mean_weights,
+        *view.mean_weights, 1 if _has_heavy_tail(view) else 4,
     )  # fmt: skip
     concentrations, found = np.empty(len(labels)), np.zeros(len(labels))
     for side in sides:
@@ -61,6 +62,12 @@ def log_p_values(view: View, sides: list[Mask]) -> Floats:
 
     over_ranges(test, len(found), 8192)
     return found
+
+
+def _has_heavy_tail(view: View) -> bool:
+    """Whether the partners' weights vary inside their groups by more than their mean."""
+    relative = view.partner_weight / view.mean_weights[1][view.labels]
+    return bool(view.member.any() and relative[view.member].var() > 1)
 
 
 def _concentrations(view: View, tables: _Tables, nodes: Ints) -> Floats:
@@ -105,25 +112,27 @@ def _saturate(tables: _Tables, i: int, shares: Floats) -> float:
 
     It has some number of times a usual member's chances to link: as many as give it its degree.
     Partners differ, and the popular ones run out first. So x chances at a pair give no link with
-    probability (1 + x / 4)⁻⁴, which is a little more than the exp(−x) of equal partners.
+    probability (1 + x / a)⁻ᵃ, where a is their evenness. Equal partners would give exp(−x).
     """
-    usual = tables.group_weight[tables.labels[i]]
-    for b in range(len(shares)):  # until the last loop, they hold a usual member's x / 4
+    usual, a = tables.group_weight[tables.labels[i]], tables.evenness
+    for b in range(len(shares)):  # until the last loop, they hold a usual member's x / a
         density = min(usual * shares[b] / (_partners(tables, i, b) + 1e-300), _FULL)
-        shares[b] = 1 / math.sqrt(math.sqrt(1 - density)) - 1
+        shares[b] = 1 / (1 - density if a == 1 else math.sqrt(math.sqrt(1 - density))) - 1
     times = tables.weight[i] / usual
     for _ in range(_NEWTON_STEPS):
         short, slope = tables.degree[i], 1e-300
         for b in range(len(shares)):
             root = 1 / (1 + times * shares[b])
-            short -= _partners(tables, i, b) * (1 - root**4)
-            slope += _partners(tables, i, b) * 4 * shares[b] * root**5
+            unlinked = root if a == 1 else root**4
+            short -= _partners(tables, i, b) * (1 - unlinked)
+            slope += _partners(tables, i, b) * a * shares[b] * root * unlinked
         if short < _CLOSE_ENOUGH * tables.degree[i]:
             break
         times += short / slope
     total = 1e-300
     for b in range(len(shares)):
-        shares[b] = _partners(tables, i, b) * (1 - 1 / (1 + times * shares[b]) ** 4)
+        root = 1 / (1 + times * shares[b])
+        shares[b] = _partners(tables, i, b) * (1 - (root if a == 1 else root**4))
         total += shares[b]
     return total
 
