@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from shapes import SHAPES, written
+from shapes import SHAPES, SHAPES_FOLDER, written
 
 JOBS = ("links", "evaluate", "blocks", "outliers", "probe")
 TOP = 1000
@@ -124,7 +124,7 @@ def main():
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES)[:-2])
     parser.add_argument("--ways", nargs="+", choices=["command", "report", "python"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "shapes")
+    parser.add_argument("--folder", type=Path, default=SHAPES_FOLDER)
     asked = parser.parse_args()
     sources = [*filter(None, [asked.earlier]), Path(__file__).parents[1] / "src"]
     print("Seconds by the clock (and of CPU). A first run includes compiling, so run it twice.")
@@ -132,9 +132,10 @@ def main():
         for name in asked.shapes:
             folder = written(name, asked.folder, asked.seed)
             for way in asked.ways or ["command"]:
-                runs = [measure(source, way, job, folder, SHAPES[name]) for source in sources]
+                timed = sources[-1:] if way == "report" else sources
+                runs = [measure(source, way, job, folder, SHAPES[name]) for source in timed]
                 cells = [f"{clock:.2f} ({cpu:.2f}) {score}" for clock, cpu, score in runs]
-                if asked.earlier:
+                if len(runs) > 1:
                     cells.append(f"{runs[0][0] / runs[1][0]:.1f}× ({runs[0][1] / runs[1][1]:.1f}×)")
                 print("|", " | ".join([job, name, way, *cells]), "|", flush=True)
 

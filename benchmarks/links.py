@@ -1,9 +1,7 @@
 """Accuracy, calibration and speed of the default link predictor."""
 
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -17,14 +15,16 @@ from networks_common import (
     run_parts,
     split,
     timed,
-    write_edges,
 )
+from shapes import SHAPES_FOLDER, written
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 import halfseen as hs
 from halfseen.networks import designs
 from halfseen.networks.graph import sparse
 from halfseen.networks.proximity.sides import without_directions
+
+SEED = 1  # of the made-up networks
 
 # Average precision and log loss of a stack of 33 features in gradient boosting, after Ghasemian
 # et al. (PNAS 2020), on the same splits.
@@ -213,19 +213,43 @@ def real_commands(data):
         )
 
 
+def large_recall(_):
+    """Five billion pairs are too many, so the reference is the best of three far wider searches."""
+    rng = np.random.default_rng(0)
+    for name in ("tails-100k", "geometric-100k"):
+        graph = hs.read_graph(written(name, SHAPES_FOLDER, SEED) / "edges.csv")
+        model, n = hs.LinkPredictor().fit(graph), graph.n_nodes
+        (i, j, found), hubs = model.best_pairs(1000), np.argsort(-graph.degrees)[:1000]
+        rows = rng.choice(np.unique(np.append(i, j)), 10, replace=False)
+        wider = [
+            model.best_pairs(25_000)[:2],
+            (np.repeat(hubs, len(hubs)), np.tile(hubs, len(hubs))),
+            (np.repeat(rows, n), np.tile(np.arange(n), len(rows))),
+        ]
+        keys = [sparse.pair_keys(a, b, n, False) for a, b in [(i, j), *wider]]
+        a, b = np.divmod(sparse.distinct(np.concatenate(keys)), n)
+        kept = graph.candidates.contains(a, b)
+        best = np.sort(model.probabilities(a[kept], b[kept]))[-1000:]
+        recall = (found >= best[0] * (1 - 1e-6)).mean()
+        print(f"{name}: {recall:.3f} of the pairs, {found.sum() / best.sum():.4f} of their sum")
+
+
+def gowalla_command(data):
+    path = data / "networks" / "gowalla" / "train.csv.gz"
+    print("(s, MB)", command("links", path, "--bipartite", "--per-node", 20))
+
+
+def _largest(name):
+    path = written(name, SHAPES_FOLDER, SEED) / "edges.csv"
+    print(name, "(s, MB)", command("links", path, "--top", 1000))
+
+
 def million(_):
-    weights = heavy_tails(1_000_000)
-    weights[0] = 12_000  # a hub of over 100,000 links
-    graph = planted(1_000_000, 20, ratio=40, weights=weights).graph
-    with tempfile.TemporaryDirectory() as folder:
-        path = write_edges(graph, Path(folder) / "edges.csv")
-        print(
-            graph,
-            "largest degree",
-            graph.degrees.max(),
-            "(s, MB)",
-            command("links", path, "--top", 1000),
-        )
+    _largest("tails-1M")
+
+
+def five_million(_):
+    _largest("tails-5M")
 
 
 if __name__ == "__main__":
@@ -241,6 +265,9 @@ if __name__ == "__main__":
             recall,
             per_node_recall,
             real_commands,
+            large_recall,
+            gowalla_command,
             million,
+            five_million,
         ],
     )

@@ -1,5 +1,6 @@
 """Made-up networks of several shapes, as files. They are drawn without halfseen."""
 
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.spatial import cKDTree
 
+SHAPES_FOLDER = Path(tempfile.gettempdir()) / "shapes"
 LOST = 0.05  # the share of the links that is left out of the file, for `links` to find
 
 
@@ -30,6 +32,7 @@ SHAPES = {
     "bipartite-10k": Shape(10_000, 14, 6, tails=True, kind="bipartite"),
     "geometric-30k": Shape(30_000, 12, 25, kind="geometric"),
     "even-30k": Shape(30_000, 16, 10),
+    "geometric-100k": Shape(100_000, 12, 25, kind="geometric"),
     "tails-100k": Shape(100_000, 14, 50, tails=True),
     "tails-300k": Shape(300_000, 12, 20, 0.8, tails=True),
     "tails-1M": Shape(1_000_000, 20, 200, tails=True),
