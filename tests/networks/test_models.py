@@ -62,3 +62,10 @@ def test_scikit_learn_can_cross_validate_a_model_on_tested_pairs():
     assert scores.min() > 1.5 * graph.density
     check_is_fitted(pipeline.fit(graph))
     assert pipeline.predict_proba([(0, 1)]).shape == (1,)
+
+
+def test_a_node_with_no_positive_score_still_gets_its_links():
+    graph = hs.PartialGraph.from_edges(
+        [("a", "b"), *((f"n{x}", f"n{x // 2}") for x in range(1, 60))]
+    )
+    assert hs.LowRank().fit(graph).top(None, per_node=5, for_nodes=["a"]).height == 5

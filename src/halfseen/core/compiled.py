@@ -17,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # For code that never allocates: counting references to its arrays would cost more than its sums.
 NO_HEAP: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-INLINED = {**NO_HEAP, "forceinline": True}
+INLINED = {**NO_HEAP, "forceinline": True, "no_cfunc_wrapper": True}
 _USUAL_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 

@@ -277,7 +277,9 @@ class NetworkModel(Estimator, Reportable):
         _check_size(wanted)
         few = pairs.degrees[nodes].sum() <= max(self._most_to_score(None), 4 * wanted)
         with serial_blas():
-            if few or not pairs.base.any():
+            if (factors := self._ranking_factors()) is not None and pairs.base.any():
+                i, j, probability = self._search_factors_for(factors, pairs, nodes, count)
+            elif few or not pairs.base.any():
                 i, j, probability = self._score_all_for(pairs, nodes, count)
             else:
                 i, j, probability = self._search_for(pairs, nodes, count)
@@ -295,13 +297,22 @@ class NetworkModel(Estimator, Reportable):
 
     def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
         """Distinct members of the set that include each of these nodes' `count` best."""
-        if (factors := self._ranking_factors()) is not None:
-            each = np.bincount(nodes, minlength=pairs.n) * count
-            i, j = ranking.best_members(factors, pairs, count, each)
-            return i, j, self.probabilities(i, j)
         if pairs.degrees[nodes].sum() > _SEARCH_ALL_ABOVE:
             return self._search(pairs, count * pairs.n, count)
         return self._score_all_for(pairs, nodes, count)
+
+    def _search_factors_for(
+        self, factors: ranking.Factors, pairs: PairSet, nodes: Ints, count: int
+    ) -> tuple[Ints, Ints, Floats]:
+        each = np.bincount(nodes, minlength=pairs.n) * count
+        i, j = ranking.FactorSearch(factors, pairs).partners(each)
+        # The search gives only positive products, so it may leave a node short.
+        short = nodes[np.bincount(i, minlength=pairs.n)[nodes] < count]
+        found = [(i, j), pairs.added()]
+        if len(short) and pairs.degrees[short].sum() <= _SEARCH_ALL_ABOVE:
+            found.append(self._score_all_for(pairs, short, count)[:2])
+        i, j = (np.concatenate(ends) for ends in zip(*found, strict=True))
+        return i, j, self.probabilities(i, j)
 
     def _score_all_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
         found, rng = [], np.random.default_rng(0)
@@ -317,7 +328,7 @@ class NetworkModel(Estimator, Reportable):
 
     def _most_to_score(self, per_node: int | None) -> int:
         """Up to how many candidates are all scored, instead of searched."""
-        return SCORE_ALL_BELOW if self._ranking_factors() is None else SCORE_ALL_BELOW // 10
+        return SCORE_ALL_BELOW
 
     def _as_learned(self, graph: Graph) -> Graph:
         if getattr(self, "sampling", "auto") != "auto":

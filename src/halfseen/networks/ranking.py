@@ -108,7 +108,7 @@ def best_members(
     factors: Factors,
     pairs: PairSet,
     count: int,
-    per_node: int | Ints | None,
+    per_node: int | None,
     work: float = _EXACT_WORK,
 ) -> tuple[Ints, Ints]:
     """Distinct members of the set that include its `count` best, or each node's `per_node` best."""
@@ -116,7 +116,7 @@ def best_members(
     if per_node is None:
         best = search.products(count, work)
     else:
-        best = search.partners(np.broadcast_to(np.minimum(per_node, pairs.n), pairs.n), work=work)
+        best = search.partners(np.full(pairs.n, min(per_node, pairs.n)), work=work)
     keys = [sparse.pair_keys(i, j, pairs.n, pairs.directed) for i, j in (best, pairs.added())]
     return np.divmod(sparse.distinct(np.concatenate(keys)), pairs.n)
 
@@ -163,7 +163,7 @@ def _grouped(right: Singles, cell: Ints) -> _Groups:
     first = np.diff(key[node], prepend=-1) != 0
     group, start = np.empty(len(node), np.int64), np.flatnonzero(first)
     group[node] = np.cumsum(first) - 1
-    low = np.full((len(start), width), np.inf, np.float32)
+    low = np.full((len(start), width), 2, np.float32)  # past any direction
     high, reach = -low, np.zeros(len(start), np.float32)
     _enclose(right, size, group, low, high, reach)
     return _Groups(

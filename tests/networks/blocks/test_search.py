@@ -242,3 +242,12 @@ def test_a_model_saved_in_format_2_opens():
     assert np.diag(model.mean_weights_) == pytest.approx([2, 5], abs=0.1)
     assert list(model.effect_errors_) == ["same team"]
     assert model.top(1).row(0)[:2] == ("a", "b")
+
+
+def test_senders_that_are_also_popular_do_not_split_their_groups():
+    rng = np.random.default_rng(0)
+    weights = np.minimum(1 + rng.pareto(1.5, 1500), 40)
+    rates = 0.001 + 0.03 * np.eye(4)
+    planted = hs.simulate_blocks(1500, rates, weights=weights / weights.mean(), directed=True)
+    model = hs.BlockModel().fit(planted.graph)
+    assert (model.k_, model.degree_corrected_) == (4, True)

@@ -44,13 +44,27 @@ def are_even(graph: Graph) -> bool:
 
 def degree_evidence(graph: Graph, weight: Floats) -> float:
     """The weights' share of the log-likelihood, less what it costs to have fitted them."""
-    total = 0.0
+    total, sent = 0.0, None
     for links, seen, own in zip(strengths(graph), observed_views(graph), weight, strict=True):
         expected = seen.degrees * links.sum() / max(seen.degrees.sum(), 1)
         fitted_gain = (xlogy(links, links) - xlogy(links, expected) - links + expected).sum()
-        integrated_gain = unevenness(links, expected)[1] - _COST_OF_THE_SHAPE
+        shape, integrated_gain = unevenness(links, expected)
+        if sent is not None:
+            integrated_gain = max(integrated_gain, _gain_given(sent, links, expected))
+        sent = (links + shape) / (expected + shape)
+        integrated_gain -= _COST_OF_THE_SHAPE
         total += xlogy(links, own.astype(float)).sum() - fitted_gain + integrated_gain
     return float(total)
+
+
+def _gain_given(sent: Floats, links: Floats, expected: Floats) -> float:
+    """The gain of incoming weights that scatter around the outgoing ones.
+
+    Where the two go together, paying for each in full would favour blocks of like degree.
+    """
+    tilted = expected * sent * expected.sum() / max(expected @ sent, 1e-300)
+    plain_gain = (xlogy(links, tilted) - xlogy(links, expected)).sum()
+    return float(plain_gain + unevenness(links, tilted)[1])
 
 
 def expected_links(graph: Graph, weight: Floats, tau: Floats, rates: Floats) -> Floats:

@@ -17,7 +17,7 @@ from halfseen.networks.proximity.non_links import plausible_pairs
 from halfseen.networks.proximity.overlap import overlaps
 from halfseen.networks.proximity.partners import best_in_product, by_two_steps, look_alikes
 from halfseen.networks.proximity.sides import without_directions
-from halfseen.networks.ranking import Factors, FactorSearch
+from halfseen.networks.ranking import Factors
 
 _SAMPLE = 10_000  # links to fit a curve on
 _MIDDLE_NODES = 100  # through which the search for paths of length three runs
@@ -29,11 +29,13 @@ class Baseline(NetworkModel):
     """A rule with nothing to learn but its level."""
 
     def _most_to_score(self, per_node: int | None) -> int:
-        return super()._most_to_score(per_node) // 10  # its search misses nothing of a node's best
+        return super()._most_to_score(per_node) // 10  # the rule itself proposes the pairs
 
     def _search(
         self, pairs: PairSet, count: int, per_node: int | None
     ) -> tuple[Ints, Ints, Floats]:
+        if self._ranking_factors() is not None:
+            return super()._search(pairs, count, per_node)
         return self._search_for(pairs, np.arange(pairs.n), per_node or 1 + 2 * count // pairs.n)
 
     def _search_for(self, pairs: PairSet, nodes: Ints, count: int) -> tuple[Ints, Ints, Floats]:
@@ -121,8 +123,8 @@ class RecentDegrees(Baseline):
     def _probabilities(self, i: Ints, j: Ints) -> Floats:
         return capped(self._factors.scores(i, j))
 
-    def _proposals(self, pairs: PairSet, each: Ints) -> list[tuple[Ints, Ints]]:
-        return [FactorSearch(self._factors, pairs).partners(each)]
+    def _ranking_factors(self) -> Factors:
+        return self._factors
 
 
 def _undirected(graph: Graph) -> Neighbourhoods:

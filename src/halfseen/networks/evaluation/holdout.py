@@ -118,7 +118,7 @@ class Evaluation(Reportable):
     @property
     def tested(self) -> Tested:
         """What a report shows of it."""
-        return Tested(self.describe(), self.table, self.recoveries, self.hidden_links)
+        return Tested(self.describe(), self.table, self.recoveries, self.hidden_links, self.facts())
 
     def _page(self) -> Page:
         return evaluation_page(self.graph, self.tested)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ class Tested(NamedTuple):
     table: pl.DataFrame
     recoveries: Sequence[Recovery]  # of one repeat; the constant comes last
     hidden_links: int
+    facts: dict[str, Any]  # for a summary
 
 
 def evaluation_page(graph: Graph, tested: Tested) -> Page:

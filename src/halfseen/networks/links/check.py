@@ -1,6 +1,6 @@
 """The test in a report, from the pairs that training hid. It spares a second fit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,8 @@ from halfseen.networks.evaluation.report import Tested
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.links.stack import Cases, Stack
 
-_NON_LINKS_KEPT = 30_000  # the likeliest are all kept, and as many of the rest
+MOST_HIDDEN = 0.2  # folds hide a tenth of the links at most, and can't stand for a far larger loss
+_PAIRS_KEPT = 30_000  # the likeliest, and as many of the rest, besides every link
 
 
 class Check(NamedTuple):
@@ -31,7 +32,7 @@ class Check(NamedTuple):
         if is_link.sum() < 2 or is_link.all():
             return None
         log_odds = stack.log_odds(cases.columns, cases.left_out)
-        share = min(1.0, _NON_LINKS_KEPT / len(log_odds))
+        share = min(1.0, _PAIRS_KEPT / len(log_odds))
         chance = np.where(is_link | (log_odds >= np.quantile(log_odds, 1 - share)), 1, share)
         kept = np.random.default_rng([seed, 8]).random(len(chance)) < chance
         weight = np.where(is_link, 1, np.exp(cases.offset) / chance)
@@ -57,25 +58,19 @@ class Check(NamedTuple):
             for name, values in log_odds.items()
         ]
         table = pl.DataFrame([{"model": each.model, **each.overall()} for each in recoveries])
-        what = (
-            "links were removed without a trace"
-            if graph.open_world
-            else "links were hidden among observed pairs"
-        )
+        how = "removed without a trace" if graph.open_world else "hidden among observed pairs"
         text = (
-            f"While the model trained, {count:,} {what}, a few at a time. Each was scored from the "
-            "rest of the network, by a part of the model that had not learned from it. The figures "
-            f"are those of a search for {100 * hide:.3g}% of the links."
+            f"While the model trained, {count:,} links were {how}. Each was scored from the rest "
+            "of the network, by a part of the model that had not learned from it. The figures are "
+            f"scaled to a search for {100 * hide:.3g}% of the links. The scores were turned into "
+            "probabilities on these same pairs, so for a test of that step, run evaluate."
         )
-        return Tested(text, table, recoveries, count)
-
-
-def facts(tested: Tested, hide: float) -> dict[str, Any]:
-    """What the summary says of a test."""
-    first = tested.recoveries[0]
-    return {
-        "hide": hide,
-        "hidden_pairs": round(first.weight.sum() * tested.hidden_links / first.links),
-        "hidden_links": tested.hidden_links,
-        "models": tested.table.to_dicts(),
-    }
+        facts = {
+            "test": "training folds",
+            "hide": hide,
+            "repeats": 1,
+            "hidden_pairs": round(weight.sum()),
+            "hidden_links": round(recoveries[0].links),
+            "models": table.to_dicts(),
+        }
+        return Tested(text, table, recoveries, count, facts)

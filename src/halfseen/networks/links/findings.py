@@ -134,7 +134,7 @@ class Findings(Reportable):
         if self.graph.open_world and self.graph.events is None:
             facts["missing_rate"] = self.model.missing_rate
         if vars(self).get("_check"):  # a report has run it
-            facts["check"] = check.facts(vars(self)["_check"], self._hide)
+            facts["check"] = vars(self)["_check"].facts
         return facts
 
     def _page(self) -> Page:
@@ -187,7 +187,7 @@ class Findings(Reportable):
     def _check(self) -> Tested | None:
         """The test that training left, or else a second fit; None if too little can be hidden."""
         graph, model, fitted = self.graph.marked or self.graph, self.model, self._fitted
-        if fitted and fitted.check:
+        if fitted and fitted.check and self._hide <= check.MOST_HIDDEN:
             return fitted.check.tested(self.graph, self._hide)
         asked = fitted.horizon if fitted and getattr(model, "horizon", None) else None
         seed = model.random_state or 0

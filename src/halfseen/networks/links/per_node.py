@@ -123,6 +123,9 @@ class _Rules:
             partners = np.zeros(len(view.degrees), np.int64)
             partners[view.graph.adjacency[nodes].indices] = effort * _LIKE_PARTNERS
             self._like_partners.append(look_alikes(view, partners).matrix(len(partners)))
+            view.searches  # noqa: B018  (built now, and not by each thread)
+        for likeness in features.side.likenesses:
+            likeness.partners  # noqa: B018
         members = features.view.blocks["plain"].right[: pairs.n]
         self._groups = sparse.tidy(indicator(members.argmax(axis=1), members.shape[1]))
         self._side = pairs.classes & SECOND_SIDE

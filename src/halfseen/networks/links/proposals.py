@@ -56,7 +56,8 @@ def _promising(view: View) -> Mask:
     if len(view.degrees) <= _MOST_SOURCES:
         return np.asarray(view.degrees > 0)
     chosen = np.zeros(len(view.degrees), bool)
-    for thickness in (view.degrees, view.traits[:, CLUSTERING] * view.degrees):
+    triangles = view.traits[:, CLUSTERING] * view.degrees
+    for thickness in (view.degrees, view.degrees if view.graph.bipartite else triangles):
         chosen[ranking.highest(np.where(chosen, -1, thickness), _MOST_SOURCES // 2)] = True
     return chosen
 
