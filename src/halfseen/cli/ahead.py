@@ -88,6 +88,8 @@ def _end_with_parent() -> None:
 
 
 def _serve() -> None:
+    import scipy.linalg  # noqa: F401  (on Windows, loading it hangs while a thread reads the input)
+
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.set_threshold(100_000)
     for loop in plan(*sys.argv[1:]):

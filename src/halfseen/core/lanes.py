@@ -25,10 +25,10 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FAST = ["fast"]
 
 
-def aligned(*shape: int) -> Singles:
-    """An unfilled array that starts on a cache line: a load across two takes twice as long."""
+def aligned(*shape: int, make: Callable[..., Singles] = np.empty) -> Singles:
+    """An array that starts on a cache line: a load across two takes twice as long."""
     size = math.prod(shape)
-    room = np.empty(size + LANES, np.float32)
+    room = make(size + LANES, np.float32)
     start = -room.__array_interface__["data"][0] // room.itemsize % LANES
     return room[start : start + size].reshape(shape)
 

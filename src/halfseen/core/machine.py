@@ -33,13 +33,15 @@ def companion(module: str, *arguments: str) -> Iterator[subprocess.Popen[bytes] 
 
     The module must end when its input closes, which is how it learns that we were killed.
     """
+    # `python -m` puts the user's folder on the path, and a new process would run its sitecustomize.
+    paths = [path for path in sys.path if Path(path).resolve() != Path.cwd()]
     try:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         )
     except OSError:
         yield None

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from halfseen.core.arrays import Floats, Ints
 from halfseen.core.compiled import INLINED, NO_HEAP, kernel, routine
-from halfseen.core.lanes import LANES, load, plus_scaled, repeated, store
+from halfseen.core.lanes import LANES, aligned, load, plus_scaled, repeated, store
 
 _WIDE = 4 * LANES  # as many sums as keep the processor's adders busy, and as bits fit in a word
 
@@ -73,10 +73,7 @@ def padded(length: int) -> int:
 
 def aligned_zeros(rows: int, length: int) -> Floats:
     """A `padded` table of float32, each of whose rows starts a line of the cache."""
-    size = rows * padded(length)
-    room = np.zeros(size + LANES, np.float32)
-    skipped = -room.__array_interface__["data"][0] // room.itemsize % LANES
-    return room[skipped : skipped + size].reshape(rows, padded(length))
+    return aligned(rows, padded(length), make=np.zeros)
 
 
 @kernel(fastmath=True, **NO_HEAP)

@@ -15,7 +15,8 @@ from functools import partial
 from subprocess import Popen
 from typing import Any
 
-from halfseen.core.machine import companion, core_count
+from halfseen.core.machine import companion
+from halfseen.core.parallel import thread_count
 from halfseen.report.charts import Chart, to_svg
 from halfseen.report.recording import record, replay
 
@@ -43,12 +44,12 @@ def start_drawing(charts: Sequence[Chart]) -> Callable[[], list[str]]:
     sent = [place for place, (steps, _) in enumerate(orders) if steps is not None]
     if process and process.stdin:
         with suppress(OSError), process.stdin:
-            pickle.dump([orders[place] for place in sent], process.stdin)
+            pickle.dump(([orders[place] for place in sent], thread_count()), process.stdin)
 
     def finish() -> list[str]:
         drawn = {at: to_svg(chart) for at, chart in enumerate(charts) if at not in sent}
         if process and process.stdout and sent:
-            with suppress(EOFError, pickle.UnpicklingError):  # it has died
+            with suppress(Exception):  # it has died, or something else wrote to its output
                 drawn |= zip(sent, pickle.load(process.stdout), strict=True)
         return [drawn.get(at) or to_svg(chart) for at, chart in enumerate(charts)]
 
@@ -84,7 +85,7 @@ def _serve() -> None:
     gc.disable()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # a stray print must not reach the pipe
     to_svg(Chart("", _warm_up))
-    pickle.dump(_drawn(pickle.load(sys.stdin.buffer), core_count()), answers)
+    pickle.dump(_drawn(*pickle.load(sys.stdin.buffer)), answers)
     answers.flush()
 
 

@@ -251,3 +251,10 @@ def test_senders_that_are_also_popular_do_not_split_their_groups():
     planted = hs.simulate_blocks(1500, rates, weights=weights / weights.mean(), directed=True)
     model = hs.BlockModel().fit(planted.graph)
     assert (model.k_, model.degree_corrected_) == (4, True)
+
+
+@pytest.mark.parametrize(("count", "message"), [(2500, "limit is 2,000"), (2, "as many labels")])
+def test_labels_that_cannot_be_resumed_from_are_refused(count, message):
+    graph = hs.PartialGraph.from_networkx(nx.cycle_graph(2500))
+    with pytest.raises(hs.InputError, match=message):
+        hs.BlockModel(k=5).resume(graph, np.arange(2500) % count, search=False)

@@ -13,7 +13,7 @@ from halfseen.bandits.arms.ucb import KLUCB, UCB
 from halfseen.bandits.policy import Policy, constant
 from halfseen.bandits.pool.ucbf_steps import PoolState
 from halfseen.bandits.streams import new_stream
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.core.errors import InputError
 
 MAX_ITEMS = 20_000_000
@@ -181,7 +181,7 @@ def _occupied_bins(covariates: Floats, per_axis: int) -> Ints:
             column = ((np.cumsum(repeats) - repeats / 2) / len(column))[value_of]
         bin_of = bin_of * per_axis + np.minimum(column * per_axis, per_axis - 1).astype(np.int64)
         if bin_of.max() < 4 * len(bin_of):  # a table is quicker than sorting
-            bin_of = (np.cumsum(np.bincount(bin_of) > 0) - 1)[bin_of]
+            bin_of = renumbered(bin_of)
         else:
             bin_of = np.unique(bin_of, return_inverse=True)[1]
     return bin_of

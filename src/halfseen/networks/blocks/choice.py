@@ -79,6 +79,8 @@ def _searches(request: Request) -> list[Search]:
     """One finished search for each family worth fitting."""
     if request.start is not None:
         search, start, most = _search(request, request.families[-1]), request.start, request.k.most
+        if not start.goes_on and start.labels.max() + 1 < request.k.fewest:
+            raise InputError(f"Without a search, {request.k.fewest} blocks need as many labels.")
         if start.labels.max() >= most:
             groups = Merges(tally(search.problem, start.labels), most).groups(most)
             start = start._replace(labels=groups[start.labels])

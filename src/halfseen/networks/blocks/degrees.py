@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import Graph
 from halfseen.networks.graph.degrees import observed_views, strengths
@@ -108,7 +108,7 @@ def bernoulli_correction(graph: Graph, weight: Floats, labels: Ints, rates: Floa
         level = np.round(per_doubling * np.log2(own + 1e-2)).astype(int)
         level -= level.min()
         group = group * (level.max() + 1) + level
-        group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
+        group = renumbered(group)
     sizes = np.bincount(group)
     block = np.empty(len(sizes), int)
     block[group] = labels

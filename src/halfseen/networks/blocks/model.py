@@ -17,7 +17,14 @@ from halfseen.networks.blocks.em import Fit
 from halfseen.networks.blocks.estimators import ESTIMATORS, HARD_ESTIMATORS, estimate
 from halfseen.networks.blocks.fitted import FittedBlocks
 from halfseen.networks.blocks.report import blocks_page
-from halfseen.networks.blocks.request import Request, Start, design_for, range_of, restarts_for
+from halfseen.networks.blocks.request import (
+    MAX_K,
+    Request,
+    Start,
+    design_for,
+    range_of,
+    restarts_for,
+)
 from halfseen.networks.blocks.search import rough_blocks
 from halfseen.networks.graph.base import SECOND_SIDE, Graph
 from halfseen.networks.graph.ties import ties_of
@@ -125,7 +132,8 @@ class BlockModel(FittedBlocks):
         labels : array of shape (n,)
             A whole number for each node. Nodes with the same one start in the same block.
         search : bool
-            If False, nodes move between those blocks, but no block is split or merged.
+            If False, nodes move between those blocks, but no block is split. Blocks are merged
+            only if there are more than `k` allows.
 
         Returns
         -------
@@ -135,6 +143,10 @@ class BlockModel(FittedBlocks):
             raise InputError(f"Give one label for each of the {graph.n_nodes:,} nodes.")
         sides = graph.observed.classes & SECOND_SIDE  # no block may hold both
         labels = np.unique(2 * np.asarray(labels, int) + sides, return_inverse=True)[1]
+        if labels.max() >= MAX_K:
+            raise InputError(
+                f"The labels name {labels.max() + 1:,} blocks; the limit is {MAX_K:,}."
+            )
         self._start = Start(labels, search)
         try:
             return self.fit(graph)

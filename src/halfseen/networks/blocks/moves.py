@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.parallel import over_ranges, run_threads
 from halfseen.networks.blocks.em import Fit, memberships
@@ -142,7 +142,7 @@ def split(fit: Fit, kind: str, rng: np.random.Generator) -> Ints:
         score = _link_contrast(rows, labels, kind == "inside" and not graph.bipartite, steps, rng)
     centre = np.bincount(labels, score) / np.maximum(np.bincount(labels), 1)
     halves = 2 * labels + (score > centre[labels])
-    return np.asarray((np.cumsum(np.bincount(halves) > 0) - 1)[halves])
+    return renumbered(halves)
 
 
 def _strength_contrast(fit: Fit, rng: np.random.Generator) -> Floats:

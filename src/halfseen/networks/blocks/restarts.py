@@ -141,6 +141,7 @@ def improve(search: Search, points: Floats, restarts: int, rival: float) -> None
         return
     if not _uses_every_block(softened):
         softened = fits[0]
+    search.is_firm &= softened.k == search.best.k  # other blocks have not been split yet
     search.best, search.annealed_icl = softened, fits[0].icl
     search.icl_by_k = {fit.k: fit.icl for fit in reversed(fits)}
     search.tried = [Tried(fit.icl, fit.labels) for fit in fits[:restarts]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.core.notes import stage
 from halfseen.networks.blocks import moves
 from halfseen.networks.blocks.em import Fit, memberships, refine, tally
@@ -105,7 +105,7 @@ class Search:
         if corrected.is_firm:  # the other cuts have just failed on these blocks
             self.promise = dict.fromkeys(moves.splits_for(self.problem), 0.0)
         labels = corrected.best.labels
-        labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+        labels = renumbered(labels)
         self._keep(tally(self.problem, labels))
         self._round("degree")
         if self.best.is_hard:  # hard labels score higher than the soft fits that are to follow

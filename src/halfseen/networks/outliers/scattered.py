@@ -6,7 +6,7 @@ looks more at home than it is.
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.networks.blocks.em import Fit
 from halfseen.networks.outliers.groups import Direction
 
@@ -26,7 +26,7 @@ def set_apart(fit: Fit, ways: list[Direction]) -> Ints | None:
         return None
     labels = fit.labels.copy()
     labels[scattered] = fit.k + fit.problem.side[scattered]
-    return np.asarray((np.cumsum(np.bincount(labels) > 0) - 1)[labels])
+    return renumbered(labels)
 
 
 def _evidence(fit: Fit, way: Direction, links: Floats) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.core.arrays import Floats, Ints
+from halfseen.core.arrays import Floats, Ints, renumbered
 from halfseen.networks.graph.base import Graph
 
 _FEWEST = 5  # nodes in a tier
@@ -43,7 +43,7 @@ def in_tiers(labels: Ints, traits: list[Trait]) -> Ints:
         upper = trait.nodes[_in_upper_tier(labels[trait.nodes], trait)]
         labels = 2 * labels
         labels[upper] += 1
-        labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+        labels = renumbered(labels)
     return labels
 
 

@@ -15,7 +15,6 @@ from halfseen.networks.blocks.problem import Problem
 from halfseen.networks.blocks.request import range_of
 from halfseen.networks.blocks.search import FIRST_K, Search
 from halfseen.networks.graph.base import Graph
-from halfseen.networks.graph.pairs import PairSet
 from halfseen.networks.model import NetworkModel, capped
 from halfseen.networks.ranking import Factors
 
@@ -69,20 +68,15 @@ class WorkingBlocks(NetworkModel):
                 fit = best_fit(plain) if self.k else _in_more_tiers(tiers, rng)
         self.fit_ = _shrunk(fit) if fit.problem.degree_corrected else fit
 
-    def _factors(self) -> Factors:
+    def _ranking_factors(self) -> Factors:
         tau, weight = self.fit_.tau, self.fit_.problem.layout.weight
         left = tau @ self.fit_.rates.astype(np.float32) * weight[0, :, None]
         return Factors(left, tau * weight[-1, :, None])
 
     def _probabilities(self, i: Ints, j: Ints) -> Floats:
-        rate = self._factors().scores(i, j)
+        rate = self._ranking_factors().scores(i, j)
         chance = capped(rate) if self.fit_.problem.degree_corrected else rate.clip(0, 1)
         return self._unrecorded(chance) if self.graph_.open_world else chance
-
-    def _search(
-        self, pairs: PairSet, count: int, per_node: int | None
-    ) -> tuple[Ints, Ints, Floats]:
-        return self._search_factors(self._factors(), pairs, count, per_node)
 
 
 def _widened(fit: Fit, points: Floats, rng: np.random.Generator) -> Fit:
