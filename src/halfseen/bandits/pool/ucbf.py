@@ -181,7 +181,7 @@ def _occupied_bins(covariates: Floats, per_axis: int) -> Ints:
             column = ((np.cumsum(repeats) - repeats / 2) / len(column))[value_of]
         bin_of = bin_of * per_axis + np.minimum(column * per_axis, per_axis - 1).astype(np.int64)
         if bin_of.max() < 4 * len(bin_of):  # a table is quicker than sorting
-            bin_of = renumbered(bin_of)
+            bin_of = np.asarray(renumbered(bin_of))
         else:
             bin_of = np.unique(bin_of, return_inverse=True)[1]
     return bin_of
