@@ -127,7 +127,7 @@ def test_results_equal_the_local_ones(cli, cluster, write, command, fewest_jobs)
 
 def test_the_search_for_each_nodes_best_is_shared_out(cluster, monkeypatch):
     monkeypatch.setattr("halfseen.networks.model.SCORE_ALL_BELOW", 0)
-    monkeypatch.setattr("halfseen.networks.links.per_node._HEADS_AT_ONCE", 10_000)
+    monkeypatch.setattr("halfseen.networks.links.per_node._HEADS_AT_ONCE", 3000)
     fitted = hs.LinkPredictor().fit(planted(n=150).graph)
     local, jobs_before = fitted.top(None, per_node=3), cluster.scheduler.n_tasks
     with hs.workers(scheduler=cluster.scheduler_address):

@@ -25,8 +25,9 @@ from halfseen.core.parallel import over_ranges
 Matrix: TypeAlias = Any  # a scipy.sparse.csr_array made by `from_keys` or `tidy`
 
 PASS_WIDTH = 3 * LANES  # the columns that one pass over a row's entries multiplies
-STAYS_IN_CACHE = 2**19  # numbers of a dense matrix; the rows of a larger one are fetched ahead
+_STAYS_IN_CACHE = 2**19  # numbers of a dense matrix; the rows of a larger one are fetched ahead
 _ENTRIES_AHEAD = 24
+_MOST_FETCHED = 128
 
 
 class Rows(NamedTuple):
@@ -123,7 +124,7 @@ def multiply_rows(
     rows: Rows, dense: Singles, scale: float, kept: float, product: Singles, lo: int, hi: int
 ) -> None:
     """In these rows, product = scale × matrix @ dense + kept × product."""
-    width, fetches = dense.shape[1], dense.size > STAYS_IN_CACHE
+    width, fetches = dense.shape[1], dense.size > _STAYS_IN_CACHE
     for i in range(lo, hi):
         for column in range(0, width, PASS_WIDTH):
             count = width - column
@@ -163,6 +164,14 @@ def _combine(product: Singles, at: int, count: int, scale: float, sums: Lanes, k
     if count > 0:
         before = plus_scaled(repeated(0), kept, load(product, at, count)) if kept else repeated(0)
         store(product, at, count, plus_scaled(before, scale, sums))
+
+
+@routine
+def fetch_row(start: Ints, entries: NDArray[Any], i: int) -> None:
+    """Start bringing a row's indices or values into the cache. A long one's end comes by itself."""
+    first = start[place(i)]
+    for at in range(first, min(start[place(i + 1)], first + _MOST_FETCHED) + LANES - 1, LANES):
+        prefetch(entries, at)
 
 
 @routine

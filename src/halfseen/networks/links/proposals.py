@@ -38,7 +38,7 @@ def overall(features: Features, pairs: PairSet, count: int) -> Proposals:
                 yield from _both_ways(view, *best)
         for search in view.searches:
             yield from _both_ways(
-                view, *search.products(count // 4, _WORK_FOR_THE_TOP, _FACTOR_SOURCES)
+                view, *search.products(count // 8, _WORK_FOR_THE_TOP, _FACTOR_SOURCES)
             )
     each = np.full(pairs.n, min(pairs.n, 2 + count // pairs.n))
     for found in from_side_data(features, pairs, each):

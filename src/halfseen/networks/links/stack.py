@@ -25,6 +25,7 @@ _LEAST_VARIANCE = 0.02  # differences between features that are smaller than thi
 _LINKS_TO_WHITEN = 2000  # with fewer, the fine differences would only be learned by heart
 _KEPT_PER_ODDS = 7.0  # non-links kept for each link, among pairs that the simple models rate alike
 _LEAST_KEPT = 0.05  # of the non-links that they rule out
+_CASES_FOR_THINNING = 40_000  # a rough fit will do, since the offsets allow for it
 _FEW_CASES = 4000  # up to this many, all are kept: there is no time to save
 _PRIOR_WEIGHT = 0.3  # of each simple model in the blend, until the data say otherwise
 _PRIOR_STRENGTH = 10.0
@@ -104,13 +105,11 @@ class Stack:
             np.array([end(cases.columns[name]) for name in names]) for end in (np.min, np.max)
         )
         columns, target, offset, left_out = _thinned(cases, simple, np.random.default_rng(seed))
-        table = np.array([columns[name] for name in names])
-        scaling = Scaling(
-            names, table.mean(axis=1), table.std(axis=1) + np.float32(1e-2), low, high
-        )
+        mean, spread = np.array([(each.mean(), each.std()) for each in columns.values()]).T
+        scaling = Scaling(names, mean, spread + np.float32(1e-2), low, high)
         stands_for = np.where(target > 0, 0, np.exp(offset))
-        typical = table @ (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
-        del table
+        shares = (stands_for / (stands_for.sum() + 1e-9)).astype(np.float32)
+        typical = np.array([each @ shares for each in columns.values()])
         inputs, odds = scaling.inputs(columns), (target.sum() + 0.5) / (stands_for.sum() + 0.5)
         whitening = np.eye(inputs.shape[1], dtype=np.float32)
         if recipe.whitens:
@@ -174,11 +173,12 @@ def _thinned(cases: Cases, simple: Sequence[str], rng: np.random.Generator) -> C
     """Non-links that the simple models rule out teach little, so few of them are kept."""
     columns, target, offset, left_out = cases
     terms = np.column_stack([columns[name] for name in simple])
-    fit = regress(terms, target, 1.0, offset=offset, ridge=_PRIOR_STRENGTH)
+    some = slice(None, None, 1 + len(target) // _CASES_FOR_THINNING)
+    fit = regress(terms[some], target[some], 1.0, offset=offset[some], ridge=_PRIOR_STRENGTH)
     log_odds = fit.intercept + terms @ fit.slopes + offset
     least = max(_LEAST_KEPT, min(1, _FEW_CASES / len(target)))
     chance = np.clip(_KEPT_PER_ODDS * np.exp(log_odds.clip(max=0)), least, 1)
-    kept = (target > 0) | (rng.random(len(chance)) < chance)
+    kept = np.flatnonzero((target > 0) | (rng.random(len(chance)) < chance))
     offset = offset - np.log(chance)
     return Cases(taken(columns, kept), target[kept], offset[kept], left_out[kept])
 

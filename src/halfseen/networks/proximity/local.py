@@ -13,7 +13,7 @@ import numpy as np
 from halfseen.core.arrays import Floats, Ints, Singles
 from halfseen.core.compiled import NO_HEAP, kernel, routine
 from halfseen.core.lanes import aligned, place, prefetch
-from halfseen.networks.graph.sparse import STAYS_IN_CACHE, Rows, entry
+from halfseen.networks.graph.sparse import Rows, entry, fetch_row
 from halfseen.networks.proximity.folds import Fold, in_fold
 from halfseen.networks.ranking import replace_least
 
@@ -29,7 +29,8 @@ INVERSE, INVERSE_ROOT, CLUSTERING = range(3)  # 1/degree, 1/√degree, clusterin
 REACHED, ALLOCATED, OWN_INVERSE_ROOT, STANDING = range(4)  # the first two are by shared neighbours
 _LINKED = 2  # a standing; otherwise it is the sign of the pair's exception, or 0
 _PAIRS_AHEAD = 4
-_ROWS_AHEAD = 16
+_ROWS_AHEAD = 8
+_FEW_NODES = 20_000  # their marks stay in the cache; those of more are fetched ahead
 
 # The sums that are read for a pair. These are the same from either end:
 SHARED = 0  # shared neighbours
@@ -121,9 +122,7 @@ def _degree(links: Rows, node: int) -> int:
 def _fetch_rows(links: Rows, first: int, last: int) -> None:
     """Ask for the rows of all these neighbours at once, so that the waits for memory overlap."""
     for step in range(first, last):
-        start = links.start[place(links.other[place(step)])]
-        prefetch(links.other, start)
-        prefetch(links.other, start + 16)
+        fetch_row(links.start, links.other, links.other[place(step)])
 
 
 @routine
@@ -142,7 +141,7 @@ def spread(net: Around, source: int, scratch: Scratch) -> int:
     _fetch_rows(links, first, min(last, first + _ROWS_AHEAD))
     for step in range(first, last):
         _fetch_rows(links, step + _ROWS_AHEAD, min(last, step + _ROWS_AHEAD + 1))
-        if marks.size > STAYS_IN_CACHE and step + 1 < last:
+        if len(marks) > _FEW_NODES and step + 1 < last:
             _fetch_marks(net, links.other[step + 1], marks)
         start, stop = links.start[links.other[step]], links.start[links.other[step] + 1]
         if stop - start <= net.cap:
@@ -190,7 +189,10 @@ def read_pairs(
                 marks[place(links.other[place(x)]), STANDING] = sign * _LINKED
             while sign and at < len(source) and source[at] == s:
                 coming = min(at + _PAIRS_AHEAD, len(source) - 1)
-                prefetch(links.other, links.start[target[coming]])
+                prefetch(links.start, target[min(coming + _PAIRS_AHEAD, len(source) - 1)])
+                fetch_row(links.start, links.other, target[coming])
+                if len(marks) > _FEW_NODES and at + 1 < len(source):
+                    _fetch_marks(net, target[at + 1], marks)
                 prefetch(out, row[coming] * WIDTH)
                 prefetch(out, row[coming] * WIDTH + WIDTH - 1)
                 _read_target(net, traits, scratch, s, target[at], out[row[at]])

@@ -7,16 +7,17 @@ from scipy.sparse import csr_array, diags_array
 
 from halfseen.core.arrays import Floats, Ints, Mask, Singles
 from halfseen.core.compiled import NO_HEAP, kernel, routine
-from halfseen.core.lanes import place, prefetch
+from halfseen.core.lanes import place
 from halfseen.core.parallel import over_ranges
 from halfseen.networks.graph import sparse
 from halfseen.networks.graph.base import SECOND_SIDE
 from halfseen.networks.graph.pairs import PairSet
-from halfseen.networks.graph.sparse import Matrix, Rows
+from halfseen.networks.graph.sparse import Matrix, Rows, fetch_row
 from halfseen.networks.proximity.neighbourhoods import Neighbourhoods
 from halfseen.networks.ranking import replace_least
 
 _NO_LIMIT = 2**31 - 1
+_ROWS_AHEAD = 6
 _BAND_SHIFT = 19  # what is left of a float32 is its exponent and four bits: bands 4% wide
 _BANDS = 2 ** (31 - _BAND_SHIFT)
 
@@ -102,9 +103,9 @@ def _best(
     for turn in range(len(nodes)):
         i, count = nodes[turn], 0
         for step in range(left.start[i], left.start[i + 1]):
-            prefetch(right.other, right.start[left.other[step]])
-            prefetch(right.value, right.start[left.other[step]])
-        for step in range(left.start[i], left.start[i + 1]):
+            coming = left.other[min(step + _ROWS_AHEAD, len(left.other) - 1)]
+            fetch_row(right.start, right.other, coming)
+            fetch_row(right.start, right.value, coming)
             start, stop = right.start[left.other[step]], right.start[left.other[step] + 1]
             if stop - start > longest:
                 continue
