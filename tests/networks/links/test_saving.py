@@ -57,3 +57,12 @@ def test_a_file_whose_parts_do_not_fit_is_refused(name, tmp_path):
     np.savez(tmp_path / "wrong.npz", **arrays)
     with pytest.raises(hs.InputError, match="damaged"):
         hs.LinkPredictor.load(tmp_path / "wrong.npz")
+
+
+def test_a_frozen_model_keeps_its_links_and_the_test_of_its_report():
+    frozen = FROZEN.with_name("format-1-with-check.npz")
+    model = hs.LinkPredictor.load(frozen)
+    expected = pl.read_csv(frozen.with_suffix(".csv"))
+    found = model.predict_proba(expected.select("source", "target"))
+    np.testing.assert_allclose(found, expected["probability"], rtol=1e-3)
+    assert model.top(3).details._check.facts["test"] == "training folds"

@@ -171,7 +171,9 @@ class _Rules:
         """
         graph, pairs, n = self._features.graph, self.pairs, self.pairs.n
         # The first try is short: in most networks these two add little to the lists.
-        length = 2 * self._head if self.thorough or turn > 1 else max(1, self._head // _WEAK_HEAD)
+        length = 2 * self._head if turn > 1 else max(1, self._head // _WEAK_HEAD)
+        if self.thorough:  # among near ties, a node's best may lie far down its group's list
+            length = self._head << min(turn, 3)
         nearer, alike = (np.bincount(nodes[row], minlength=n) * length for row in reading)
         weight = best.score / np.sqrt(np.maximum(graph.degrees[best.j], 1))
         partners = sparse.tidy(csr_array((weight, (best.i, best.j)), shape=(n, n)))
